@@ -1,0 +1,1 @@
+//! Backtrail's knowledge of each coding agent (internal).

@@ -1,0 +1,1 @@
+//! The contract of Backtrail's checkpoint stores.

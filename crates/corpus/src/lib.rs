@@ -1,0 +1,1 @@
+//! Backtrail's per-user transcript store (internal).

@@ -1,0 +1,1 @@
+//! Backtrail's file primitives (internal).

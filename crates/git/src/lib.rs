@@ -1,0 +1,1 @@
+//! Backtrail's access to git (internal).

@@ -1,0 +1,1 @@
+//! Installs Backtrail's git hooks beside the user's own (internal).

@@ -1,0 +1,1 @@
+//! Backtrail's hooks, queue, worker and commit linking (internal).

@@ -1,0 +1,1 @@
+//! Removes secrets from agent transcripts and plain text.

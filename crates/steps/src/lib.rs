@@ -1,0 +1,1 @@
+//! Backtrail's work tree snapshots and rewind (internal).

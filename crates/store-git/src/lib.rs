@@ -1,0 +1,1 @@
+//! Backtrail's git checkpoint backend (internal).

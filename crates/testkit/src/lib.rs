@@ -1,0 +1,1 @@
+//! Backtrail's hermetic test harness.

@@ -1,0 +1,3 @@
+//! The `backtrail` command.
+
+fn main() {}
