@@ -1,1 +1,31 @@
-//! Backtrail's file primitives (internal).
+//! File primitives that every Backtrail store shares.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+//!
+//! Stored data is private and must survive a crash, so there is one way to do
+//! each of these: make a directory that is proved to be ours, replace a file
+//! atomically, read a file that may have been swapped for something else, take
+//! a lock, and store a versioned JSON document.
+
+mod atomic;
+mod dir;
+mod document;
+mod environment;
+mod error;
+mod lock;
+mod random;
+mod read;
+
+pub use atomic::{AtomicFile, remove_file, remove_leftovers, write_atomic, write_cache};
+pub use dir::{ExistingMode, ensure_dir, ensure_private_dir, list_dir, sync_dir, tree_size};
+pub use document::{Document, decode_document, encode_document, load_document, save_document};
+pub use environment::{Environment, is_executable};
+pub use error::{Context, Error, Result};
+pub use lock::Lock;
+pub use random::{random_bytes, random_hex};
+pub use read::{open_regular, read_capped};
+
+/// The mode of every file that holds recorded data.
+pub const PRIVATE_FILE: u32 = 0o600;
+/// The mode of every directory that holds recorded data.
+pub const PRIVATE_DIR: u32 = 0o700;

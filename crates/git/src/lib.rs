@@ -1,1 +1,35 @@
-//! Backtrail's access to git (internal).
+//! Backtrail's access to git.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+//!
+//! The `git` program does everything that touches the user's refs, index or
+//! configuration, since only it understands every kind of repository, and it
+//! reads all objects. [`Git`] is the one place that starts it.
+//!
+//! Backtrail's own bare repositories ([`PrivateRepo`]) are written in-process,
+//! one synced pack per write. That costs no child process, and a crash leaves
+//! either a whole pack or none.
+
+mod command;
+mod commit;
+mod diff;
+mod error;
+mod exclude;
+mod id;
+mod pack;
+mod private;
+mod reader;
+mod repository;
+mod tree;
+
+pub use command::Git;
+pub use commit::Commit;
+pub use diff::{Change, Version, diff_trees};
+pub use error::{Error, Result};
+pub use exclude::ExcludeEntry;
+pub use id::{Kind, ObjectFormat, ObjectId};
+pub use pack::{Effort, PackWriter};
+pub use private::PrivateRepo;
+pub use reader::{ObjectReader, ObjectStream};
+pub use repository::{Head, Repository};
+pub use tree::{Mode, Tree, TreeEntry};

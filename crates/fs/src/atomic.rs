@@ -1,0 +1,93 @@
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Write as _};
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::{Context as _, PRIVATE_FILE, Result, list_dir, sync_dir};
+
+const TEMPORARY_PREFIX: &str = ".backtrail-tmp-";
+
+/// A file that appears under its name whole or not at all.
+///
+/// Dropping it before it is published removes it. If the process is killed
+/// first, [`remove_leftovers`] does.
+#[derive(Debug)]
+pub struct AtomicFile(NamedTempFile);
+
+impl AtomicFile {
+    /// Starts a file in `dir`, which must be on the file system of its final name.
+    pub fn new_in(dir: &Path, mode: u32) -> Result<Self> {
+        let file = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .tempfile_in(dir)
+            .context("create a file in", dir)?;
+        file.as_file()
+            .set_permissions(Permissions::from_mode(mode))
+            .context("set the mode of", file.path())?;
+        Ok(Self(file))
+    }
+
+    /// The open file, for reading and writing.
+    pub fn file(&self) -> &File {
+        self.0.as_file()
+    }
+
+    /// Syncs the content and gives it its name, replacing any file there.
+    ///
+    /// The name itself is durable once the caller has called [`sync_dir`].
+    pub fn publish(self, path: &Path) -> Result<()> {
+        self.file().sync_all().context("sync", path)?;
+        self.rename(path)
+    }
+
+    fn rename(self, path: &Path) -> Result<()> {
+        self.0.persist(path).map(drop).context("write", path)
+    }
+
+    fn holding(path: &Path, bytes: &[u8], mode: u32) -> Result<Self> {
+        let file = Self::new_in(parent(path), mode)?;
+        file.file().write_all(bytes).context("write", path)?;
+        Ok(file)
+    }
+}
+
+/// Replaces the file at `path` atomically and durably.
+pub fn write_atomic(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    AtomicFile::holding(path, bytes, mode)?.publish(path)?;
+    sync_dir(parent(path))
+}
+
+/// Replaces a private file atomically, without waiting for the disk.
+///
+/// After a power loss the file may be old, empty or garbled, so this is only
+/// for data that its reader checks and can rebuild.
+pub fn write_cache(path: &Path, bytes: &[u8]) -> Result<()> {
+    AtomicFile::holding(path, bytes, PRIVATE_FILE)?.rename(path)
+}
+
+/// Removes a file, and says whether it was there.
+pub fn remove_file(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true).context("remove", path),
+    }
+}
+
+/// Removes the unpublished files that killed writers left in `dir`.
+///
+/// The caller must hold the lock that those writers take.
+pub fn remove_leftovers(dir: &Path) -> Result<()> {
+    for path in list_dir(dir)? {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        if name.starts_with(TEMPORARY_PREFIX.as_bytes()) {
+            remove_file(&path)?;
+        }
+    }
+    Ok(())
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}

@@ -1,0 +1,85 @@
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _, PermissionsExt as _};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::{Context as _, Error, PRIVATE_DIR, Result};
+
+/// What [`ensure_dir`] does with the mode of a directory that already exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExistingMode {
+    /// Leaves it as it is.
+    Keep,
+    /// Takes away the permissions that the requested mode lacks.
+    Narrow,
+}
+
+/// Creates one directory level, then proves that it is a real directory of this user's.
+///
+/// The proof is made on an open handle, so a link is never followed. A new
+/// directory gets `mode` whatever the umask.
+pub fn ensure_dir(path: &Path, mode: u32, existing: ExistingMode) -> Result<()> {
+    let created = match DirBuilder::new().mode(mode).create(path) {
+        Ok(()) => true,
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+        Err(error) => return Err(error).context("create", path),
+    };
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let dir = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(Errno::LOOP | Errno::NOTDIR) => return Err(Error::NotADirectory { path: path.into() }),
+        opened => File::from(opened.context("open", path)?),
+    };
+    let metadata = dir.metadata().context("inspect", path)?;
+    if metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(Error::ForeignOwner { path: path.into() });
+    }
+    let present = metadata.mode() & 0o777;
+    let wanted = match existing {
+        _ if created => mode,
+        ExistingMode::Keep => present,
+        ExistingMode::Narrow => present & mode,
+    };
+    if wanted != present {
+        dir.set_permissions(Permissions::from_mode(wanted)).context("set the mode of", path)?;
+    }
+    match path.parent() {
+        Some(parent) if created => sync_dir(parent),
+        _ => Ok(()),
+    }
+}
+
+/// Creates and proves one directory level that only this user can enter.
+pub fn ensure_private_dir(path: &Path) -> Result<()> {
+    ensure_dir(path, PRIVATE_DIR, ExistingMode::Narrow)
+}
+
+/// Makes the creations, renames and removals in a directory durable.
+pub fn sync_dir(path: &Path) -> Result<()> {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    File::open(path).and_then(|dir| dir.sync_all()).context("sync", path)
+}
+
+/// Lists a directory's entries in name order. A missing directory has none.
+pub fn list_dir(path: &Path) -> Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.context("list", path)?,
+    };
+    let mut paths =
+        entries.map(|entry| Ok(entry.context("list", path)?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Adds up the lengths of the files at or below `path`, following no link.
+pub fn tree_size(path: &Path) -> Result<u64> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => list_dir(path)?.iter().map(|p| tree_size(p)).sum(),
+        Ok(metadata) => Ok(metadata.len()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
+        Err(error) => Err(error).context("inspect", path),
+    }
+}

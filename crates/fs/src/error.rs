@@ -1,0 +1,53 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// The result of a file operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failed file operation. It names the path and never quotes the content.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error("cannot {action} {}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("{} is a link or a file, where a directory must be", path.display())]
+    NotADirectory { path: PathBuf },
+    #[error("{} is not a regular file", path.display())]
+    NotARegularFile { path: PathBuf },
+    #[error("{} belongs to another user", path.display())]
+    ForeignOwner { path: PathBuf },
+    #[error("{} is larger than the limit of {limit} bytes", path.display())]
+    TooLarge { path: PathBuf, limit: u64 },
+    #[error("another process held {} for over {waited:?}", path.display())]
+    LockTimeout { path: PathBuf, waited: Duration },
+    #[error("{} is damaged at line {line}, column {column}", path.display())]
+    Malformed { path: PathBuf, line: usize, column: usize },
+    #[error(
+        "{} has format {found}, and this version of Backtrail reads only up to {supported}",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+}
+
+impl Error {
+    /// The operating system's reason, if it gave one.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        match self {
+            Self::Io { source, .. } => Some(source.kind()),
+            _ => None,
+        }
+    }
+}
+
+/// Adds the action and the path to an I/O error.
+pub trait Context<T> {
+    /// Describes a failure as "cannot `action` `path`".
+    fn context(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action, path: path.to_owned(), source: source.into() })
+    }
+}

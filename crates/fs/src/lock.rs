@@ -1,0 +1,55 @@
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{Mode, OFlags};
+
+use crate::{Context as _, Error, Result};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// An exclusive lock between processes, held until it is dropped.
+///
+/// The kernel releases it when its holder dies, so it is never stale. The lock
+/// file stays: removing it would let two processes lock different files.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    /// Takes the lock, or returns `None` if another holder has it.
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let file = rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR).context("open", path)?;
+        let file = File::from(file);
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context("lock", path),
+        }
+    }
+
+    /// Takes the lock, waiting for at most `patience`.
+    pub fn acquire(path: &Path, patience: Duration) -> Result<Self> {
+        let start = Instant::now();
+        let mut pause = Duration::from_micros(500);
+        loop {
+            if let Some(lock) = Self::try_acquire(path)? {
+                return Ok(lock);
+            }
+            if start.elapsed() >= patience {
+                return Err(Error::LockTimeout { path: path.into(), waited: patience });
+            }
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread's forked child still shares
+        // the descriptor. If unlocking fails, closing releases the lock anyway.
+        self.0.unlock().ok();
+    }
+}

@@ -1,0 +1,176 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use backtrail_fs::{
+    Environment, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, read_capped, remove_file,
+    remove_leftovers, write_atomic,
+};
+use bstr::ByteSlice as _;
+
+use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Result};
+
+/// More packs than this slow every read enough to be worth merging.
+const MAX_PACKS: usize = 48;
+
+/// Nothing runs by itself, and reading or repacking any amount takes little memory.
+const CONFIG: &str = "\
+[core]
+\tbare = true
+\thooksPath = /dev/null
+\tfsync = all
+\tbigFileThreshold = 2m
+\tdeltaBaseCacheLimit = 8m
+\tpackedGitLimit = 16m
+\tpackedGitWindowSize = 2m
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+[pack]
+\tdeltaCacheSize = 4m
+\tthreads = 1
+\twindowMemory = 8m
+[repack]
+\tupdateServerInfo = false
+\twriteBitmaps = false
+";
+
+/// A bare repository that only Backtrail writes, and that any git can read.
+#[derive(Clone, Debug)]
+pub struct PrivateRepo {
+    env: Environment,
+    dir: PathBuf,
+    format: ObjectFormat,
+}
+
+impl PrivateRepo {
+    /// Opens the repository at `dir`, creating it if need be. Its parent must exist.
+    ///
+    /// It is laid out by hand, so that no template, default ref format or other
+    /// setting of the user's shapes it.
+    pub fn open(env: &Environment, dir: &Path, format: ObjectFormat) -> Result<Self> {
+        ensure_private_dir(dir)?;
+        if !dir.join("HEAD").exists() {
+            for level in ["objects", "objects/pack", "refs"] {
+                ensure_private_dir(&dir.join(level))?;
+            }
+            let version = match format {
+                ObjectFormat::Sha1 => "[core]\n\trepositoryFormatVersion = 0\n",
+                ObjectFormat::Sha256 => {
+                    "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = sha256\n"
+                }
+            };
+            write_atomic(&dir.join("config"), [version, CONFIG].concat().as_bytes(), PRIVATE_FILE)?;
+            write_atomic(&dir.join("HEAD"), b"ref: refs/heads/unused\n", PRIVATE_FILE)?;
+        }
+        Ok(Self { env: env.clone(), dir: dir.to_owned(), format })
+    }
+
+    /// Where it is.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The hash function of its objects.
+    pub fn object_format(&self) -> ObjectFormat {
+        self.format
+    }
+
+    /// Prepares a run of git in it, with none of the user's settings.
+    pub fn git(&self) -> Git {
+        Git::isolated(&self.env, &self.dir)
+    }
+
+    /// Prepares to read objects.
+    pub fn objects(&self) -> ObjectReader {
+        ObjectReader::new(self.git())
+    }
+
+    /// Becomes the one writer, and clears away what a killed one left.
+    ///
+    /// Hold the lock while writing packs and refs.
+    pub fn lock(&self, patience: Duration) -> Result<Lock> {
+        let lock = Lock::acquire(&self.dir.join("write.lock"), patience)?;
+        remove_leftovers(&self.pack_dir())?;
+        Ok(lock)
+    }
+
+    /// Starts a pack.
+    pub fn pack(&self, effort: Effort) -> Result<PackWriter> {
+        PackWriter::new(self.pack_dir(), self.format, effort)
+    }
+
+    /// Reads a ref by its full name.
+    pub fn read_ref(&self, name: &str) -> Result<Option<ObjectId>> {
+        match read_capped(&self.dir.join(name), 128)? {
+            Some(text) => ObjectId::from_hex(text.trim_ascii()).map(Some),
+            // Somebody ran `git gc` here.
+            None if self.has_packed_refs() => Ok(self.refs(name)?.remove(name)),
+            None => Ok(None),
+        }
+    }
+
+    /// Lists the refs at or below `prefix`, such as `refs/heads`, by full name.
+    pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, ObjectId>> {
+        let args = ["for-each-ref", "--format=%(objectname) %(refname)", prefix];
+        let listing = self.git().args(args).run()?;
+        let pairs = listing.lines().filter_map(|line| line.split_once_str(" "));
+        pairs.map(|(id, name)| Ok((name.to_str_lossy().into(), ObjectId::from_hex(id)?))).collect()
+    }
+
+    /// Points a ref at an object, durably. The object's pack must be finished.
+    pub fn write_ref(&self, name: &str, id: ObjectId) -> Result<()> {
+        for (end, _) in name.match_indices('/') {
+            ensure_private_dir(&self.dir.join(&name[..end]))?;
+        }
+        Ok(write_atomic(&self.dir.join(name), format!("{id}\n").as_bytes(), PRIVATE_FILE)?)
+    }
+
+    /// Deletes a ref, if it exists.
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        if self.has_packed_refs() {
+            return self.git().args(["update-ref", "-d", name]).run().map(drop);
+        }
+        remove_file(&self.dir.join(name))?;
+        Ok(())
+    }
+
+    /// Merges the small packs once there are many. It drops no object, and writers need not wait.
+    pub fn merge_packs(&self) -> Result<()> {
+        let files = list_dir(&self.pack_dir())?;
+        let packs = files.iter().filter(|path| path.extension().is_some_and(|end| end == "idx"));
+        if packs.count() > MAX_PACKS {
+            self.repack(&["--geometric=2"], Duration::from_secs(60))?;
+        }
+        Ok(())
+    }
+
+    /// Rewrites the packs without the objects that no ref reaches.
+    ///
+    /// Writers assume that an object which they stored earlier is still there,
+    /// so the caller must keep such objects reachable.
+    pub fn drop_unreachable(&self, patience: Duration) -> Result<()> {
+        self.repack(&["-a"], patience)
+    }
+
+    fn repack(&self, how: &[&str], patience: Duration) -> Result<()> {
+        let _lock = Lock::acquire(&self.dir.join("repack.lock"), patience)?;
+        for path in list_dir(&self.pack_dir())? {
+            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+            // What a killed `git repack` leaves.
+            if name.starts_with(b"tmp_") || name.starts_with(b".tmp-") {
+                remove_file(&path)?;
+            }
+        }
+        self.git().args(["repack", "-d", "--quiet"]).args(how).run().map(drop)
+    }
+
+    fn has_packed_refs(&self) -> bool {
+        self.dir.join("packed-refs").exists()
+    }
+
+    fn pack_dir(&self) -> PathBuf {
+        self.dir.join("objects/pack")
+    }
+}

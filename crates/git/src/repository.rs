@@ -1,0 +1,174 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt as _;
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::Environment;
+use bstr::{BString, ByteSlice as _};
+
+use crate::diff::parse_raw;
+use crate::{Change, Error, Git, ObjectFormat, ObjectId, ObjectReader, Result};
+
+const LOCATIONS: [&str; 3] = ["--show-toplevel", "--git-dir", "--git-common-dir"];
+const HEAD_QUERY: [&str; 4] = ["HEAD", "--symbolic-full-name", "HEAD", "--"];
+
+/// Where `HEAD` points.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    /// The commit, unless the branch has none yet.
+    pub commit: Option<ObjectId>,
+    /// The branch's short name, unless `HEAD` is detached.
+    pub branch: Option<String>,
+}
+
+impl Head {
+    fn new(commit: Option<ObjectId>, reference: &[u8]) -> Self {
+        let branch = reference.trim_ascii().strip_prefix(b"refs/heads/");
+        Self { commit, branch: branch.map(|name| name.to_str_lossy().into_owned()) }
+    }
+}
+
+/// One work tree of the user's repository. Nothing here writes to it.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    env: Environment,
+    work_tree: PathBuf,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    format: ObjectFormat,
+}
+
+impl Repository {
+    /// Finds the work tree that holds `dir`.
+    pub fn discover(env: &Environment, dir: &Path) -> Result<Self> {
+        Ok(Self::discover_with_head(env, dir)?.0)
+    }
+
+    /// Finds the work tree that holds `dir` and reads its `HEAD`, in one run of git.
+    pub fn discover_with_head(env: &Environment, dir: &Path) -> Result<(Self, Head)> {
+        let rev_parse = || Git::new(env, dir).args(["rev-parse", "--path-format=absolute"]);
+        if !dir.is_dir() {
+            return Err(Error::NotARepository { path: dir.into() });
+        }
+        let query = rev_parse().arg("--show-object-format").args(LOCATIONS).args(HEAD_QUERY);
+        let output = query.output()?;
+        let lines: Vec<_> = output.stdout.split_str("\n").collect();
+        let format = match lines[0] {
+            b"sha256" => ObjectFormat::Sha256,
+            _ => ObjectFormat::Sha1,
+        };
+        let repository = |locations: [&[u8]; 3]| {
+            let [work_tree, git_dir, common_dir] = locations.map(|l| OsStr::from_bytes(l).into());
+            Self { env: env.clone(), work_tree, git_dir, common_dir, format }
+        };
+        if let [_, work_tree, git_dir, common_dir, commit, reference, b"--", b""] = lines[..] {
+            let head = Head::new(Some(ObjectId::from_hex(commit)?), reference);
+            return Ok((repository([work_tree, git_dir, common_dir]), head));
+        }
+
+        // There is no commit yet, no repository, or a newline in a path: ask one thing at a time.
+        let locate = |flag| match rev_parse().arg(flag).run() {
+            Err(Error::Failed { stderr, .. })
+                if stderr.contains("not a git repository") || stderr.contains("in a work tree") =>
+            {
+                Err(Error::NotARepository { path: dir.into() })
+            }
+            located => located.map(without_newline),
+        };
+        let [work_tree, git_dir, common_dir] = LOCATIONS;
+        let repository = repository([&locate(work_tree)?, &locate(git_dir)?, &locate(common_dir)?]);
+        let head = repository.head()?;
+        Ok((repository, head))
+    }
+
+    /// The environment that it was found with.
+    pub fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    /// The top of the work tree.
+    pub fn work_tree(&self) -> &Path {
+        &self.work_tree
+    }
+
+    /// This work tree's git directory, which holds its `HEAD` and index.
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// The git directory that all work trees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// Git's internal name for this work tree, which survives moving it. The main one's is empty.
+    pub fn work_tree_name(&self) -> &OsStr {
+        let linked = self.git_dir != self.common_dir;
+        self.git_dir.file_name().filter(|_| linked).unwrap_or_default()
+    }
+
+    /// The hash function of its objects.
+    pub fn object_format(&self) -> ObjectFormat {
+        self.format
+    }
+
+    /// Prepares a run of git at the top of the work tree.
+    pub fn git(&self) -> Git {
+        Git::new(&self.env, &self.work_tree)
+    }
+
+    /// Prepares to read objects.
+    pub fn objects(&self) -> ObjectReader {
+        ObjectReader::new(self.git())
+    }
+
+    /// Reads where `HEAD` points now.
+    pub fn head(&self) -> Result<Head> {
+        let reference = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).run_optional()?;
+        Ok(Head::new(self.resolve_commit("HEAD")?, &reference.unwrap_or_default()))
+    }
+
+    /// Finds the commit that a revision names, if it names one.
+    pub fn resolve_commit(&self, revision: &str) -> Result<Option<ObjectId>> {
+        let verify = |revision: &str| {
+            let args = ["rev-parse", "--verify", "--quiet", "--end-of-options", revision];
+            let id = self.git().args(args).run_optional()?;
+            id.map(|id| ObjectId::from_hex(id.trim_ascii())).transpose()
+        };
+        // A suffix would become part of the pattern in `:/text`.
+        if revision.starts_with(":/") {
+            return verify(revision);
+        }
+        verify(&format!("{revision}^{{commit}}"))
+    }
+
+    /// Reads a setting of git's.
+    pub fn config(&self, key: &str) -> Result<Option<BString>> {
+        let value = self.git().args(["config", "--get", key]).run_optional()?;
+        Ok(value.map(|value| without_newline(value).into()))
+    }
+
+    /// Finds where git keeps one of its own paths, such as `hooks` or `info/exclude`.
+    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
+        let args = ["rev-parse", "--path-format=absolute", "--git-path", name];
+        Ok(OsStr::from_bytes(&without_newline(self.git().args(args).run()?)).into())
+    }
+
+    /// Lists what the next commit would change, against `base`.
+    ///
+    /// In a hook this reads the index that git is committing, which is a
+    /// temporary one for `commit -a` and for a commit of named paths.
+    pub fn staged_changes(&self, base: Option<ObjectId>) -> Result<Vec<Change>> {
+        let mut git = self.git();
+        if let Some(index) = self.env.get("GIT_INDEX_FILE") {
+            git = git.env("GIT_INDEX_FILE", index);
+        }
+        let base = base.unwrap_or_else(|| self.format.empty_tree()).to_string();
+        let args = ["diff-index", "--cached", "--raw", "-z", "--no-renames", &base, "--"];
+        parse_raw(&git.args(args).run()?)
+    }
+}
+
+fn without_newline(mut output: Vec<u8>) -> Vec<u8> {
+    output.pop_if(|byte| *byte == b'\n');
+    output
+}

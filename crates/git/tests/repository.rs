@@ -1,0 +1,87 @@
+use backtrail_git::*;
+use backtrail_testkit::Sandbox;
+
+#[test]
+fn discovery_works_from_a_subfolder_with_and_without_commits() {
+    for name in ["plain", "odd\nname"] {
+        let repo = Sandbox::new().init_repo(name);
+        repo.write("sub/HEAD", "a file that could be mistaken for the ref");
+        let discover =
+            || Repository::discover_with_head(&repo.sandbox().env(), &repo.path("sub")).unwrap();
+
+        let (found, head) = discover();
+        assert_eq!((found.work_tree(), found.common_dir()), (repo.root(), &*repo.path(".git")));
+        assert_eq!(head, Head { commit: None, branch: Some("main".into()) });
+
+        let commit = repo.commit_all("First").parse().ok();
+        assert_eq!(discover().1, Head { commit, branch: Some("main".into()) });
+        repo.git(&["checkout", "--quiet", "--detach"]);
+        assert_eq!(discover().1, Head { commit, branch: None });
+    }
+}
+
+#[test]
+fn an_inherited_git_dir_is_ignored() {
+    let sandbox = Sandbox::new();
+    let (ours, other) = (sandbox.init_repo("ours"), sandbox.init_repo("other"));
+    let env = sandbox.env().with("GIT_DIR", other.path(".git"));
+    assert_eq!(Repository::discover(&env, ours.root()).unwrap().git_dir(), ours.path(".git"));
+    for outside in [sandbox.home(), ours.path(".git"), sandbox.path("absent")] {
+        assert!(matches!(Repository::discover(&env, &outside), Err(Error::NotARepository { .. })));
+    }
+}
+
+#[test]
+fn a_linked_work_tree_has_a_name() {
+    let sandbox = Sandbox::new();
+    let repo = sandbox.init_repo("repo");
+    repo.commit_all("First");
+    repo.git(&["worktree", "add", "--quiet", "../linked"]);
+    let main = Repository::discover(&sandbox.env(), repo.root()).unwrap();
+    let linked = Repository::discover(&sandbox.env(), &sandbox.path("linked")).unwrap();
+    assert_eq!(main.work_tree_name(), "");
+    assert_eq!(linked.work_tree_name(), "linked");
+    assert_eq!(main.common_dir(), linked.common_dir());
+}
+
+#[test]
+fn our_tree_diff_agrees_with_gits() {
+    let repo = Sandbox::new().init_repo("repo");
+    repo.shell("mkdir dir same; echo 1 >dir/a; echo 2 >swap; echo 3 >same/b; echo 4 >tool");
+    let first: ObjectId = repo.commit_all("First").parse().unwrap();
+    repo.shell("rm -r dir swap; echo 5 >dir; mkdir swap; echo 6 >'swap/é x'; chmod +x tool");
+    repo.shell("ln -s tool link; git add -A");
+
+    let found = Repository::discover(&repo.sandbox().env(), repo.root()).unwrap();
+    let staged = found.staged_changes(Some(first)).unwrap();
+    let paths: Vec<_> = staged.iter().map(|change| change.path.to_string()).collect();
+    assert_eq!(paths, ["dir", "dir/a", "link", "swap", "swap/é x", "tool"]);
+
+    let second = repo.commit_all("Second").parse().unwrap();
+    let mut objects = found.objects();
+    let [before, after] = [first, second].map(|id| Some(objects.commit(id).unwrap().tree));
+    assert_eq!(diff_trees(&mut objects, before, after).unwrap(), staged);
+}
+
+#[test]
+fn damaged_objects_are_errors_and_never_panics() {
+    let id = ObjectFormat::Sha1.empty_tree();
+    let mut tree = Tree::default();
+    tree.set("name", Mode::Tree, id);
+    let (tree, commit) = (tree.encode(), Commit::new(id, vec![id], 7, "m".into()).encode());
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut damage = |bytes: &[u8]| {
+        let mut bytes = bytes[..rng.usize(1..=bytes.len())].to_vec();
+        let position = rng.usize(..bytes.len());
+        bytes[position] = rng.u8(..);
+        bytes
+    };
+    for _ in 0..2000 {
+        if let Ok(parsed) = Tree::parse(&damage(&tree), ObjectFormat::Sha1) {
+            assert_eq!(Tree::parse(&parsed.encode(), ObjectFormat::Sha1).unwrap(), parsed);
+        }
+        if let Ok(parsed) = Commit::parse(&damage(&commit)) {
+            assert_eq!(Commit::parse(&parsed.encode()).unwrap().tree, parsed.tree);
+        }
+    }
+}
