@@ -1,1 +1,48 @@
-//! Backtrail's knowledge of each coding agent (internal).
+//! Backtrail's knowledge of each coding agent.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+//!
+//! All that differs between agents is behind the [`Agent`] trait: how hooks are
+//! installed, what they send, and how a transcript reads. Adding an agent is one
+//! module and one line in [`all`].
+
+mod agent;
+mod claude_code;
+mod digest;
+mod error;
+mod event;
+mod field;
+mod inspection;
+mod local_file;
+mod settings_file;
+mod side_file;
+mod tally;
+mod text;
+
+pub use agent::Agent;
+pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
+pub use error::{Error, Result};
+pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource};
+pub use inspection::{Inspection, Note};
+pub use side_file::{SideFile, SideFormat, Subagent};
+pub use tally::LastResponse;
+
+/// Every supported agent.
+pub fn all() -> &'static [&'static dyn Agent] {
+    &[&claude_code::ClaudeCode]
+}
+
+/// Finds an agent by its name on the command line, such as `claude-code`.
+pub fn by_name(name: &str) -> Option<&'static dyn Agent> {
+    all().iter().copied().find(|agent| agent.name() == name)
+}
+
+/// Finds an agent by the name that checkpoints store, such as `Claude Code`.
+pub fn by_display_name(name: &str) -> Option<&'static dyn Agent> {
+    all().iter().copied().find(|agent| agent.display_name() == name)
+}
+
+/// Finds the agent that wrote a transcript, from its start. One MiB of it is enough.
+pub fn by_content(start: &[u8]) -> Option<&'static dyn Agent> {
+    all().iter().copied().find(|agent| agent.recognizes(start))
+}

@@ -1,0 +1,134 @@
+//! Finds out whether Claude Code will run the hooks.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::{Environment, list_dir, read_capped};
+use backtrail_git::Repository;
+use backtrail_transcript::parse_document;
+use serde_json::Value;
+
+use super::config_dir;
+use super::setup::{HOOKS, Hook, local_files, our_command};
+use crate::settings_file::{Settings, follow_links, read_settings};
+use crate::{Error, Inspection, Note, Result};
+
+const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
+    "Library/Application Support/ClaudeCode"
+} else {
+    "etc/claude-code"
+};
+const MAX_STATE_SIZE: u64 = 64 << 20;
+
+pub(super) fn inspect(repository: &Repository) -> Result<Inspection> {
+    let (env, work_tree) = (repository.env(), repository.work_tree());
+    let file = local_files(repository)?.swap_remove(0);
+    let settings_file = file.path();
+    let mut notes = Vec::new();
+    let mut read = |path: PathBuf| {
+        let settings = read_settings(&path).unwrap_or_else(|error| {
+            notes.push(unreadable(&path, &error, path == settings_file));
+            Settings::new()
+        });
+        (path, settings)
+    };
+
+    // Of the files that set a key, the first one in this order decides.
+    let managed: Vec<_> = managed_files(env).into_iter().map(&mut read).collect();
+    let mut personal = vec![work_tree.join(".claude/settings.local.json"), settings_file.clone()];
+    personal.dedup();
+    let ours = personal.len() - 1;
+    personal.push(work_tree.join(".claude/settings.json"));
+    personal.extend(config_dir(env).map(|dir| dir.join("settings.json")));
+    let personal: Vec<_> = personal.into_iter().map(read).collect();
+
+    let switches = [
+        ("disableAllHooks", deciding(managed.iter().chain(&personal), "disableAllHooks")),
+        ("allowManagedHooksOnly", deciding(managed.iter(), "allowManagedHooksOnly")),
+    ];
+    for (key, path) in switches {
+        let Some(path) = path else { continue };
+        let is_managed = managed.iter().any(|(managed, _)| managed == path);
+        notes.push(Note {
+            blocking: true,
+            message: format!("`{key}` in {} stops the hooks from running", path.display()),
+            fix: match is_managed {
+                true => "Ask your administrator to allow hooks.".into(),
+                false => format!("Remove `{key}` from {}.", path.display()),
+            },
+        });
+    }
+
+    let settings = &personal[ours].1;
+    let command = HOOKS.iter().find_map(|hook| installed_command(settings, hook));
+    let is_missing =
+        |hook: &&Hook| command.is_none() || installed_command(settings, hook) != command;
+    let missing = HOOKS.iter().filter(is_missing).map(|hook| hook.event).collect();
+
+    if command.is_some() && file.is_visible()? {
+        notes.push(Note {
+            blocking: false,
+            message: format!("git does not ignore {}", settings_file.display()),
+            fix: "Add it to .gitignore, so that your hooks are not committed.".into(),
+        });
+    }
+    if !is_trusted(env, &[work_tree, file.work_tree()]) {
+        notes.push(Note {
+            blocking: false,
+            message: "Claude Code runs hooks only once you have told it to trust this folder"
+                .into(),
+            fix: "Answer yes when it asks; `claude -p` does not ask.".into(),
+        });
+    }
+    Ok(Inspection { command: command.map(str::to_owned), settings_file, missing, notes })
+}
+
+fn unreadable(path: &Path, error: &Error, holds_our_hooks: bool) -> Note {
+    Note {
+        blocking: holds_our_hooks,
+        message: error.to_string(),
+        fix: error.hint().unwrap_or_else(|| format!("Make {} a readable file.", path.display())),
+    }
+}
+
+/// The administrator's settings. `BACKTRAIL_SYSTEM_ROOT` lets a test keep away from the real ones.
+fn managed_files(env: &Environment) -> Vec<PathBuf> {
+    let dir = env.get("BACKTRAIL_SYSTEM_ROOT").map_or(Path::new("/"), Path::new).join(MANAGED_DIR);
+    // What this user cannot list, Claude Code cannot either.
+    let additions = list_dir(&dir.join("managed-settings.d")).unwrap_or_default();
+    let additions =
+        additions.into_iter().filter(|path| path.extension().is_some_and(|e| e == "json"));
+    additions.rev().chain([dir.join("managed-settings.json")]).collect()
+}
+
+/// The file that turns a switch on, if the first to mention it does.
+fn deciding<'a>(
+    mut files: impl Iterator<Item = &'a (PathBuf, Settings)>,
+    key: &str,
+) -> Option<&'a Path> {
+    let (path, on) =
+        files.find_map(|(path, settings)| Some((path, settings.get(key)?.as_bool()?)))?;
+    on.then_some(path)
+}
+
+fn installed_command<'a>(settings: &'a Settings, hook: &Hook) -> Option<&'a str> {
+    let groups = settings.get("hooks")?[hook.event].as_array()?.iter();
+    let groups = groups.filter(|group| match group["matcher"].as_str() {
+        None | Some("" | "*") => true,
+        Some(matcher) => matcher.split('|').any(|name| Some(name) == hook.matcher),
+    });
+    let handlers = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+    handlers.filter(|handler| handler["type"] == "command").find_map(our_command)
+}
+
+/// Whether the user has trusted one of these folders, or one above it.
+fn is_trusted(env: &Environment, folders: &[&Path]) -> bool {
+    let state = || {
+        let dir = env.get("CLAUDE_CONFIG_DIR").map(Path::new).or(env.home())?;
+        let bytes =
+            read_capped(&follow_links(&dir.join(".claude.json")), MAX_STATE_SIZE).ok()??;
+        parse_document::<Value>(&bytes).ok()
+    };
+    let state = state().unwrap_or_default();
+    let mut folders = folders.iter().flat_map(|folder| folder.ancestors()).filter_map(Path::to_str);
+    folders.any(|folder| state["projects"][folder]["hasTrustDialogAccepted"] == true)
+}

@@ -1,0 +1,143 @@
+//! Claude Code, from its first JSON Lines transcripts to version 2.1.
+
+mod digest;
+mod events;
+mod inspect;
+mod messages;
+mod places;
+mod record;
+mod setup;
+mod side_files;
+mod speech;
+mod tail;
+mod tools;
+mod withhold;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::Environment;
+use backtrail_git::Repository;
+use backtrail_redact::Places;
+use backtrail_transcript::{Findings, Message};
+use jiff::Timestamp;
+
+use crate::event::is_safe_id;
+use crate::{Agent, Digest, Event, Inspection, LastResponse, Result, SideFile, Subagent};
+
+const NAME: &str = "claude-code";
+
+#[derive(Debug)]
+pub(crate) struct ClaudeCode;
+
+impl Agent for ClaudeCode {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn display_name(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn detect(&self, env: &Environment, repository: &Repository) -> bool {
+        config_dir(env).is_some_and(|dir| dir.is_dir())
+            || repository.work_tree().join(".claude").is_dir()
+            || env.find_program("claude").is_some()
+    }
+
+    fn install(
+        &self,
+        repository: &Repository,
+        state_dir: &Path,
+        command: &str,
+    ) -> Result<Vec<PathBuf>> {
+        setup::install(repository, state_dir, command)
+    }
+
+    fn uninstall(&self, repository: &Repository, state_dir: &Path) -> Result<bool> {
+        setup::uninstall(repository, state_dir)
+    }
+
+    fn inspect(&self, repository: &Repository) -> Result<Inspection> {
+        inspect::inspect(repository)
+    }
+
+    fn parse_hook(&self, payload: &[u8]) -> Result<Option<Event>> {
+        events::parse(payload)
+    }
+
+    fn project_dir(&self, env: &Environment) -> Option<PathBuf> {
+        env.get("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|dir| dir.is_absolute())
+    }
+
+    fn session_id(&self, env: &Environment) -> Option<String> {
+        env.get("CLAUDE_CODE_SESSION_ID")?.to_str().filter(|id| is_safe_id(id)).map(str::to_owned)
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        serde_json::json!({ "systemMessage": text }).to_string()
+    }
+
+    fn recognizes(&self, start: &[u8]) -> bool {
+        record::recognizes(start)
+    }
+
+    fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>> {
+        side_files::list(transcript)
+    }
+
+    fn subagent(&self, name: &str, meta: Option<&[u8]>) -> Option<Subagent> {
+        side_files::subagent(name, meta)
+    }
+
+    fn messages(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        each: &mut dyn FnMut(Message) -> io::Result<()>,
+    ) -> io::Result<Findings> {
+        messages::read(part, first_line, each)
+    }
+
+    fn digest(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        previous: Option<&LastResponse>,
+    ) -> io::Result<Digest> {
+        digest::read(part, first_line, previous)
+    }
+
+    fn find_reply(
+        &self,
+        transcript: &File,
+        turn_start: u64,
+        reply: &str,
+    ) -> io::Result<Option<u64>> {
+        tail::find_reply(transcript, turn_start, reply)
+    }
+
+    fn last_activity(&self, transcript: &File, before: u64) -> io::Result<Option<Timestamp>> {
+        tail::last_activity(transcript, before)
+    }
+
+    fn places(&self) -> &'static Places {
+        places::places()
+    }
+
+    fn withhold(
+        &self,
+        line: &[u8],
+        pauses: &[Range<Timestamp>],
+        tainted: &mut bool,
+    ) -> Option<Vec<u8>> {
+        withhold::withhold(line, pauses, tainted)
+    }
+}
+
+/// The folder with the user's settings and transcripts.
+fn config_dir(env: &Environment) -> Option<PathBuf> {
+    env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env.home()?.join(".claude")))
+}

@@ -1,0 +1,60 @@
+//! What Claude Code's tools do, and which of their arguments says most.
+
+use backtrail_transcript::{ToolCall, ToolKind, parse_document};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::record::Block;
+use crate::field::Field;
+use crate::text::one_line;
+
+const SUBJECT_LENGTH: usize = 200;
+/// The arguments that can be a call's subject, best first.
+const SUBJECTS: [&str; 11] = [
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+    "skill",
+    "subject",
+    "description",
+    "path",
+    "title",
+];
+
+/// The arguments that a digest needs.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Arguments<'a> {
+    pub file_path: Field<'a>,
+    pub notebook_path: Field<'a>,
+    pub skill: Field<'a>,
+    /// The first versions of the Skill tool took the name this way.
+    pub command: Field<'a>,
+    pub subagent_type: Field<'a>,
+    pub description: Field<'a>,
+}
+
+pub(super) fn kind(name: &str) -> ToolKind {
+    match name {
+        "Bash" | "PowerShell" => ToolKind::Shell,
+        "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "mcp__acp__Write" | "mcp__acp__Edit" => {
+            ToolKind::Edit
+        }
+        "Read" | "NotebookRead" | "Glob" | "Grep" | "LS" => ToolKind::Read,
+        "Agent" | "Task" => ToolKind::Task,
+        _ => ToolKind::Other,
+    }
+}
+
+pub(super) fn call(block: &Block) -> ToolCall {
+    let input: Value = parse_document(block.input.json().as_bytes()).unwrap_or_default();
+    let subject = SUBJECTS.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+    let subject = one_line(subject, SUBJECT_LENGTH);
+    let name = block.name.word();
+    let mut call = ToolCall::new(block.id.word(), name, kind(name), input);
+    call.subject = subject;
+    call
+}

@@ -1,0 +1,100 @@
+//! Keeps what was said during a pause out of the stored transcript.
+
+use std::ops::Range;
+
+use backtrail_transcript::{FindingCode, Line};
+use jiff::Timestamp;
+use memchr::memmem;
+use serde_json::json;
+
+use super::record::{Record, parser};
+use crate::event::is_safe_id;
+
+/// The `type` of the record that stands for a withheld one.
+pub(super) const PLACEHOLDER: &str = "backtrail-withheld";
+const PAUSED: &str = "paused";
+const RESTATED: &str = "restated";
+
+/// Parts of the types of attachments that remind the model of earlier work.
+const REMINDERS: [&str; 7] =
+    ["reminder", "summary", "plan", "todo", "task", "invoked_skills", "memor"];
+
+pub(super) fn withhold(
+    line: &[u8],
+    pauses: &[Range<Timestamp>],
+    tainted: &mut bool,
+) -> Option<Vec<u8>> {
+    if pauses.is_empty() && !*tainted {
+        return None;
+    }
+    let mut parser = parser();
+    let line = Line::new(line, 2);
+    let is_paused = |time: Timestamp| pauses.iter().any(|pause| pause.contains(&time));
+
+    let records = parser.parse::<Record>(&line);
+    let mut paused = records.iter().filter_map(|record| record.timestamp.time()).any(is_paused);
+    let mut restates = records.iter().any(may_restate);
+    let last = records.last();
+    let id = |id: Option<&str>| id.filter(|id| is_safe_id(id)).map(str::to_owned);
+    let uuid = id(last.and_then(|record| record.uuid.id()));
+    let parent = id(last.and_then(|record| record.parent_uuid.id()));
+    let timestamp = last.and_then(|record| record.timestamp.time());
+    drop(records);
+
+    if parser.findings().kept().iter().any(|finding| leaves_text_unread(finding.code)) {
+        paused |= times_in(line.bytes).any(is_paused);
+        restates = true;
+    }
+    *tainted |= paused;
+    if !(paused || *tainted && restates) {
+        return None;
+    }
+    let reason = if paused { PAUSED } else { RESTATED };
+    let mut placeholder = json!({ "type": PLACEHOLDER, "format": 1, "reason": reason });
+    if uuid.is_some() {
+        placeholder["uuid"] = json!(uuid);
+        placeholder["parentUuid"] = json!(parent);
+    }
+    if timestamp.is_some() {
+        placeholder["timestamp"] = json!(timestamp.map(|time| format!("{time:.3}")));
+    }
+    Some(placeholder.to_string().into_bytes())
+}
+
+/// Whether it is the placeholder for part of the conversation, and not for mere bookkeeping.
+pub(super) fn stands_for_paused(record: &Record) -> bool {
+    record.kind.word() == PLACEHOLDER && record.reason.word() == PAUSED
+}
+
+fn may_restate(record: &Record) -> bool {
+    match record.kind.word() {
+        PLACEHOLDER => false,
+        _ if record.timestamp.time().is_none() => true,
+        "user" => record.is_compact_summary.is_true(),
+        "assistant" | "progress" | "call-started" => false,
+        "system" => !matches!(
+            record.subtype.word(),
+            "stop_hook_summary" | "turn_duration" | "local_command"
+        ),
+        "attachment" => record.attachment.get().is_none_or(|attachment| {
+            REMINDERS.iter().any(|part| attachment.kind.word().contains(part))
+        }),
+        "queue-operation" => record.operation.word() != "enqueue" && record.content.is_present(),
+        // Nothing is known about what another type holds.
+        _ => true,
+    }
+}
+
+fn leaves_text_unread(code: FindingCode) -> bool {
+    use FindingCode::{InvalidUtf8, JoinedRecords, LoneSurrogate, NulBytes};
+    !matches!(code, InvalidUtf8 | JoinedRecords | LoneSurrogate | NulBytes)
+}
+
+/// The timestamps in text that cannot be parsed.
+fn times_in(text: &[u8]) -> impl Iterator<Item = Timestamp> {
+    const KEY: &str = r#""timestamp":""#;
+    memmem::find_iter(text, KEY).filter_map(|at| {
+        let value = text[at + KEY.len()..].split(|&byte| byte == b'"').next()?;
+        str::from_utf8(value).ok()?.parse().ok()
+    })
+}

@@ -1,0 +1,57 @@
+use std::path::PathBuf;
+
+use backtrail_transcript::FindingCode;
+
+/// The result of setting up an agent or reading its event.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure to set up an agent or to read its event. It never quotes a payload or a file.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error("the hook's payload is larger than the limit of 64 MiB")]
+    PayloadTooLarge,
+    #[error("the hook's payload is {}", describe(*.0))]
+    PayloadMalformed(FindingCode),
+    #[error("the hook's payload has no `{field}`")]
+    PayloadIncomplete { field: &'static str },
+    #[error("the `{field}` in the hook's payload is not safe to use as a file name")]
+    UnsafeId { field: &'static str },
+    #[error("{} is not valid JSON at line {line}, column {column}", path.display())]
+    SettingsMalformed { path: PathBuf, line: usize, column: usize },
+    #[error("in {}, {what}", path.display())]
+    SettingsShape { path: PathBuf, what: String },
+    #[error("{} is tracked by git, so hooks added to it would be committed", path.display())]
+    SettingsTracked { path: PathBuf },
+    #[error("the hook's command must contain `backtrail` and `hook {agent}`")]
+    UnrecognizableCommand { agent: &'static str },
+    #[error(transparent)]
+    Fs(#[from] backtrail_fs::Error),
+    #[error(transparent)]
+    Git(#[from] backtrail_git::Error),
+}
+
+impl Error {
+    /// What the user can do about it, as a sentence.
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::SettingsMalformed { path, .. } | Self::SettingsShape { path, .. } => {
+                Some(format!("Correct {} or move it away.", path.display()))
+            }
+            Self::SettingsTracked { path } => Some(format!(
+                "The file is meant to be personal. Move shared settings to the project's own \
+                 settings file, then run `git rm --cached {}`.",
+                path.display()
+            )),
+            _ => None,
+        }
+    }
+}
+
+fn describe(code: FindingCode) -> &'static str {
+    match code {
+        FindingCode::TooDeep => "nested over 512 levels deep",
+        FindingCode::TornRecord => "empty or cut short",
+        _ => "not a JSON object",
+    }
+}

@@ -1,0 +1,106 @@
+use std::fmt;
+use std::path::PathBuf;
+
+/// The largest hook payload that is read, in bytes.
+pub const MAX_PAYLOAD: usize = 64 << 20;
+
+/// What an agent's hook reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The agent's id for the session. It is safe as a file name.
+    pub session_id: String,
+    /// The session's transcript, as an absolute path. The file may not exist yet.
+    pub transcript_path: Option<PathBuf>,
+    /// The agent's working directory, as an absolute path. It follows the agent's `cd`.
+    pub cwd: Option<PathBuf>,
+    /// The model in use, which only some events name.
+    pub model: Option<String>,
+    /// How many tokens that model can hold.
+    pub context_window_size: Option<u64>,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What happened in a session.
+#[derive(Clone, PartialEq, Eq)]
+pub enum EventKind {
+    /// The session began, or began again.
+    SessionStart {
+        /// Why.
+        source: StartSource,
+    },
+    /// A turn is about to begin.
+    Prompt {
+        /// The prompt, unredacted.
+        text: String,
+        /// The agent's id for the turn. It is safe as a file name.
+        turn_id: Option<String>,
+        /// Whether the agent wrote it itself, to report on a background task.
+        injected: bool,
+    },
+    /// A shell command is about to run.
+    BeforeShell {
+        /// The command, unredacted.
+        command: String,
+    },
+    /// The turn ended, with a reply or with a failed model call.
+    TurnEnd {
+        /// The text of the last reply, which may not be in the transcript yet.
+        last_reply: Option<String>,
+        /// Whether subagents go on working in the background.
+        subagents_running: bool,
+    },
+    /// A subagent finished.
+    TaskEnd {
+        /// The agent's id for the subagent. It is safe as a file name.
+        agent_id: String,
+        /// The kind of subagent.
+        agent_type: Option<String>,
+        /// The text of its last reply.
+        last_reply: Option<String>,
+    },
+    /// The conversation is about to be compacted, which may rewrite the transcript.
+    BeforeCompaction,
+    /// The session ended.
+    SessionEnd,
+}
+
+/// Shows the kind alone, since the fields may hold secrets.
+impl fmt::Debug for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SessionStart { .. } => "SessionStart",
+            Self::Prompt { .. } => "Prompt",
+            Self::BeforeShell { .. } => "BeforeShell",
+            Self::TurnEnd { .. } => "TurnEnd",
+            Self::TaskEnd { .. } => "TaskEnd",
+            Self::BeforeCompaction => "BeforeCompaction",
+            Self::SessionEnd => "SessionEnd",
+        })
+    }
+}
+
+/// Why a session started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartSource {
+    /// It is new.
+    Startup,
+    /// It was resumed.
+    Resume,
+    /// It is a copy of another session.
+    Fork,
+    /// The user cleared the session before it.
+    Clear,
+    /// It was compacted, perhaps in mid-turn.
+    Compact,
+    /// The agent gave no reason that is known here.
+    Other,
+}
+
+/// Whether an id can name a file, a ref or an argument without meaning something else.
+pub(crate) fn is_safe_id(id: &str) -> bool {
+    (1..=128).contains(&id.len())
+        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && !id.contains("..")
+}

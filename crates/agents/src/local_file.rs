@@ -1,0 +1,83 @@
+//! Keeps a personal file in the work tree out of git's sight.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_git::{ExcludeEntry, Git, Repository};
+
+use crate::settings_file::follow_links;
+use crate::{Error, Result};
+
+/// A file in one of a repository's work trees that must never be committed.
+pub(crate) struct LocalFile<'a> {
+    repository: &'a Repository,
+    work_tree: PathBuf,
+    /// Its path within the work tree, then where that leads if it is a link to another there.
+    names: Vec<String>,
+}
+
+impl<'a> LocalFile<'a> {
+    pub(crate) fn new(repository: &'a Repository, work_tree: &Path, name: &str) -> Self {
+        let target = follow_links(&work_tree.join(name));
+        let target = target.strip_prefix(work_tree).ok().and_then(Path::to_str);
+        let names = [Some(name), target.filter(|target| *target != name)];
+        let names = names.into_iter().flatten().map(str::to_owned).collect();
+        Self { repository, work_tree: work_tree.to_owned(), names }
+    }
+
+    pub(crate) fn work_tree(&self) -> &Path {
+        &self.work_tree
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.work_tree.join(&self.names[0])
+    }
+
+    /// Fails if git tracks the file, since no exclude rule hides a change to it then.
+    pub(crate) fn ensure_untracked(&self) -> Result<()> {
+        match self.first_listed(&["--cached"])? {
+            Some(path) => Err(Error::SettingsTracked { path }),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether `git status` shows it as untracked.
+    pub(crate) fn is_visible(&self) -> Result<bool> {
+        Ok(self.first_listed(&["--others", "--exclude-standard"])?.is_some())
+    }
+
+    pub(crate) fn hide(&self) -> Result<()> {
+        Ok(self.entries().try_for_each(|entry| entry.add())?)
+    }
+
+    pub(crate) fn unhide(&self) -> Result<()> {
+        Ok(self.entries().try_for_each(|entry| entry.remove())?)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = ExcludeEntry> {
+        self.names.iter().map(|name| ExcludeEntry::new(self.repository, &pattern(name)))
+    }
+
+    fn first_listed(&self, flags: &[&str]) -> Result<Option<PathBuf>> {
+        for name in &self.names {
+            let git = Git::new(self.repository.env(), &self.work_tree);
+            let list = git.arg("ls-files").args(flags).arg(format!(":(literal){name}"));
+            if !list.run()?.is_empty() {
+                return Ok(Some(self.work_tree.join(name)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The `.gitignore` pattern for exactly this path.
+fn pattern(name: &str) -> String {
+    let mut pattern = String::from("/");
+    for c in name.chars() {
+        match c {
+            '\\' | '*' | '?' | '[' | ' ' => pattern.extend(['\\', c]),
+            '\n' | '\r' => pattern.push('?'),
+            _ => pattern.push(c),
+        }
+    }
+    pattern
+}
