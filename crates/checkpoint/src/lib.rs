@@ -1,1 +1,42 @@
 //! The contract of Backtrail's checkpoint stores.
+//!
+//! A *checkpoint* is the lasting record of a commit. It holds one numbered *slot* for each session
+//! that worked on the commit, with that session's redacted transcript, prompts and figures. The
+//! stored layout is the one that Entire uses.
+//!
+//! - [`PersistentStore`] finds, reads and writes checkpoints. Every change is a [`WriteRequest`],
+//!   and every read goes through a [`Checkpoint`].
+//! - [`ephemeral`] is the store of steps, and [`Stores`] holds one of each.
+//! - [`record`] has the stored documents.
+//! - [`trailer`] links commit messages to checkpoints.
+//! - [`backend`] is for those who implement a store, which then only has to keep files.
+//!
+//! Free text enters a store only as [`Redacted`], and comes back as that type. That proof is as
+//! good as the store's writers: redact again what somebody else wrote.
+
+pub mod backend;
+mod checkpoint;
+mod chunks;
+pub mod ephemeral;
+mod error;
+mod id;
+mod layout;
+mod prompts;
+pub mod record;
+mod request;
+mod source;
+mod store;
+pub mod trailer;
+
+pub use backtrail_redact::Redacted;
+pub use backtrail_transcript::Usage;
+pub use checkpoint::{Checkpoint, HashCheck, Session, StoredTask};
+pub use chunks::ContentStream;
+pub use error::{Error, Result};
+pub use id::{AgentId, AttachmentName, CheckpointId, InvalidId, SessionId, ToolUseId};
+pub use request::{
+    Attachment, BackfillAttribution, BackfillSummary, BackfillTranscript, Task, WriteRequest,
+    WriteSession,
+};
+pub use source::Source;
+pub use store::{Listing, Outcome, Overview, PersistentStore, Stores, Unreadable};

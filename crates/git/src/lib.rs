@@ -10,6 +10,7 @@
 //! one synced pack per write. That costs no child process, and a crash leaves
 //! either a whole pack or none.
 
+mod blob;
 mod command;
 mod commit;
 mod diff;
@@ -22,6 +23,7 @@ mod reader;
 mod repository;
 mod tree;
 
+pub use blob::BlobStream;
 pub use command::Git;
 pub use commit::Commit;
 pub use diff::{Change, Version, diff_trees};

@@ -1,0 +1,70 @@
+use super::files::{MAX_DOCUMENT_SIZE, Paths, under};
+use super::{Changes, ContentId, ContentWriter, FileSet};
+use crate::record::Document;
+use crate::{Error, Result};
+
+/// A checkpoint's files while a request changes them.
+pub(super) struct Draft<'a> {
+    pub(super) base: &'a FileSet,
+    pub(super) writer: &'a mut dyn ContentWriter,
+    paths: Paths,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(base: &'a FileSet, writer: &'a mut dyn ContentWriter) -> Self {
+        Self { base, writer, paths: Paths::clone(&base.paths) }
+    }
+
+    pub(super) fn contains(&self, path: &str) -> bool {
+        self.paths.contains_key(path)
+    }
+
+    /// Whether the file differs from what is stored.
+    pub(super) fn has_changed(&self, path: &str) -> bool {
+        self.paths.get(path) != self.base.paths.get(path)
+    }
+
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.paths == *self.base.paths
+    }
+
+    /// Adds or replaces a file. It never takes the place of a folder, nor the other way round.
+    pub(super) fn set(&mut self, path: String, id: ContentId) -> Result<()> {
+        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let is_folder = under(&self.paths, &format!("{path}/")).next().is_some();
+        if let Some(path) = folders.find(|f| self.contains(f)).or(is_folder.then_some(&path)) {
+            let checkpoint = self.base.id().clone();
+            return Err(Error::PathConflict { checkpoint, path: path.into() });
+        }
+        self.paths.insert(path, id);
+        Ok(())
+    }
+
+    /// Stores a file that readers take into memory.
+    pub(super) fn write(&mut self, path: String, mut bytes: &[u8]) -> Result<()> {
+        let length = bytes.len() as u64;
+        if length > MAX_DOCUMENT_SIZE {
+            return Err(self.base.too_large(&path));
+        }
+        let id = self.writer.put(length, &mut bytes)?;
+        self.set(path, id)
+    }
+
+    pub(super) fn write_document<T: Document>(&mut self, path: String, document: &T) -> Result<()> {
+        let bytes = document.to_json();
+        // What could not be read back, such as a known key in `unknown`, would spoil the checkpoint.
+        self.base.parse::<T>(&path, &bytes)?;
+        self.write(path, &bytes)
+    }
+
+    /// Removes the files in a folder whose names, from there on, are `unwanted`.
+    pub(super) fn remove(&mut self, folder: &str, unwanted: impl Fn(&str) -> bool) {
+        self.paths.retain(|path, _| !path.strip_prefix(folder).is_some_and(&unwanted));
+    }
+
+    pub(super) fn into_changes(self) -> Changes {
+        let paths = self.base.paths.keys().chain(self.paths.keys());
+        let changed = paths.filter(|path| self.has_changed(path));
+        changed.map(|path| (path.clone(), self.paths.get(path).cloned())).collect()
+    }
+}

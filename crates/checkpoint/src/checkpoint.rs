@@ -1,0 +1,215 @@
+use std::collections::BTreeSet;
+use std::io;
+
+use jiff::Timestamp;
+use sha2::{Digest as _, Sha256};
+
+use crate::backend::FileSet;
+use crate::chunks::{self, Hashing};
+use crate::record::{AssetManifest, RootRecord, SessionRecord, TaskCheckpoint, TaskRecord};
+use crate::{
+    AttachmentName, CheckpointId, ContentStream, Error, Redacted, Result, SessionId, ToolUseId,
+    layout, prompts,
+};
+
+/// A checkpoint as it was when it was opened. Later writes do not show in it.
+///
+/// Its records are in memory; everything else is read on demand.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    files: FileSet,
+    pub(crate) root: RootRecord,
+    pub(crate) sessions: Vec<Session>,
+}
+
+/// One slot of a checkpoint.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Session {
+    /// The slot's number. In early data, the numbers have gaps.
+    pub slot: u32,
+    /// Its record.
+    pub record: SessionRecord,
+}
+
+/// A subagent in a checkpoint.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StoredTask {
+    /// Its record. One in the older form is converted.
+    pub record: TaskRecord,
+    transcript: Option<String>,
+}
+
+/// How a transcript compares with its stored hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HashCheck {
+    /// They agree.
+    Matches,
+    /// They do not. That is damage in Backtrail's data, but common in Entire's early data.
+    Differs,
+    /// The transcript is readable, and has no hash.
+    NoHash,
+    /// The slot has no transcript.
+    NoTranscript,
+}
+
+impl Checkpoint {
+    /// Reads the records among a checkpoint's files, or returns `None` if there are no files.
+    ///
+    /// Slots are found by their folders: the root record's list can be wrong.
+    pub fn load(files: FileSet) -> Result<Option<Self>> {
+        if files.under("").next().is_none() {
+            return Ok(None);
+        }
+        let root = files.document(layout::RECORD)?;
+        let slots: BTreeSet<u32> = files.under("").filter_map(layout::slot_of).collect();
+        let mut sessions = Vec::new();
+        for slot in slots {
+            let record = files.document(&layout::in_slot(slot, layout::RECORD))?;
+            sessions.push(Session { slot, record });
+        }
+        sessions.sort_by_key(|session| session.record.created_at);
+        Ok(Some(Self { files, root, sessions }))
+    }
+
+    /// Its name.
+    pub fn id(&self) -> &CheckpointId {
+        self.files.id()
+    }
+
+    /// When its latest slot was written.
+    pub fn created_at(&self) -> Timestamp {
+        self.sessions.last().map(|session| session.record.created_at).unwrap_or_default()
+    }
+
+    /// Its root record.
+    pub fn root(&self) -> &RootRecord {
+        &self.root
+    }
+
+    /// Its sessions, oldest first.
+    pub fn sessions(&self) -> &[Session] {
+        &self.sessions
+    }
+
+    /// Finds a session by its id. If several slots have it, this is the latest.
+    pub fn session(&self, id: &SessionId) -> Option<&Session> {
+        self.sessions.iter().rfind(|session| session.record.session_id == *id)
+    }
+
+    /// Finds a session by its slot.
+    pub fn slot(&self, slot: u32) -> Result<&Session> {
+        let session = self.sessions.iter().find(|session| session.slot == slot);
+        session.ok_or_else(|| Error::UnknownSlot { checkpoint: self.id().clone(), slot })
+    }
+
+    /// Reads a slot's prompts. In another writer's data, one that holds a `---` line may be split.
+    pub fn prompts(&self, slot: u32) -> Result<Vec<Redacted>> {
+        let lengths = &self.slot(slot)?.record.prompt_lengths;
+        let path = layout::in_slot(slot, layout::PROMPTS);
+        if !self.files.contains(&path) {
+            return Ok(Vec::new());
+        }
+        Ok(prompts::split(&String::from_utf8_lossy(&self.files.read(&path)?), lengths))
+    }
+
+    /// Streams a slot's transcript, if it has one. A missing chunk is an error.
+    pub fn transcript(&self, slot: u32) -> Result<Option<ContentStream>> {
+        let record = &self.slot(slot)?.record;
+        let folder = layout::in_slot(slot, "");
+        let names = self.files.under(&folder);
+        let mut chunks: Vec<_> =
+            names.filter_map(|name| Some((layout::chunk_number(name)?, name))).collect();
+        chunks.sort_unstable();
+        let mut paths = Vec::new();
+        for number in 0..chunks.len().max(record.chunk_count) {
+            match chunks.get(number) {
+                Some((found, name)) if *found == number => paths.push(format!("{folder}{name}")),
+                _ => return Err(self.files.missing(&layout::chunk(slot, number))),
+            }
+        }
+        match paths.split_first() {
+            None => self.file(&layout::in_slot(slot, layout::OLD_TRANSCRIPT)),
+            Some((_, [_, ..])) if record.transcript_is_one_document() => {
+                Err(Error::SplitDocument { checkpoint: self.id().clone(), slot })
+            }
+            Some((first, later)) => ContentStream::open(&self.files, first, later.into()).map(Some),
+        }
+    }
+
+    /// Reads a slot's whole transcript and compares it with its stored hash.
+    pub fn verify(&self, slot: u32) -> Result<HashCheck> {
+        let Some(transcript) = self.transcript(slot)? else { return Ok(HashCheck::NoTranscript) };
+        let mut hasher = Sha256::new();
+        io::copy(&mut Hashing(transcript, &mut hasher), &mut io::sink())
+            .map_err(|error| self.files.unreadable(&layout::chunk(slot, 0), error))?;
+        let path = layout::in_slot(slot, layout::HASH);
+        Ok(if !self.files.contains(&path) {
+            HashCheck::NoHash
+        } else if self.files.read(&path)?.trim_ascii() == chunks::hash_text(hasher).as_bytes() {
+            HashCheck::Matches
+        } else {
+            HashCheck::Differs
+        })
+    }
+
+    /// Reads the records of the subagents of all its sessions, in the order in which they started.
+    pub fn tasks(&self) -> Result<Vec<StoredTask>> {
+        let folders = self.files.under(layout::TASKS).filter_map(|path| path.split_once('/'));
+        let ids: BTreeSet<ToolUseId> = folders.filter_map(|(id, _)| id.parse().ok()).collect();
+        let mut tasks = ids.into_iter().map(|id| self.task(id)).collect::<Result<Vec<_>>>()?;
+        tasks.sort_by_key(|task| task.record.started_at);
+        Ok(tasks)
+    }
+
+    /// Streams the transcript of one of its subagents, if that has one.
+    pub fn task_transcript(&self, task: &StoredTask) -> Result<Option<ContentStream>> {
+        let open = |path| ContentStream::open(&self.files, path, Vec::new());
+        task.transcript.as_deref().map(open).transpose()
+    }
+
+    /// Lists a session's side files, sorted.
+    pub fn attachments(&self, session: &SessionId) -> Vec<AttachmentName> {
+        let folder = layout::attachment(session, "");
+        self.files.under(&folder).filter_map(|name| name.parse().ok()).collect()
+    }
+
+    /// Streams a side file, if it exists.
+    pub fn attachment(
+        &self,
+        session: &SessionId,
+        name: &AttachmentName,
+    ) -> Result<Option<ContentStream>> {
+        self.file(&layout::attachment(session, name.as_str()))
+    }
+
+    /// Reads the list of the images that were taken out of a slot's transcript, if any were.
+    pub fn asset_manifest(&self, slot: u32) -> Result<Option<AssetManifest>> {
+        self.files.optional_document(&layout::in_slot(slot, layout::ASSET_MANIFEST))
+    }
+
+    /// Streams any one file by its path in the checkpoint, such as `0/assets/img-1f.png`.
+    pub fn file(&self, path: &str) -> Result<Option<ContentStream>> {
+        let open = || ContentStream::open(&self.files, path, Vec::new());
+        self.files.contains(path).then(open).transpose()
+    }
+
+    fn task(&self, id: ToolUseId) -> Result<StoredTask> {
+        let path = |name| layout::in_task(&id, name);
+        let record = match self.files.optional_document(&path(layout::TASK_RECORD))? {
+            Some(record) => record,
+            None => {
+                let old = self.files.optional_document(&path(layout::OLD_TASK_RECORD))?;
+                let old: TaskCheckpoint = old.unwrap_or_default();
+                let mut record = TaskRecord::new(id.clone());
+                record.agent_id = old.agent_id.parse().ok();
+                record.session_id = old.session_id.parse().ok();
+                record
+            }
+        };
+        let transcript = record.agent_id.as_ref().map(|agent| layout::task_transcript(&id, agent));
+        Ok(StoredTask { transcript: transcript.filter(|path| self.files.contains(path)), record })
+    }
+}

@@ -1,0 +1,36 @@
+//! The text of `prompt.txt`, whose separator a prompt may itself contain.
+
+use crate::Redacted;
+
+const SEPARATOR: &str = "\n\n---\n\n";
+
+/// Returns the text, and the prompts' lengths if [`split`] cannot do without them.
+pub(crate) fn join(prompts: &[Redacted]) -> (String, Vec<usize>) {
+    let prompts: Vec<&str> = prompts.iter().map(|prompt| prompt.as_str()).collect();
+    let text = prompts.join(SEPARATOR);
+    let is_exact = !text.is_empty() && text.split(SEPARATOR).eq(prompts.iter().copied());
+    let lengths = if is_exact { Vec::new() } else { prompts.iter().map(|p| p.len()).collect() };
+    (text, lengths)
+}
+
+/// Splits by `lengths` if they fit the text, and otherwise at every separator.
+pub(crate) fn split(text: &str, lengths: &[usize]) -> Vec<Redacted> {
+    let prompts = match split_exactly(text, lengths) {
+        Some(prompts) => prompts,
+        None if text.is_empty() => Vec::new(),
+        None => text.split(SEPARATOR).collect(),
+    };
+    prompts.into_iter().map(|prompt| Redacted::assume_stored(prompt.to_owned())).collect()
+}
+
+fn split_exactly<'a>(mut text: &'a str, lengths: &[usize]) -> Option<Vec<&'a str>> {
+    let (last, others) = lengths.split_last()?;
+    let mut prompts = Vec::new();
+    for length in others {
+        let (prompt, rest) = text.split_at_checked(*length)?;
+        prompts.push(prompt);
+        text = rest.strip_prefix(SEPARATOR)?;
+    }
+    prompts.push(text);
+    (text.len() == *last).then_some(prompts)
+}

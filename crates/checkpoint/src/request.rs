@@ -1,0 +1,234 @@
+use std::fmt;
+
+use crate::record::{
+    Attribution, LinkedCommit, RedactionCounts, SessionMetrics, SessionRecord, SkillEvent, Summary,
+    TaskRecord,
+};
+use crate::{AttachmentName, CheckpointId, Redacted, SessionId, Source, Usage};
+
+/// One change to one checkpoint. Sending it again changes nothing.
+///
+/// A backfill for a checkpoint or session that is not stored is an error.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's type describes it")]
+#[expect(clippy::large_enum_variant, reason = "requests are few, and passed by reference")]
+pub enum WriteRequest {
+    WriteSession(WriteSession),
+    BackfillTranscript(BackfillTranscript),
+    BackfillSummary(BackfillSummary),
+    BackfillAttribution(BackfillAttribution),
+}
+
+impl WriteRequest {
+    /// The checkpoint that it changes.
+    pub fn checkpoint_id(&self) -> &CheckpointId {
+        match self {
+            Self::WriteSession(request) => &request.record.checkpoint_id,
+            Self::BackfillTranscript(request) => &request.checkpoint_id,
+            Self::BackfillSummary(request) => &request.checkpoint_id,
+            Self::BackfillAttribution(request) => &request.checkpoint_id,
+        }
+    }
+}
+
+/// Stores a session in a checkpoint, which is created if need be.
+///
+/// If the session has a slot there, that slot is replaced, but for its record's unknown keys.
+/// Tasks, attachments and links that were stored earlier stay.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct WriteSession {
+    /// The record, which names the checkpoint and the session.
+    pub record: SessionRecord,
+    /// The transcript, from the start of the conversation. An empty one counts as none.
+    pub transcript: Option<Source>,
+    /// The prompts of this checkpoint's part.
+    pub prompts: Vec<Redacted>,
+    /// Subagents to add or replace.
+    pub tasks: Vec<Task>,
+    /// Side files to add or replace.
+    pub attachments: Vec<Attachment>,
+    /// Links to add to the root record.
+    pub linked_commits: Vec<LinkedCommit>,
+}
+
+impl WriteSession {
+    /// A request that stores only the record.
+    pub fn new(record: SessionRecord) -> Self {
+        Self {
+            record,
+            transcript: None,
+            prompts: Vec::new(),
+            tasks: Vec::new(),
+            attachments: Vec::new(),
+            linked_commits: Vec::new(),
+        }
+    }
+}
+
+/// Completes a session that was stored in mid-turn. What is `None` or empty stays as it is.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct BackfillTranscript {
+    /// The checkpoint.
+    pub checkpoint_id: CheckpointId,
+    /// The session in it.
+    pub session_id: SessionId,
+    /// The new transcript, from the start of the conversation.
+    pub transcript: Option<Source>,
+    /// The new prompts.
+    pub prompts: Vec<Redacted>,
+    /// The new skill events.
+    pub skill_events: Vec<SkillEvent>,
+    /// The new usage of this checkpoint's whole part.
+    pub token_usage: Option<Usage>,
+    /// The new metrics.
+    pub session_metrics: Option<SessionMetrics>,
+    /// The new redaction counts.
+    pub redaction: Option<RedactionCounts>,
+    /// The new model.
+    pub model: Option<String>,
+    /// The new number of steps.
+    pub save_step_count: Option<u64>,
+    /// Subagents to add or replace.
+    pub tasks: Vec<Task>,
+    /// Side files to add or replace.
+    pub attachments: Vec<Attachment>,
+}
+
+impl BackfillTranscript {
+    /// A request that changes nothing yet.
+    pub fn new(checkpoint_id: CheckpointId, session_id: SessionId) -> Self {
+        Self {
+            checkpoint_id,
+            session_id,
+            transcript: None,
+            prompts: Vec::new(),
+            skill_events: Vec::new(),
+            token_usage: None,
+            session_metrics: None,
+            redaction: None,
+            model: None,
+            save_step_count: None,
+            tasks: Vec::new(),
+            attachments: Vec::new(),
+        }
+    }
+}
+
+/// Replaces a session's summary.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackfillSummary {
+    /// The checkpoint.
+    pub checkpoint_id: CheckpointId,
+    /// The session in it.
+    pub session_id: SessionId,
+    /// The new summary.
+    pub summary: Summary,
+}
+
+impl BackfillSummary {
+    /// Makes the request.
+    pub fn new(checkpoint_id: CheckpointId, session_id: SessionId, summary: Summary) -> Self {
+        Self { checkpoint_id, session_id, summary }
+    }
+}
+
+/// Replaces a checkpoint's `combined_attribution`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackfillAttribution {
+    /// The checkpoint.
+    pub checkpoint_id: CheckpointId,
+    /// The share of all its sessions together.
+    pub attribution: Attribution,
+}
+
+impl BackfillAttribution {
+    /// Makes the request.
+    pub fn new(checkpoint_id: CheckpointId, attribution: Attribution) -> Self {
+        Self { checkpoint_id, attribution }
+    }
+}
+
+/// A subagent to store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Task {
+    /// Its record. With a transcript, it needs an `agent_id`.
+    pub record: TaskRecord,
+    /// Its transcript. Without one, any that was stored earlier stays.
+    pub transcript: Option<Source>,
+}
+
+impl Task {
+    /// Pairs a record with its transcript.
+    pub fn new(record: TaskRecord, transcript: Option<Source>) -> Self {
+        Self { record, transcript }
+    }
+}
+
+/// A side file of a session, such as a tool result that was too large for the transcript.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// Its path among the session's attachments.
+    pub name: AttachmentName,
+    /// Its bytes.
+    pub content: Source,
+}
+
+impl Attachment {
+    /// Pairs a name with its bytes.
+    pub fn new(name: AttachmentName, content: Source) -> Self {
+        Self { name, content }
+    }
+}
+
+impl From<WriteSession> for WriteRequest {
+    fn from(request: WriteSession) -> Self {
+        Self::WriteSession(request)
+    }
+}
+
+impl From<BackfillTranscript> for WriteRequest {
+    fn from(request: BackfillTranscript) -> Self {
+        Self::BackfillTranscript(request)
+    }
+}
+
+impl From<BackfillSummary> for WriteRequest {
+    fn from(request: BackfillSummary) -> Self {
+        Self::BackfillSummary(request)
+    }
+}
+
+impl From<BackfillAttribution> for WriteRequest {
+    fn from(request: BackfillAttribution) -> Self {
+        Self::BackfillAttribution(request)
+    }
+}
+
+// These two are written by hand so that no prompt reaches a log.
+
+impl fmt::Debug for WriteSession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WriteSession")
+            .field("checkpoint_id", &self.record.checkpoint_id)
+            .field("session_id", &self.record.session_id)
+            .field("transcript", &self.transcript)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for BackfillTranscript {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BackfillTranscript")
+            .field("checkpoint_id", &self.checkpoint_id)
+            .field("session_id", &self.session_id)
+            .field("transcript", &self.transcript)
+            .finish_non_exhaustive()
+    }
+}

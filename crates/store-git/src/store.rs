@@ -1,0 +1,138 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backtrail_checkpoint::backend::{self, Changes, FileSet};
+use backtrail_checkpoint::{
+    Checkpoint, CheckpointId, Error, Outcome, PersistentStore, Result, WriteRequest,
+};
+use backtrail_fs::Environment;
+use backtrail_git::{Commit, Kind, ObjectFormat, ObjectId, PackWriter, PrivateRepo};
+use jiff::Timestamp;
+
+use crate::notes::Notes;
+use crate::reader::Reader;
+use crate::writer::Writer;
+use crate::{REF, message, tree};
+
+/// Long enough for another writer's first checkpoint of a huge session.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The checkpoints of one clone, in `checkpoints.git`.
+#[derive(Clone, Debug)]
+pub struct GitStore {
+    repo: PrivateRepo,
+    reader: Arc<Reader>,
+}
+
+/// How much a store holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    /// The number of checkpoints.
+    pub checkpoints: usize,
+    /// The length of all its files together.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Tip {
+    commit: ObjectId,
+    tree: ObjectId,
+}
+
+impl GitStore {
+    /// Opens the store in `state_dir`, which must exist, and creates it if need be.
+    ///
+    /// No process starts until something is read.
+    pub fn open(env: &Environment, state_dir: &Path, format: ObjectFormat) -> Result<Self> {
+        let repo = PrivateRepo::open(env, &state_dir.join("checkpoints.git"), format)
+            .map_err(Error::backend)?;
+        Ok(Self { reader: Arc::new(Reader::new(&repo)), repo })
+    }
+
+    /// The repository that holds it.
+    pub fn repo(&self) -> &PrivateRepo {
+        &self.repo
+    }
+
+    /// Merges the packs once there are many, and expires the cache. It is cheap otherwise.
+    ///
+    /// No checkpoint changes, and readers and writers can carry on meanwhile.
+    pub fn maintain(&self) -> Result<()> {
+        self.repo.merge_packs().map_err(Error::backend)?;
+        Notes::of(&self.repo).expire().map_err(Error::backend)
+    }
+
+    /// Measures it.
+    pub fn size(&self) -> Result<Size> {
+        let bytes = backtrail_fs::tree_size(self.repo.dir()).map_err(Error::backend)?;
+        Ok(Size { checkpoints: self.find("")?.len(), bytes })
+    }
+
+    fn tip(&self) -> Result<Option<Tip>> {
+        let Some(commit) = self.repo.read_ref(REF).map_err(Error::backend)? else {
+            return Ok(None);
+        };
+        let tree = self.reader.objects().commit(commit).map_err(Error::backend)?.tree;
+        Ok(Some(Tip { commit, tree }))
+    }
+
+    fn files(&self, tip: Option<Tip>, id: &CheckpointId) -> Result<FileSet> {
+        let paths = tip.map(|tip| tree::files(&mut self.reader.objects(), tip.tree, id));
+        let paths = paths.transpose().map_err(Error::backend)?.unwrap_or_default();
+        Ok(FileSet::new(id.clone(), paths, self.reader.clone()))
+    }
+
+    fn commit(
+        &self,
+        mut pack: PackWriter,
+        tip: Option<Tip>,
+        request: &WriteRequest,
+        changes: &Changes,
+    ) -> backtrail_git::Result<()> {
+        let folder = tree::folder(request.checkpoint_id());
+        let paths: Vec<String> = changes.keys().map(|path| format!("{folder}/{path}")).collect();
+        let mut edits = Vec::new();
+        for (path, content) in paths.iter().zip(changes.values()) {
+            edits.push((&**path, content.as_ref().map(|id| id.as_str().parse()).transpose()?));
+        }
+        let base = tip.map(|tip| tip.tree);
+        let tree = tree::edit(&mut self.reader.objects(), &mut pack, base, &edits)?
+            .expect("a checkpoint always has a root record");
+        let parents = tip.map(|tip| tip.commit).into_iter().collect();
+        let message = message::describe(request).into();
+        let commit = Commit::new(tree, parents, Timestamp::now().as_second(), message);
+        let commit = pack.add(Kind::Commit, &commit.encode())?;
+        pack.finish()?;
+        self.repo.write_ref(REF, commit)
+    }
+}
+
+impl PersistentStore for GitStore {
+    fn find(&self, prefix: &str) -> Result<Vec<CheckpointId>> {
+        let Some(tip) = self.tip()? else { return Ok(Vec::new()) };
+        tree::find(&mut self.reader.objects(), tip.tree, prefix).map_err(Error::backend)
+    }
+
+    fn read(&self, id: &CheckpointId) -> Result<Option<Checkpoint>> {
+        Checkpoint::load(self.files(self.tip()?, id)?)
+    }
+
+    fn write(&self, request: &WriteRequest) -> Result<Outcome> {
+        let _lock = self.repo.lock(PATIENCE).map_err(Error::backend)?;
+        let id = request.checkpoint_id();
+        let tip = self.tip()?;
+        let mut writer = Writer::new(&self.repo, &self.reader).map_err(Error::backend)?;
+        let folder = format!("{}/", tree::folder(id));
+        let changes = backend::apply(request, &self.files(tip, id)?, &folder, &mut writer)?;
+        if changes.is_empty() {
+            // The trees name it already, so it had been lost, and this mends the checkpoint.
+            if writer.has_new_blob {
+                writer.pack.finish().map_err(Error::backend)?;
+            }
+            return Ok(Outcome::Unchanged);
+        }
+        self.commit(writer.pack, tip, request, &changes).map_err(Error::backend)?;
+        Ok(Outcome::Written)
+    }
+}
