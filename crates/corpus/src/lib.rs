@@ -1,1 +1,46 @@
-//! Backtrail's per-user transcript store (internal).
+//! The user's private store of redacted transcripts.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+//!
+//! A [`Home`] holds one [`Lane`] per repository. [`Lane::capture`] reads what an agent has added
+//! to a session's files, redacts it and appends it to the session's [`Record`]. Where those files
+//! may soon vanish or be rewritten, a hook calls [`Lane::stage`], which only copies; the next
+//! capture of the session takes the copy first.
+//!
+//! A stored file is only ever appended to, and its header says how much of it counts, so readers
+//! take no lock. The crate knows no agent: callers name the files and their formats.
+
+mod append;
+mod capture;
+mod catalog;
+mod cursor;
+mod error;
+mod header;
+mod home;
+mod input;
+mod key;
+mod lane;
+mod note;
+mod quarantine;
+mod record;
+mod relocate;
+mod sanitize;
+mod session;
+mod stage;
+mod staging;
+mod writer;
+
+pub use capture::{CaptureOptions, Captured, Digest};
+pub use catalog::Listing;
+pub use error::{Error, Failure, Result};
+pub use header::Summary;
+pub use home::Home;
+pub use key::Key;
+pub use lane::Lane;
+pub use note::{Finding, Note, Omission, Unsafe};
+pub use quarantine::Quarantined;
+pub use record::{Position, Record, RecordFile};
+pub use sanitize::{LineFilter, SourceLine};
+pub use session::{Format, Session, Source};
+pub use stage::StageOutcome;
+pub use staging::Staged;
