@@ -1,5 +1,6 @@
 //! The git layer, with the real git as the judge.
 
+mod exclude;
 mod private_repo;
 mod repository;
 
