@@ -1,0 +1,25 @@
+//! Reading transcripts, sound and damaged.
+
+mod damage;
+mod lines;
+mod model;
+mod properties;
+
+use backtrail_transcript::{FindingCode, LineReader, RecordParser};
+use serde_json::Value;
+
+/// Reads a whole file, and returns its records and the code and line of each finding.
+fn read(file: &[u8]) -> (Vec<Value>, Vec<(FindingCode, u64)>) {
+    let mut lines = LineReader::new(file);
+    let mut parser = RecordParser::new().with_envelope(&["sessionId"]);
+    let mut records = Vec::new();
+    while let Some(line) = lines.next_line().expect("memory can be read") {
+        records.extend(parser.parse::<Value>(&line));
+    }
+    (records, parser.findings().kept().iter().map(|found| (found.code, found.line)).collect())
+}
+
+#[test]
+fn every_test_file_is_listed() {
+    backtrail_testkit::assert_every_test_file_is_listed(env!("CARGO_MANIFEST_DIR"));
+}
