@@ -50,7 +50,7 @@ fn add(counts: &mut BTreeMap<String, u64>, name: &str, more: u64) {
 impl AddAssign<&Self> for Counts {
     fn add_assign(&mut self, other: &Self) {
         self.replacements = self.replacements.saturating_add(other.replacements);
-        self.custom_rules_active |= other.custom_rules_active;
+        self.custom_rules_active = self.custom_rules_active || other.custom_rules_active;
         for (name, &count) in &other.layers {
             add(&mut self.layers, name, count);
         }

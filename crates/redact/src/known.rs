@@ -77,7 +77,7 @@ impl KnownValues {
             // Readers of these files disagree about escapes, so take both readings.
             let unescaped = written.replace("\\\"", "\"").replace("\\$", "$").replace("\\\\", "\\");
             for value in BTreeSet::from([written, &unescaped]) {
-                if value::is_opaque(value) {
+                if value.lines().any(value::is_opaque) && !name.ends_with(b"_SESSION_ID") {
                     self.add_value(value);
                 }
                 self.add_variable(name, value);
@@ -124,15 +124,14 @@ impl KnownValues {
                 }
             }
         }
-        if Name::of(name).is_some_and(|name| value::is_secret(name, value, value::Form::Literal)) {
+        if is_secret(name, value) {
             self.add_if_telling(value);
         } else {
             // Connection strings and query strings.
             for (name, value) in
                 value.split(|b| b";&?".contains(b)).filter_map(|pair| pair.split_once_str("="))
             {
-                let name = Name::of(name.trim_ascii());
-                if name.is_some_and(|name| value::is_secret(name, value, value::Form::Literal)) {
+                if is_secret(name.trim_ascii(), value) {
                     self.add_if_telling(value);
                 }
             }
@@ -153,6 +152,12 @@ impl KnownValues {
         }
         (!fingerprints.is_empty()).then_some(Matcher { key: self.key, hints, fingerprints })
     }
+}
+
+fn is_secret(name: &[u8], value: &[u8]) -> bool {
+    Name::of(name).is_some_and(|name| {
+        value::is_secret(name, value, value::Form::Literal) || value.lines().any(value::is_opaque)
+    })
 }
 
 /// Adds fingerprints that were made with the same key. Others match nothing.

@@ -48,6 +48,9 @@ impl Search {
         let start = hit.start - trailing(behind(text, hit.start, MAX_NAME_LEN), in_name);
         let end = hit.end + leading(ahead(text, hit.end, MAX_NAME_LEN), in_name);
         self.done = end;
+        if text[..start].ends_with(b"::") {
+            return;
+        }
         let Some((at, form)) = value_after(text, start..end) else { return };
         let Some(name) = Name::of(&text[start..end]) else { return };
         let secrets: Vec<_> = match name {
@@ -102,7 +105,9 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
             after_type(text, at).unwrap_or(at)
         }
         [b'>', ..] if is_tight && before.ends_with(b"<") => {
-            return Some((operator + 1, Form::Literal));
+            let content = ahead(text, operator + 1, 4096);
+            let is_element = content[content.find_byteset(b"< \n")?..].starts_with(b"</");
+            return is_element.then_some((operator + 1, Form::Literal));
         }
         // `setenv("API_KEY", "value")` and `["--password", "value"]`.
         [b',', ..] if closed > name.end => {
@@ -120,8 +125,10 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
         _ if !is_tight => return after_type(text, operator).map(|at| (at, Form::Bare)),
         _ => return None,
     };
-    let prefix = &before[before.rfind_byte(b'\n').map_or(0, |newline| newline + 1)..];
-    let is_setting = !prefix.iter().any(u8::is_ascii_alphabetic) || prefix.ends_with(b".");
+    let prefix = &before[before.rfind_byteset(b"\n\"").map_or(0, |at| at + 1)..];
+    // `db.password=value` is a property, and `self.password = value` is code.
+    let is_property = prefix.ends_with(b".") && is_tight && !prefix.trim_ascii().contains(&b' ');
+    let is_setting = is_property || !prefix.iter().any(u8::is_ascii_alphabetic);
     Some((at, if is_setting && closed == name.end { Form::Setting } else { Form::Bare }))
 }
 
@@ -177,7 +184,9 @@ pub(super) fn secret(text: &[u8], at: usize, name: Name, form: Form) -> Option<R
     let judged = ahead(text, start, JUDGED_LEN);
     let len = unquoted_len(judged, form);
     let rest = &judged[len..];
-    if form == Form::Setting && !matches!(rest, [] | [b'\n' | b'\r', ..] | [b' ', b'#', ..]) {
+    if form == Form::Setting
+        && !matches!(rest, [] | [b'\n' | b'\r' | b'"' | b'\\', ..] | [b' ', b'#', ..])
+    {
         form = Form::Bare;
     }
     let is_secret = value::is_secret(name, &judged[..len], form);
@@ -209,8 +218,9 @@ fn unquoted_len(text: &[u8], form: Form) -> usize {
         _ => false,
     };
     let value = &text[..(0..text.len()).find(ends).unwrap_or(text.len())];
-    let is_call = value.find_byteset(b"([{").is_some();
-    let closes = |b: u8| b"\\,;".contains(&b) || (!is_call && b")]}".contains(&b));
+    let unopened =
+        [b"()", b"[]", b"{}"].map(|[open, close]| (!value.contains(open)).then_some(*close));
+    let closes = |b: u8| b"\\,;".contains(&b) || unopened.contains(&Some(b));
     value.len() - trailing(value, |b| closes(b) || (form == Form::Bare && b".:".contains(&b)))
 }
 
@@ -228,7 +238,10 @@ fn credential(text: &[u8], at: usize) -> Option<Range<usize>> {
     let judged = &judged[..leading(judged, in_token)];
     let is_secret = if has_scheme && is_one_of(scheme, "basic") {
         let is_word = judged.iter().skip(1).all(u8::is_ascii_lowercase);
-        judged.len() >= 8 && judged.len() % 4 == 0 && !is_word && !value::is_placeholder(judged)
+        judged.len() >= 8
+            && judged.len().is_multiple_of(4)
+            && !is_word
+            && !value::is_placeholder(judged)
     } else if has_scheme && is_one_of(scheme, "bearer token bot apikey api-key key oauth") {
         value::is_secret(Name::Secret, judged, Form::Setting)
     } else {

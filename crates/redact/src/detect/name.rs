@@ -1,6 +1,9 @@
 //! Names that announce a secret, such as `DB_PASSWORD`, `apiKey` and `--client-secret`.
 
+use bstr::ByteSlice as _;
+
 use super::{is_one_of, trailing};
+use crate::MASK;
 
 /// Every name that [`Name::of`] accepts contains one of these.
 pub(crate) const KEYWORDS: &[&str] =
@@ -44,6 +47,11 @@ impl Name {
         if !has_keyword(name) {
             return None;
         }
+        // `::` makes a type, such as `AWS::IAM::AccessKey`. A masked name says nothing new.
+        let is_name = name.iter().all(|b| b.is_ascii_alphanumeric() || b"_-. :/[]@$".contains(b));
+        if !is_name || name.contains_str("::") || name.contains_str(MASK) {
+            return None;
+        }
         let mut words = words_backwards(name).skip_while(|word| is_one_of(word, SUFFIXES));
         let last = words.next()?;
         let before = words.next().unwrap_or_default();
@@ -59,6 +67,7 @@ impl Name {
         } else if ends_with("password passwd passphrase") {
             Some(Self::Password)
         } else if is_one_of(last, "pass pwd pw") {
+            // On its own, `PASS` is a test's verdict and `PWD` a folder.
             let is_login = is_one_of(before, "db database smtp mail user admin root mysql redis");
             Some(if is_variable || is_login || name == b"Pwd" {
                 Self::Password

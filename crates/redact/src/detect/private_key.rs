@@ -67,7 +67,7 @@ pub(crate) fn body(
                 // A PGP checksum or more of a damaged key may follow.
                 KeyBlock::Inside
             }
-            Line::Filler if start == end && end == text.len() => block,
+            Line::Blank => block,
             Line::Filler => KeyBlock::Inside,
             Line::Short(_) | Line::Other => return KeyBlock::Outside,
         };
@@ -86,16 +86,20 @@ fn ends_body(text: &[u8]) -> bool {
 
 /// Masks the key material at the end of `text`, for a key whose start was cut off.
 fn headless_body(text: &[u8], found: &mut Vec<Finding>) {
-    let mut last_line = None;
+    let (mut last_line, mut is_last) = (None, true);
     let mut end = text.len();
-    for index in 0.. {
+    loop {
         let is_start = |&at: &usize| text[at - 1] == b'\n' || text[..at].ends_with(RULE);
         let start = (1..=end).rev().find(is_start).unwrap_or(0);
         match Line::of(text, start..end) {
-            Line::Long(runs) => found.extend(runs.into_iter().chain(last_line.take()).map(finding)),
-            Line::Short(run) if index <= 1 => last_line = Some(run),
-            // What stands before the armour on its own line.
-            _ if index == 0 => {}
+            Line::Long(runs) => {
+                found.extend(runs.into_iter().chain(last_line.take()).map(finding));
+                is_last = false;
+            }
+            // What stands before the armour on its own line is no part of the key.
+            _ if end == text.len() => {}
+            Line::Blank => {}
+            Line::Short(run) if is_last => (last_line, is_last) = (Some(run), false),
             _ => return,
         }
         if !text[..start].ends_with(b"\n") {
@@ -114,7 +118,9 @@ enum Line {
     Long(Vec<Range<usize>>),
     /// Holds nothing but a little base64.
     Short(Range<usize>),
-    /// Blank, an armour header, or masked already.
+    /// Holds decoration at most.
+    Blank,
+    /// An armour header, or masked already.
     Filler,
     Other,
 }
@@ -142,15 +148,16 @@ impl Line {
             }
         }
         let content = text[start..line.end].trim_ascii();
+        let is_line_count = text[..line.start].ends_with(PUTTY.as_bytes());
         if let Some(last) = runs.last() {
             let ends_key = |run: &Range<usize>| {
                 run.start == last.end + 1 && text[run.end..line.end].trim_ascii().is_empty()
             };
             runs.extend(short.filter(ends_key).filter(|_| runs.len() > 1 || others == 1));
             Self::Long(runs)
-        } else if others == 0 || is_header(content) || content.contains_str(MASK) {
-            Self::Filler
-        } else if text[..line.start].ends_with(PUTTY.as_bytes()) {
+        } else if others == 0 {
+            Self::Blank
+        } else if is_header(content) || is_line_count || content.contains_str(MASK) {
             Self::Filler
         } else {
             short.filter(|_| others == 1).map_or(Self::Other, Self::Short)

@@ -10,14 +10,14 @@ use crate::MASK;
 
 /// Words with which documentation says "put yours here".
 const PLACEHOLDER_WORDS: &str = "your here example placeholder redacted masked hidden todo insert \
-                                 replace xxx omitted";
+                                 replace xxx xxxx xxxxx omitted";
 /// Words with which tests name a made-up token. Real passwords contain them too.
 const FIXTURE_WORDS: &str = "test fake dummy mock sample invalid expired valid wrong";
 /// Types, keywords and the words of forms and schemas.
 const CODE_WORDS: &str = "true false null none nil undefined string str text bytes bool boolean \
                           int integer number any object optional required unset empty yes no on \
                           off await new self this const async function varchar password passwd \
-                          pass pwd pw secret token value include omit inherit";
+                          pass pwd pw secret token value include omit inherit enabled disabled uint8array";
 /// Passwords so common as words that masking every occurrence would wreck the transcript.
 const COMMON_DEFAULTS: &str = "postgres postgresql localhost production development changeme \
                                rabbitmq username database disabled keycloak wordpress 12345678";
@@ -50,10 +50,11 @@ pub(crate) fn is_secret(name: Name, value: &[u8], form: Form) -> bool {
         return false;
     }
     let has_digit = value.iter().any(u8::is_ascii_digit);
-    let is_plain = !has_digit && is_identifier(value) && !is_random(value);
+    let is_words = is_identifier(value) && !is_random(value);
+    let is_plain = is_words && !has_digit;
     let has_word = |list| words_backwards(value).any(|word| is_one_of(word, list));
     match (name, form) {
-        (Name::Password | Name::Secret, _) if is_plain && is_reference(value) => false,
+        (Name::Password | Name::Secret, _) if is_words && is_reference(value) => false,
         (Name::Password, Form::Literal) => true,
         (Name::Password, Form::Setting) if value.iter().all(u8::is_ascii_lowercase) => true,
         (Name::Password, _) => !is_plain && value.len() >= 6,
@@ -123,7 +124,21 @@ pub(super) fn is_random(value: &[u8]) -> bool {
     let numbered = digit_edges >= 4 && digit_edges * 8 >= pairs;
     // English has 40% vowels, and random letters 23%.
     let unspeakable = longest_word(value) >= 16 && vowels * 100 <= letters * 27;
-    restless || numbered || unspeakable
+    (restless || numbered || unspeakable) && !is_camel_case(value)
+}
+
+/// Whether nearly all of `value` is capitalised words, as in `TestParseTranscript`.
+fn is_camel_case(value: &[u8]) -> bool {
+    let is_word = |word: &&[u8]| {
+        let has_vowel = word.iter().any(|b| b"aeiouyAEIOU".contains(b));
+        (3..=14).contains(&word.len()) && word[1].is_ascii_lowercase() && has_vowel
+    };
+    let (words, len) = words_backwards(value)
+        .filter(is_word)
+        .fold((0, 0), |(words, len), word| (words + 1, len + word.len()));
+    let letters_and_digits = value.iter().filter(|b| b.is_ascii_alphanumeric()).count();
+    let capitalised = words_backwards(value).filter(is_word).filter(|w| w[0].is_ascii_uppercase());
+    capitalised.count() >= 2 && len >= words * 4 && len * 4 >= letters_and_digits * 3
 }
 
 /// Whether `value` is a path or a URL, which says where a secret is kept.
@@ -154,6 +169,10 @@ fn is_identifier(value: &[u8]) -> bool {
 
 /// Whether words like `DB_PASSWORD` or `x-api-key` name the secret instead of being it.
 fn is_reference(value: &[u8]) -> bool {
+    if value.last().is_some_and(u8::is_ascii_digit) {
+        return false;
+    }
+    let value = value.strip_suffix(b"_id").unwrap_or(value);
     let is_variable = value.contains(&b'_') && !value.iter().any(u8::is_ascii_lowercase);
     let is_boast = words_backwards(value).any(|word| is_one_of(word, "my super top very"));
     is_variable
@@ -162,10 +181,13 @@ fn is_reference(value: &[u8]) -> bool {
 
 /// Whether `value` is a call, an index, a field, a generic type or a regex.
 fn is_expression(value: &[u8], form: Form) -> bool {
-    let value = &value[leading(value, |b| b"&*!@:(".contains(&b))..];
+    let (sigils, value) = value.split_at(leading(value, |b| b"&*!@:(".contains(&b)));
     let path = &value[..leading(value, |b| b.is_ascii_alphanumeric() || b"_.:".contains(&b))];
     let rest = &value[path.len()..];
-    if ["[A-Z", "[a-z", "[0-9", "[^", "(?", ".*"].iter().any(|part| value.contains_str(part)) {
+    if ["[A-Z", "[a-z", "[0-9", "[^", "(?", ".*", r"\w+", r"\d+", r"\S+"]
+        .iter()
+        .any(|part| value.contains_str(part))
+    {
         return value.len() < 12
             || !is_random(value)
             || value.contains_str("]{")
@@ -178,10 +200,11 @@ fn is_expression(value: &[u8], form: Form) -> bool {
         return false;
     }
     let is_field = path.contains(&b'.') || path.contains_str("::");
+    let is_operand = !sigils.is_empty() && rest.is_empty() && !path.iter().any(u8::is_ascii_digit);
     match form {
         Form::Literal => rest.ends_with(b"()") || path.starts_with(b"process.env."),
         _ if rest.starts_with(b"->") || rest.starts_with(b"?.") || rest.starts_with(b"!(") => true,
-        _ => is_field || rest.first().is_some_and(|b| b"([{<,)".contains(b)),
+        _ => is_field || is_operand || rest.first().is_some_and(|b| b"([{<,)".contains(b)),
     }
 }
 

@@ -7,12 +7,14 @@ use regex_automata::Input;
 use regex_automata::meta::Regex;
 
 use super::formats::{FORMATS, Shape, TokenFormat};
-use super::{ahead, behind, leading, starts_word, trailing};
+use super::{ahead, behind, leading, starts_word, trailing, value};
 use crate::finding::{Finding, Layer};
 use crate::{MASK, pattern};
 
 /// No format has fewer bytes after a prefix. Checking first spares most regexes their compilation.
 const MIN_BODY_LEN: usize = 10;
+/// No prefix has more letters before its first punctuation.
+const MAX_PREFIX_LEN: usize = 12;
 /// No format has more bytes before a marker.
 const MAX_HEAD_LEN: usize = 128;
 
@@ -49,11 +51,19 @@ impl Search {
         let end = hit.end + leading(&text[hit.end..], in_word);
         self.tried.push((index, end));
 
-        for captures in regex(index).captures_iter(Input::new(text).span(start..end)) {
-            let Some(secret) = pattern::first_group(&captures) else { continue };
-            let is_whole = format.shape != Shape::Prefix || starts_token(text, secret.start, found);
-            let goes_on = text.get(secret.end).is_some_and(u8::is_ascii_alphanumeric);
-            if is_whole && !goes_on && !is_imitation(format, &text[secret.clone()]) {
+        let regex = regex(index);
+        let mut captures = regex.create_captures();
+        let mut from = start;
+        loop {
+            regex.search_captures(&Input::new(text).span(from..end), &mut captures);
+            let Some(secret) = pattern::first_group(&captures) else { return };
+            // An open-ended match may have swallowed the prefix of a token that is glued to it.
+            from = secret.end.saturating_sub(MAX_PREFIX_LEN).max(secret.start + 1);
+            if (format.shape != Shape::Prefix || starts_token(text, secret.start, found))
+                && ends_token(&text[secret.end..])
+                && !is_imitation(format, &text[secret.clone()])
+                && !is_inside_base64(text, &secret)
+            {
                 found.push(Finding::new(secret, Layer::Vendor, format.id));
             }
         }
@@ -61,12 +71,45 @@ impl Search {
 }
 
 fn in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.+/=~:|$!%@".contains(&byte)
+    byte.is_ascii_alphanumeric()
+        || matches!(
+            byte,
+            b'_' | b'-'
+                | b'.'
+                | b'+'
+                | b'/'
+                | b'='
+                | b'~'
+                | b':'
+                | b'|'
+                | b'$'
+                | b'!'
+                | b'%'
+                | b'@'
+        )
 }
 
 fn starts_token(text: &[u8], at: usize, found: &[Finding]) -> bool {
-    // A token may be glued to the one before it.
-    starts_word(text, at) || found.last().is_some_and(|last| last.secret.contains(&(at - 1)))
+    let is_glued = |earlier: &Finding| {
+        (earlier.secret.start + MIN_BODY_LEN..=earlier.secret.end).contains(&at)
+    };
+    starts_word(text, at) || found.iter().rev().take(4).any(is_glued)
+}
+
+fn ends_token(rest: &[u8]) -> bool {
+    let mut prefixes = FORMATS.iter().flat_map(|format| format.keywords);
+    !rest.first().is_some_and(u8::is_ascii_alphanumeric)
+        || prefixes.any(|prefix| rest.starts_with(prefix.as_bytes()))
+}
+
+/// Whether a token of letters and digits is a chance piece of some longer base64.
+fn is_inside_base64(text: &[u8], token: &Range<usize>) -> bool {
+    const CONTEXT: usize = 48;
+    let before = behind(text, token.start, CONTEXT);
+    text[token.clone()].iter().all(u8::is_ascii_alphanumeric)
+        && matches!(before.last(), Some(b'+' | b'/'))
+        && trailing(before, |b| b.is_ascii_alphanumeric() || b == b'+' || b == b'/') == CONTEXT
+        && value::is_opaque(before)
 }
 
 /// Whether a match is a placeholder, or an identifier that happens to start with the prefix.
