@@ -43,7 +43,8 @@ impl Move {
         if has_quarantine || !entries(&old.records_dir())?.is_empty() {
             let _locks = (old.lock_records()?, new.lock_records()?);
             for session in entries(&old.records_dir())? {
-                match self.dir(&session, &new.records_dir().join(file_name(&session))) {
+                let name = session.file_name().unwrap_or_default();
+                match self.dir(&session, &new.records_dir().join(name)) {
                     // It is not empty if files were left, and those are counted.
                     Ok(()) => drop(fs::remove_dir(&session)),
                     Err(error) => self.left.push(error.to_string()),
