@@ -6,7 +6,7 @@ use backtrail_checkpoint::{Error, Result};
 use backtrail_git::{ObjectId, ObjectReader, PrivateRepo};
 
 /// A blob up to this size is held in memory, and a larger one is streamed.
-pub(crate) const MAX_BUFFERED: u64 = 8 << 20;
+const MAX_BUFFERED: u64 = 8 << 20;
 
 /// Reads objects for a store and for every checkpoint opened from it, through one git process.
 #[derive(Debug)]

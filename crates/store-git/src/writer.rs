@@ -5,7 +5,10 @@ use backtrail_checkpoint::{Error, Result};
 use backtrail_git::{Effort, Kind, ObjectId, PackWriter, PrivateRepo};
 
 use crate::notes::Notes;
-use crate::reader::{MAX_BUFFERED, Reader};
+use crate::reader::Reader;
+
+/// Enough for the chunks of a transcript's first 3 GiB.
+const MAX_BUFFERED: u64 = 20 << 20;
 
 /// Collects the new content of one request in a pack.
 pub(crate) struct Writer<'a> {
