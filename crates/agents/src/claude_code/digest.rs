@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io::{self, Read};
 
 use backtrail_transcript::{MessageKind, ToolKind};
+use jiff::Timestamp;
 
 use super::record::{self, ApiMessage, Block, Record};
 use super::side_files::spilled_names;
@@ -137,10 +138,11 @@ impl Reader {
     fn note_said(&mut self, Said { message, skill }: Said, uuid: Field) {
         let (line, timestamp) = (message.line, message.timestamp);
         if message.kind == MessageKind::Notification
-            && let Some(id) = inside(&message.text, "tool-use-id")
-            && let Some(&position) = self.subagent_positions.get(id)
+            && let Some(id) = inside(&message.text, "task-id")
+            && let Some(call) = (self.digest.subagent_calls.iter_mut())
+                .rfind(|call| call.agent_id.as_deref() == Some(id))
         {
-            self.digest.subagent_calls[position].completed_at = timestamp;
+            call.completed_at = timestamp;
         }
         if !message.is_prompt() {
             return;
@@ -294,7 +296,7 @@ impl Reader {
         tool_use_id: Option<&str>,
         uuid: Field,
         line: u64,
-        timestamp: Option<jiff::Timestamp>,
+        timestamp: Option<Timestamp>,
     ) {
         if self.has_room(SHORT_LENGTH) {
             self.digest.skill_uses.push(SkillUse {

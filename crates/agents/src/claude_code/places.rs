@@ -80,3 +80,42 @@ pub(super) fn places() -> &'static Places {
     });
     &PLACES
 }
+
+#[cfg(test)]
+mod tests {
+    use backtrail_redact::{Counts, Redactor, RuleSet};
+    use serde_json::{Value, json};
+
+    use super::places;
+
+    const RANDOM: &str = "0a1b2c3d4e5f";
+
+    /// Redacts with a rule that matches everything that the tests put in a place.
+    fn redact(record: &Value) -> Value {
+        let rules = RuleSet::from_toml(&format!("rules = [{{ id = 'a', regex = '{RANDOM}' }}]"));
+        let redactor = Redactor::builder().rules(rules.unwrap()).build();
+        let line = record.to_string();
+        let line = redactor.line(line.as_bytes(), places(), &mut Counts::default()).unwrap();
+        serde_json::from_slice(&line).unwrap()
+    }
+
+    #[test]
+    fn ids_signatures_and_images_survive_but_not_in_a_tool_input() {
+        let record = |input: &str, signature: &str| {
+            let image = json!({"type": "image", "source": {"data": format!("/9j/{RANDOM}")}});
+            let content = json!([
+                {"type": "thinking", "thinking": "harmless", "signature": RANDOM},
+                {"type": "thinking", "thinking": input, "signature": signature},
+                {"type": "redacted_thinking", "data": RANDOM},
+                {"type": "tool_use", "id": RANDOM, "input": {"id": input, "signature": input}},
+                {"type": "tool_result", "tool_use_id": RANDOM, "content": [image]},
+                image,
+            ]);
+            json!({"uuid": RANDOM, "message": {"id": RANDOM, "content": content}})
+        };
+        let (before, after) = (record(RANDOM, RANDOM), record("REDACTED", ""));
+        assert_eq!(redact(&before), after);
+        let progress = |record| json!({"type": "progress", "data": {"message": record}});
+        assert_eq!(redact(&progress(before)), progress(after));
+    }
+}

@@ -34,6 +34,7 @@ pub(super) struct Record<'a> {
     pub agent_id: Field<'a>,
     pub request_session_id: Field<'a>,
     pub forked_from: Field<'a>,
+    pub tool_call_ended: Field<'a>,
     /// Of a `system` or `queue-operation` record.
     pub content: Field<'a>,
     pub operation: Field<'a>,

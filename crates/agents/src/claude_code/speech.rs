@@ -85,7 +85,9 @@ impl Speech {
     pub(super) fn finish(&mut self) -> Vec<Said> {
         let mut said = Vec::new();
         for removed in self.removed.drain(..) {
-            for mut one in interpret(vec![removed.text], None, removed.line) {
+            // A command that prompts the model gets a turn and a record of its own.
+            let kind = is_slash_command(&removed.text).then_some(MessageKind::Command);
+            for mut one in interpret(vec![removed.text], kind, removed.line) {
                 one.message.timestamp = removed.timestamp;
                 said.push(one);
             }
@@ -181,6 +183,11 @@ fn peel_context<'a>(text: &'a str, context: &mut Vec<&'a str>) -> &'a str {
         text = text[..start].trim_end();
     }
     text
+}
+
+fn is_slash_command(text: &str) -> bool {
+    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+    name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '.']))
 }
 
 pub(super) fn is_interruption(text: &str) -> bool {

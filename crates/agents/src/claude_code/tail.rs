@@ -78,6 +78,10 @@ fn is_sign_of_life(record: &Record) -> bool {
     if let Some(row) = record.message_of("assistant") {
         return !row.is_synthetic() || record.is_api_error_message.is_true();
     }
+    // Resuming a killed session writes such a result for the call that was running.
+    if record.tool_call_ended.word() == "end_unknown" {
+        return false;
+    }
     record.message_of("user").is_some_and(|row| {
         row.blocks("tool_result").next().is_some()
             || row.content.texts().iter().any(|text| is_interruption(text))

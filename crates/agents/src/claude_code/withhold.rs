@@ -28,6 +28,7 @@ pub(super) fn withhold(
         return None;
     }
     let mut parser = parser();
+    // Not line 1, where the parser would look for the signs of another file format.
     let line = Line::new(line, 2);
     let is_paused = |time: Timestamp| pauses.iter().any(|pause| pause.contains(&time));
 
@@ -61,7 +62,7 @@ pub(super) fn withhold(
     Some(placeholder.to_string().into_bytes())
 }
 
-/// Whether it is the placeholder for part of the conversation, and not for mere bookkeeping.
+/// Whether it is the placeholder for a record from a pause, and not for a later restatement.
 pub(super) fn stands_for_paused(record: &Record) -> bool {
     record.kind.word() == PLACEHOLDER && record.reason.word() == PAUSED
 }
@@ -71,7 +72,7 @@ fn may_restate(record: &Record) -> bool {
         PLACEHOLDER => false,
         _ if record.timestamp.time().is_none() => true,
         "user" => record.is_compact_summary.is_true(),
-        "assistant" | "progress" | "call-started" => false,
+        "assistant" | "call-started" => false,
         "system" => !matches!(
             record.subtype.word(),
             "stop_hook_summary" | "turn_duration" | "local_command"
