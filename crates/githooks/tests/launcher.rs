@@ -1,0 +1,104 @@
+use std::fs;
+use std::path::Path;
+
+use backtrail_githooks::{Error, Launcher, Obstacle};
+use backtrail_testkit::{Sandbox, run, run_with_input};
+
+use crate::fixture::{Fixture, ONE_COMMIT, write_executable};
+
+#[test]
+fn any_path_and_argument_survive_the_shell_and_can_be_read_back() {
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(7);
+    let pieces =
+        ["a", " ", "'", "\"", "\\", "$x", "`", "\n", "*", "é", "!", ";", "if [ -x ", "'\\'"];
+    for round in 0..40 {
+        let word: String = (0..6).map(|_| random.choice(pieces).unwrap()).collect();
+        let binary = sandbox.path(format!("{round}{word}"));
+        write_executable(&binary, "#!/bin/sh\nprintf '[%s]' \"$@\"; cat");
+        let command =
+            Launcher::new(&binary, sandbox.path("marker")).unwrap().command(&["a", &word]);
+        let mut shell = sandbox.command(sandbox.root(), "sh");
+        let output = run_with_input(shell.args(["-euc", &command]), b"payload").success();
+        assert_eq!(output.stdout, format!("[hook][a][{word}]payload"));
+        assert_eq!(Launcher::binary_in(&command), Some(binary));
+    }
+    assert_eq!(Launcher::binary_in("if [ -x '/bin/a' ]; then '/bin/a' hook b; fi"), None);
+}
+
+#[test]
+fn a_relative_path_is_refused() {
+    assert!(matches!(Launcher::new("backtrail", "/marker"), Err(Error::UnusablePath { .. })));
+}
+
+#[test]
+fn a_marker_that_cannot_be_made_fails_nothing() {
+    let sandbox = Sandbox::new();
+    let launcher = Launcher::new(sandbox.path("gone"), sandbox.path("no/folder")).unwrap();
+    let output = sandbox.shell(sandbox.root(), &format!("{}; echo on", launcher.command(&["x"])));
+    assert_eq!(output.to_string(), "on\n");
+}
+
+#[test]
+fn a_client_with_no_path_still_reaches_the_binary() {
+    let sandbox = Sandbox::new();
+    let f = Fixture::new(&sandbox, "repo");
+    write_executable(&f.binary, "#!/bin/sh\necho \"$3\" >>\"$HOME/calls\"");
+    f.install();
+    let mut git = sandbox.command(f.repo.root(), sandbox.path("bin/git"));
+    git.env("PATH", "/nonexistent").args(["commit", "--quiet", "--allow-empty", "-m", "x"]);
+    assert_eq!(run(&mut git).to_string(), "");
+    assert_eq!(f.take("calls").lines().collect::<Vec<_>>(), ONE_COMMIT);
+}
+
+#[test]
+fn a_moved_binary_is_found_on_path_and_a_missing_one_leaves_the_marker() {
+    let sandbox = Sandbox::new();
+    let f = Fixture::new(&sandbox, "repo");
+    f.install();
+    let on_path = sandbox.path("bin/backtrail");
+    fs::rename(&f.binary, &on_path).unwrap();
+    assert_eq!(f.commit(), ONE_COMMIT);
+    assert_eq!(f.install().hooks[0].route.as_ref().unwrap().binary, on_path);
+    assert!(!f.state_dir().join("missing").exists());
+
+    fs::remove_file(on_path).unwrap();
+    assert_eq!(f.try_commit("subject").to_string(), "");
+    assert_eq!(fs::read(f.state_dir().join("missing")).unwrap(), b"");
+    assert_eq!(f.obstacles()[0].1, Obstacle::BinaryMissing { binary: f.binary.clone() });
+}
+
+#[test]
+fn a_failing_or_killed_binary_blocks_no_commit() {
+    let f = Fixture::new(&Sandbox::new(), "repo");
+    f.hook(".git/hooks/commit-msg", "#!/bin/sh -eu\ntrue\n");
+    f.install();
+    for ending in ["exit 2", "kill -9 $$"] {
+        write_executable(&f.binary, &format!("#!/bin/sh\necho $3 >>\"$HOME/calls\"; {ending}"));
+        assert_eq!(f.commit(), ONE_COMMIT);
+    }
+}
+
+#[test]
+fn a_commit_with_no_terminal_is_asked_nothing_and_keeps_its_input() {
+    let sandbox = Sandbox::new();
+    let f = Fixture::new(&sandbox, "repo");
+    f.install();
+    let mut shell = sandbox.command(f.repo.root(), "sh");
+    shell.args(["-ec", "git commit --quiet --allow-empty -m x; cat"]);
+    assert_eq!(run_with_input(&mut shell, b"unread").to_string(), "unread");
+    assert_eq!(f.take("calls").lines().collect::<Vec<_>>(), ONE_COMMIT);
+}
+
+#[test]
+fn installing_again_switches_to_the_new_binary() {
+    let sandbox = Sandbox::new();
+    let mut f = Fixture::new(&sandbox, "repo");
+    f.install();
+    fs::rename(&f.binary, sandbox.path("newer")).unwrap();
+    f.binary = sandbox.path("newer");
+    let inspection = f.install();
+    let binary: &Path = &inspection.hooks[0].route.as_ref().unwrap().binary;
+    assert_eq!(binary, f.binary);
+    assert_eq!(f.commit(), ONE_COMMIT);
+}
