@@ -155,9 +155,17 @@ impl KnownValues {
 }
 
 fn is_secret(name: &[u8], value: &[u8]) -> bool {
-    Name::of(name).is_some_and(|name| {
-        value::is_secret(name, value, value::Form::Literal) || value.lines().any(value::is_opaque)
-    })
+    match Name::of(name) {
+        None => false,
+        // A variable holds data, so the doubts about code and prose do not apply.
+        Some(Name::Password | Name::Secret) if !value.contains(&b'\n') => {
+            !value::is_placeholder(value) && !value::is_location(value)
+        }
+        Some(name) => {
+            value::is_secret(name, value, value::Form::Literal)
+                || value.lines().any(value::is_opaque)
+        }
+    }
 }
 
 /// Adds fingerprints that were made with the same key. Others match nothing.

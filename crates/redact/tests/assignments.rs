@@ -16,6 +16,7 @@ fn check(templates: &[&str], secrets: &[&str]) {
 fn passwords_need_not_look_random() {
     let templates = [
         "DB_PASSWORD=§",
+        "PASS=§",
         "export PGPASSWORD='§' && psql",
         "DB_PASS=§; make",
         "password = \"§\"",
@@ -40,7 +41,17 @@ fn passwords_need_not_look_random() {
         "tool --password=§ --verbose",
         "tool --password '§' --verbose",
     ];
-    check(&templates, &["hunter2", "swordfish", "Tr0ub4dor&3", "xK9#mP2$vL5(nQ8"]);
+    check(
+        &templates,
+        &[
+            "hunter2",
+            "swordfish",
+            "river-copper-maple",
+            "u.$rL%sn&J=e_",
+            "Tr0ub4dor&3",
+            "xK9#mP2$vL5(nQ8",
+        ],
+    );
 }
 
 #[test]
@@ -70,7 +81,8 @@ fn keys_and_tokens_under_their_names() {
         "https://example.org/file?sv=1&sig=§&se=2",
         "Cookie: theme=dark; session=§; lang=en",
     ];
-    let secrets = ["{alnum 32}", "{hex 32}", "{base64 43}=", "{lower 24}", "{alnum 700}"];
+    let secrets =
+        ["{alnum 32}", "{hex 32}", "{base64 43}=", "{lower 24}", "{letters 20}", "{alnum 700}"];
     let secrets = secrets.map(|description| build(description, 3));
     check(&templates, &secrets.each_ref().map(String::as_str));
 }

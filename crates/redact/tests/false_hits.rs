@@ -26,6 +26,8 @@ fn code() {
         "const redactUrlPassword = (value, replacement) => {",
         "print(\"Password: \" + name + \"!\")",
         "accessToken: oauth2AccessToken",
+        "OID_CLIENT_AUTH = ExtendedKeyUsageOID.CLIENT_AUTH",
+        "fields = [\"passwd:shell\"]",
         "re.compile(r'Credential=(?P<access_key>\\w+)/\\d+/')",
     ]);
 }
@@ -48,6 +50,7 @@ fn types() {
 fn test_verdicts() {
     assert_kept(&[
         "--- PASS: TestParseTranscript (0.00s)",
+        "--- PASS: TestShouldSkipJSONLField/id (0.00s)",
         "--- PASS: TestExplainCmd_HasRawTranscriptFlag (0.00s)",
         "    --- PASS: TestIsShadowBranch/7_hex_chars (0.00s)",
     ]);

@@ -45,13 +45,14 @@ fn secrets_in_the_environment() {
     let values = from_environment(&[
         ("ACME_API_KEY", "plum-otter-42"),
         ("GH_TOKEN", "seventeen-geese"),
+        ("APP_SECRET", "this is the test secret"),
         ("PGPASSWORD", r#"a"b\c\nd/é😀"#),
         ("DATABASE_URL", "postgres://app:fig%40tree99@db/app"),
         ("STORAGE", "Endpoint=db;Password=quince-jam;Timeout=30"),
     ]);
     let secrets = ["plum-otter-42", "seventeen-geese", r#"a"b\c\nd/é😀"#, "quince-jam"];
     assert_masked(&values, &secrets);
-    assert_masked(&values, &["fig%40tree99", "fig@tree99"]);
+    assert_masked(&values, &["fig%40tree99", "fig@tree99", "this is the test secret"]);
 }
 
 #[test]

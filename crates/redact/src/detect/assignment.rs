@@ -86,6 +86,12 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
         [b':', b'-' | b'=', ..] if is_tight && before.ends_with(b"${") => {
             return Some((operator + 2, Form::Literal));
         }
+        // A value that starts with `=`, and no comparison.
+        [b'=', b'=', next, ..]
+            if is_tight && (is_variable() || is_flag) && !b" =\"'\\".contains(next) =>
+        {
+            return Some((operator + 1, Form::Literal));
+        }
         [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
         [b':' | b'?', b'=', ..] | [b'=', b'>', ..] => {
             return Some((skip(operator + 2, b" "), Form::Bare));
@@ -100,6 +106,8 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
         }
         [b'=', ..] if is_tight && is_variable() => return None,
         [b'=', ..] => skip(operator + 1, b" \t"),
+        // A test's verdict.
+        [b':', ..] if word == b"PASS" => return None,
         [b':', ..] => {
             let at = skip(operator + 1, b" \t");
             after_type(text, at).unwrap_or(at)
@@ -117,6 +125,7 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
             return ((is_setter || is_flag) && quote(text, at).is_some())
                 .then_some((at, Form::Bare));
         }
+        // The next flag, or a usage message.
         [b'-' | b'<' | b'[', ..] => return None,
         _ if closed == name.end && !is_tight && word.starts_with(b"--") => {
             return Some((operator, Form::Bare));
@@ -128,7 +137,9 @@ fn value_after(text: &[u8], name: Range<usize>) -> Option<(usize, Form)> {
     let prefix = &before[before.rfind_byteset(b"\n\"").map_or(0, |at| at + 1)..];
     // `db.password=value` is a property, and `self.password = value` is code.
     let is_property = prefix.ends_with(b".") && is_tight && !prefix.trim_ascii().contains(&b' ');
-    let is_setting = is_property || !prefix.iter().any(u8::is_ascii_alphabetic);
+    // `passwd:shell` is neither YAML nor INI.
+    let is_joined = text[operator] == b':' && at == operator + 1;
+    let is_setting = is_property || !(is_joined || prefix.iter().any(u8::is_ascii_alphabetic));
     Some((at, if is_setting && closed == name.end { Form::Setting } else { Form::Bare }))
 }
 
@@ -213,7 +224,7 @@ fn unquoted_len(text: &[u8], form: Form) -> usize {
         [b'&' | b';' | b',', rest @ ..] => {
             let rest = ahead(rest, 0, 32);
             let name = leading(rest, |b| b.is_ascii_alphabetic() || b"_- ".contains(&b));
-            rest.starts_with(b"&") || (name > 0 && rest.get(name) == Some(&b'='))
+            rest.starts_with(b"& ") || (name > 1 && rest.get(name) == Some(&b'='))
         }
         _ => false,
     };

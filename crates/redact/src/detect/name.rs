@@ -67,12 +67,13 @@ impl Name {
         } else if ends_with("password passwd passphrase") {
             Some(Self::Password)
         } else if is_one_of(last, "pass pwd pw") {
-            // On its own, `PASS` is a test's verdict and `PWD` a folder.
+            // `PWD` is a folder, and a compiler has a `first_pass`.
             let is_login = is_one_of(before, "db database smtp mail user admin root mysql redis");
-            Some(if is_variable || is_login || name == b"Pwd" {
-                Self::Password
-            } else {
-                Self::Token
+            Some(match name {
+                b"PASS" | b"Pwd" => Self::Password,
+                b"pass" => Self::Secret,
+                _ if is_variable || is_login => Self::Password,
+                _ => Self::Token,
             })
         } else if ends_with("secret apikey secretkey accesskey privatekey authtoken accesstoken") {
             Some(Self::Secret)

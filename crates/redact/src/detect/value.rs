@@ -56,7 +56,11 @@ pub(crate) fn is_secret(name: Name, value: &[u8], form: Form) -> bool {
     match (name, form) {
         (Name::Password | Name::Secret, _) if is_words && is_reference(value) => false,
         (Name::Password, Form::Literal) => true,
-        (Name::Password, Form::Setting) if value.iter().all(u8::is_ascii_lowercase) => true,
+        (Name::Password, Form::Setting)
+            if value.iter().all(|&b| b.is_ascii_lowercase() || b == b'-') =>
+        {
+            true
+        }
         (Name::Password, _) => !is_plain && value.len() >= 6,
         (Name::Secret, Form::Literal) => is_random(value) || !has_word(FIXTURE_WORDS),
         (Name::Secret, Form::Setting) => {
@@ -74,7 +78,8 @@ pub(crate) fn is_placeholder(value: &[u8]) -> bool {
         [b'{' | b'#' | b'%', b'{', ..] | [b'%', b'(', ..] | [b'%', .., b'%'] | [b'%', _] => true,
         [b'$', name @ ..] => is_identifier(name) && (name.len() < 3 || !is_random(name)),
         [b'\\', rest @ ..] => rest.starts_with(b"$"),
-        _ => ["${", "{{", "$(", "%s", "%v", "%d"].iter().any(|part| value.contains_str(part)),
+        [b'%', b's' | b'v' | b'd', ..] | [.., b'%', b's' | b'v' | b'd'] => true,
+        _ => ["${", "{{", "$("].iter().any(|part| value.contains_str(part)),
     };
     let has_placeholder_word =
         || words_backwards(value).any(|word| is_one_of(word, PLACEHOLDER_WORDS));
@@ -124,7 +129,10 @@ pub(super) fn is_random(value: &[u8]) -> bool {
     let numbered = digit_edges >= 4 && digit_edges * 8 >= pairs;
     // English has 40% vowels, and random letters 23%.
     let unspeakable = longest_word(value) >= 16 && vowels * 100 <= letters * 27;
-    (restless || numbered || unspeakable) && !is_camel_case(value)
+    // Random letters are half capitals; identifiers have one to a word.
+    let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
+    let shuffled = humps >= 3 && humps * 7 >= pairs && capitals * 3 > letters;
+    (restless || numbered || unspeakable || shuffled) && !is_camel_case(value)
 }
 
 /// Whether nearly all of `value` is capitalised words, as in `TestParseTranscript`.
@@ -142,7 +150,7 @@ fn is_camel_case(value: &[u8]) -> bool {
 }
 
 /// Whether `value` is a path or a URL, which says where a secret is kept.
-fn is_location(value: &[u8]) -> bool {
+pub(crate) fn is_location(value: &[u8]) -> bool {
     let scheme = leading(value, |b| b.is_ascii_lowercase() || b == b'+');
     if value[scheme..].starts_with(b"://") || value.starts_with(b"arn:") {
         return true;
@@ -199,7 +207,8 @@ fn is_expression(value: &[u8], form: Form) -> bool {
     if is_random(path) || path[0].is_ascii_digit() {
         return false;
     }
-    let is_field = path.contains(&b'.') || path.contains_str("::");
+    let has_symbols = rest.find_byteset(b"#$%^@~=").is_some();
+    let is_field = (path.contains(&b'.') || path.contains_str("::")) && !has_symbols;
     let is_operand = !sigils.is_empty() && rest.is_empty() && !path.iter().any(u8::is_ascii_digit);
     match form {
         Form::Literal => rest.ends_with(b"()") || path.starts_with(b"process.env."),
