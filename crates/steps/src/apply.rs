@@ -20,13 +20,16 @@ use crate::scan::Forced;
 use crate::snapshot::Node;
 use crate::{Error, Gap, Kept, KeptReason, Options, Plan, Result, SavedStep, Steps};
 
+/// A function that is told a path.
+pub type OnPath<'a> = &'a dyn Fn(&[u8]);
+
 /// How to apply a plan.
 #[derive(Clone, Copy, Default)]
 pub struct ApplyOptions<'a> {
     /// Whether to go on in spite of the plan's blockers.
     pub force: bool,
     /// Called with each path just before it is checked and changed.
-    pub progress: Option<&'a dyn Fn(&[u8])>,
+    pub progress: Option<OnPath<'a>>,
 }
 
 /// What was done. The lists are like those of a [`Plan`].
@@ -103,7 +106,7 @@ impl Steps {
                 _ if !filter.selects(&edit.path) && !filter.lies_below(&edit.path) => {}
                 Some(Gap::Reserved) => {}
                 Some(gap) => {
-                    kept.push(Kept { path: edit.path, reason: KeptReason::NotInStep(gap) })
+                    kept.push(Kept { path: edit.path, reason: KeptReason::NotInStep(gap) });
                 }
                 None => edits.push(edit),
             }

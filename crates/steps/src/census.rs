@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::io::Read as _;
 
-use backtrail_git::{Kind, Mode, ObjectId, ObjectReader, Tree};
+use backtrail_git::{Kind, Mode, ObjectId, ObjectReader, PrivateRepo, Tree};
 use bstr::{BString, ByteSlice as _};
 
 use crate::capture::PATIENCE;
 use crate::history::Link;
 use crate::{Result, Steps};
+
+/// Stops git from streaming large objects, which gives up at the first damaged copy.
+pub(crate) const TRY_EVERY_COPY: &str = "core.bigFileThreshold=1024g";
 
 /// The outcome of [`Steps::verify`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +42,7 @@ pub(crate) enum Scrutiny {
 
 /// Walks from roots to objects, meeting each object once.
 pub(crate) struct Census {
+    store: PrivateRepo,
     objects: ObjectReader,
     scrutiny: Scrutiny,
     /// The size on disk of every stored object.
@@ -60,6 +64,7 @@ impl Census {
             Some((id.parse().ok()?, size.parse().ok()?))
         });
         Ok(Self {
+            store: steps.store.clone(),
             objects: steps.objects(),
             scrutiny,
             sizes: sizes.collect(),
@@ -115,19 +120,23 @@ impl Census {
         Ok(is_whole)
     }
 
-    /// Reads an object, unless it is damaged.
+    /// Reads an object, unless every copy of it is damaged.
     fn intact(&mut self, id: ObjectId, kind: Kind) -> Result<Option<Vec<u8>>> {
+        let is_intact = |bytes: &Vec<u8>| id.format().hash(kind, bytes) == id;
         let mut bytes = Vec::new();
-        let is_read = match self.objects.open(id) {
-            Ok(Some(mut object)) => object.read_to_end(&mut bytes).is_ok(),
-            Ok(None) | Err(backtrail_git::Error::Failed { .. }) => false,
-            Err(error) => return Err(error.into()),
-        };
-        if !is_read {
-            // Git may have died of the object. This request clears the way for a new process.
-            self.objects.size(id.format().empty_tree()).ok();
+        if let Ok(Some(mut object)) = self.objects.open(id)
+            && object.read_to_end(&mut bytes).is_ok()
+            && is_intact(&bytes)
+        {
+            return Ok(Some(bytes));
         }
-        Ok((is_read && id.format().hash(kind, &bytes) == id).then_some(bytes))
+        // Git may have died of the object.
+        self.objects = self.store.objects();
+        let git = self.store.git().args(["-c", TRY_EVERY_COPY, "cat-file"]);
+        match git.args([kind.to_string(), id.to_string()]).run() {
+            Err(backtrail_git::Error::Failed { code: Some(_), .. }) => Ok(None),
+            read => Ok(Some(read?).filter(is_intact)),
+        }
     }
 }
 

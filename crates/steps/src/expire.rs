@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::cache::Cache;
 use crate::capture::PATIENCE;
-use crate::census::{Census, Scrutiny};
+use crate::census::{Census, Scrutiny, TRY_EVERY_COPY};
 use crate::history::{BRANCHES, Chain, Link, read_links};
 use crate::packs::PackFiles;
 use crate::redo::Marker;
@@ -119,7 +119,12 @@ impl Steps {
             let line =
                 |(id, name): &(_, BString)| [format!("{id} ").as_bytes(), name, b"\n"].concat();
             let input: Vec<_> = census.found.iter().flat_map(line).collect();
-            self.replace_packs(&moment.packs, &[], &input)?;
+            let command: &[&str] = if is_repair {
+                &["-c", TRY_EVERY_COPY, "pack-objects", "--window=0"]
+            } else {
+                &["pack-objects"]
+            };
+            self.replace_packs(&moment.packs, command, &input)?;
         }
         Ok(GcReport { size_before, size_after: tree_size(self.store.dir())?, ..report })
     }

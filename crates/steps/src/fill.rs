@@ -48,8 +48,8 @@ impl<'f, 'a> Selection<'f, 'a> {
     fn gather(&mut self, folder: &'f mut Folder<'a>, settings: &Settings) {
         let among_tracked = !folder.basis.marks.is_empty();
         for entry in &mut folder.entries {
-            if entry.folder.is_some() {
-                self.gather(entry.folder.as_mut().expect("just checked"), settings);
+            if let Entry { folder: Some(child), .. } = entry {
+                self.gather(child, settings);
                 continue;
             }
             if !entry.stale && entry.node.blob().is_none() {

@@ -27,7 +27,7 @@ pub(crate) struct Ledger {
     pub(crate) packs: PackFiles,
     pub(crate) work_trees: BTreeMap<String, WorkTreeState>,
     pub(crate) expired_at: Option<Timestamp>,
-    /// Whether an earlier ledger was dropped because of the packs.
+    /// Whether a pack of the earlier ledger had vanished or changed its size.
     #[serde(skip)]
     pub(crate) found_damage: bool,
 }
@@ -84,7 +84,11 @@ impl Steps {
         if ledger.packs.iter().all(|(name, stamp)| packs.get(name) == Some(stamp)) {
             return Ok(Ledger { packs, ..ledger });
         }
-        Ok(Ledger { packs, found_damage: true, ..Ledger::default() })
+        // A copy of the repository has other times and inodes, and nothing wrong with it.
+        let size = |files: &PackFiles, name: &str| files.get(name).map(|(size, ..)| *size);
+        let found_damage =
+            ledger.packs.keys().any(|name| size(&packs, name) != size(&ledger.packs, name));
+        Ok(Ledger { packs, found_damage, ..Ledger::default() })
     }
 
     /// Saves a ledger that only gained something. After a power loss an older one is as good.

@@ -59,7 +59,7 @@ use backtrail_checkpoint::ephemeral::{EphemeralRequest, EphemeralStore, Step};
 use backtrail_fs::ensure_private_dir;
 use backtrail_git::{ObjectReader, PrivateRepo, Repository};
 
-pub use apply::{Applied, ApplyOptions};
+pub use apply::{Applied, ApplyOptions, OnPath};
 pub use capture::{Captured, Options, Progress, Taken};
 pub use census::Health;
 pub use changes::{Binary, Change, Patch, Uncovered, Version};

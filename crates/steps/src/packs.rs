@@ -6,11 +6,12 @@
 //! without it, and the swap is made under it again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use backtrail_fs::{Lock, list_dir, remove_file, sync_dir};
-use bstr::ByteSlice as _;
+use backtrail_fs::{Context as _, Lock, ensure_private_dir, list_dir, remove_file, sync_dir};
 
 use crate::capture::PATIENCE;
 use crate::disk::Stamp;
@@ -20,8 +21,8 @@ use crate::{Result, Steps};
 const MAX_PACKS: usize = 24;
 const UPKEEP_PATIENCE: Duration = Duration::from_secs(300);
 
-/// The size and modification time of each pack and pack index, by file name.
-pub(crate) type PackFiles = BTreeMap<String, (u64, i64)>;
+/// The size, modification time and inode of each pack and pack index, by file name.
+pub(crate) type PackFiles = BTreeMap<String, (u64, i64, u64)>;
 
 impl Steps {
     pub(crate) fn upkeep_lock_path(&self) -> PathBuf {
@@ -36,13 +37,19 @@ impl Steps {
         self.store.dir().join("objects/pack")
     }
 
+    fn pack_dir_files(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+        let mut files = list_dir(&self.pack_dir())?;
+        files.retain(|path| path.file_name().and_then(OsStr::to_str).is_some_and(&is_wanted));
+        Ok(files)
+    }
+
     pub(crate) fn pack_files(&self) -> Result<PackFiles> {
         let files = list_dir(&self.pack_dir())?.into_iter().filter_map(|path| {
             let name = path.file_name()?.to_str()?;
             let is_pack =
                 name.starts_with("pack-") && (name.ends_with(".pack") || name.ends_with(".idx"));
             let stamp = is_pack.then(|| Stamp::following(&path))?;
-            Some((name.to_owned(), (stamp.size, stamp.modified)))
+            Some((name.to_owned(), (stamp.size, stamp.modified, stamp.inode)))
         });
         Ok(files.collect())
     }
@@ -57,7 +64,7 @@ impl Steps {
             self.pack_files()?
         };
         let is_indexed = |name: &&str| files.contains_key(&format!("{name}.idx"));
-        let sizes = files.iter().filter_map(|(name, (size, _))| {
+        let sizes = files.iter().filter_map(|(name, (size, ..))| {
             Some((*size, name.strip_suffix(".pack").filter(is_indexed)?.to_owned()))
         });
         let mut packs: Vec<_> = sizes.collect();
@@ -69,48 +76,54 @@ impl Steps {
             files.retain(|file, _| !file.starts_with(&name));
         }
         let input: String = packs.iter().map(|(_, name)| format!("{name}.pack\n")).collect();
-        self.replace_packs(&files, &["--stdin-packs"], input.as_bytes())
+        self.replace_packs(&files, &["pack-objects", "--stdin-packs"], input.as_bytes())
     }
 
-    /// Replaces the packs in `old` by one that `git pack-objects` makes from `input`.
+    /// Replaces the packs in `old` by the one that a `git pack-objects` makes from `input`.
     ///
     /// The caller holds the upkeep lock, and listed `old` under the write lock.
-    pub(crate) fn replace_packs(&self, old: &PackFiles, how: &[&str], input: &[u8]) -> Result<()> {
-        let dir = self.pack_dir();
-        let named = |prefixes: &BTreeSet<&str>| -> Result<Vec<PathBuf>> {
-            let mut files = list_dir(&dir)?;
-            files.retain(|path| {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                name.starts_with("tmp_")
-                    || prefixes.contains(name.split('.').next().unwrap_or_default())
-            });
-            Ok(files)
-        };
-        // What a killed `git pack-objects` leaves.
-        for path in named(&BTreeSet::new())? {
-            remove_file(&path)?;
+    pub(crate) fn replace_packs(
+        &self,
+        old: &PackFiles,
+        command: &[&str],
+        input: &[u8],
+    ) -> Result<()> {
+        let (dir, staging) = (self.pack_dir(), self.store.dir().join("staging"));
+        ensure_private_dir(&staging)?;
+        let unfinished = self.pack_dir_files(|name| name.starts_with("tmp_"))?;
+        for leftover in unfinished.into_iter().chain(list_dir(&staging)?) {
+            remove_file(&leftover)?;
         }
-        let git = self.store.git().args([
-            "pack-objects",
-            "--quiet",
-            "--non-empty",
-            "--delta-base-offset",
-        ]);
-        let made = git.args(how).arg(dir.join("pack")).run_with_input(input)?;
-        sync_dir(&dir)?;
+        let git =
+            self.store.git().args(command).args(["--quiet", "--non-empty", "--delta-base-offset"]);
+        git.arg(staging.join("pack")).run_with_input(input)?;
 
-        // The new pack can be the same as an old one, and then has its name.
-        let made: Vec<_> = made.lines().map(|hash| format!("pack-{}", hash.as_bstr())).collect();
-        let stems = old.keys().filter_map(|name| name.split('.').next());
-        let doomed = named(&stems.filter(|stem| !made.iter().any(|name| name == stem)).collect())?;
         let _lock = self.store.lock(PATIENCE)?;
         let mut ledger = self.open_ledger()?;
-        ledger.packs.retain(|name, _| !doomed.contains(&dir.join(name)));
+        let made = list_dir(&staging)?;
+        let made: Vec<_> = made.iter().filter_map(|path| path.file_name()?.to_str()).collect();
+        // Git finds a pack through its index, so the index arrives last and leaves first.
+        for name in made.iter().rev() {
+            fs::rename(staging.join(name), dir.join(name)).context("write a pack in", &dir)?;
+        }
+        sync_dir(&dir)?;
+        ledger.packs = self.pack_files()?;
+        // A pack is named after its content, so git or a hook may have made an old one anew.
+        let rewritten = ledger.packs.iter().filter(|(name, stamp)| old.get(*name) != Some(stamp));
+        let mut doomed: BTreeSet<_> = old.keys().map(|name| stem(name)).collect();
+        for name in rewritten.map(|(name, _)| name.as_str()).chain(made) {
+            doomed.remove(stem(name));
+        }
+        ledger.packs.retain(|name, _| !doomed.contains(stem(name)));
         self.save_ledger(&ledger)?;
-        // In name order, each index goes before its pack.
-        for path in doomed {
+        for path in self.pack_dir_files(|name| doomed.contains(stem(name)))? {
             remove_file(&path)?;
         }
         Ok(())
     }
+}
+
+/// The name that a pack shares with its index.
+fn stem(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(stem, _)| stem)
 }

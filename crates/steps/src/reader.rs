@@ -67,7 +67,7 @@ impl Reader {
             match node {
                 Some(Node::Gap(_)) => break,
                 _ => {
-                    node = self.listing(node.and_then(Node::content))?.get(name.as_bstr()).copied()
+                    node = self.listing(node.and_then(Node::content))?.get(name.as_bstr()).copied();
                 }
             }
         }

@@ -18,7 +18,7 @@ use rustix::io::Errno;
 use crate::disk::{Stamp, is_repository, open_file, open_folder, open_path, read_link};
 use crate::reader::{Difference, Reader};
 use crate::snapshot::{Node, split};
-use crate::{Gap, Kept, KeptReason, Result};
+use crate::{Gap, Kept, KeptReason, OnPath, Result};
 
 /// The name under which a file is written. One plan is applied at a time, and scans pass over it.
 pub(crate) const TEMPORARY_NAME: &str = ".backtrail-rewind.tmp";
@@ -46,12 +46,12 @@ impl From<Errno> for KeptReason {
 pub(crate) struct Restorer<'a> {
     top: OwnedFd,
     reader: Reader,
-    progress: Option<&'a dyn Fn(&[u8])>,
+    progress: Option<OnPath<'a>>,
     refused: BTreeMap<BString, KeptReason>,
 }
 
 impl<'a> Restorer<'a> {
-    pub(crate) fn new(top: OwnedFd, reader: Reader, progress: Option<&'a dyn Fn(&[u8])>) -> Self {
+    pub(crate) fn new(top: OwnedFd, reader: Reader, progress: Option<OnPath<'a>>) -> Self {
         Self { top, reader, progress, refused: BTreeMap::new() }
     }
 

@@ -14,7 +14,7 @@ pub(crate) type Digest = [u8; 32];
 
 /// One file of ignore rules, over the weaker ones above it.
 pub(crate) struct Rules<'a> {
-    weaker: Option<&'a Rules<'a>>,
+    weaker: Option<&'a Self>,
     /// How much of a path belongs to the folder that holds the file, with its slash.
     prefix_len: usize,
     text: Vec<u8>,

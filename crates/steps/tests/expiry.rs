@@ -140,3 +140,42 @@ fn expiry_is_safe_beside_new_steps() {
     });
     f.assert_store_is_sound();
 }
+
+#[test]
+fn expiring_nothing_twice_looks_like_no_damage() {
+    let f = Fixture::new("echo 1 >a");
+    f.save_settled();
+    for _ in 0..3 {
+        f.steps.gc(days(0)).unwrap();
+    }
+    let options =
+        Options { progress: Some(&|_| panic!("the cache was lost")), ..Options::default() };
+    assert!(!f.steps.snapshot(options).unwrap().found_damage);
+}
+
+#[test]
+fn a_pack_that_is_written_again_during_expiry_stays() {
+    let f = Fixture::new("");
+    let snapshot_of = |content: &str| {
+        f.write("a", content);
+        settle();
+        f.steps.snapshot(Options::default()).unwrap();
+    };
+    for content in ["0", "1", "2"] {
+        snapshot_of(content);
+    }
+    // This git holds up the repacking until the test lets it go on.
+    f.shell(
+        r#"real=$(readlink ../bin/git); rm ../bin/git; mkfifo ~/waiting ~/go
+           printf '#!/bin/sh\nif [ "$1" = pack-objects ]; then echo >~/waiting; cat ~/go >&2; fi\nexec "%s" "$@"\n' "$real" >../bin/git
+           chmod +x ../bin/git"#,
+    );
+    thread::scope(|scope| {
+        scope.spawn(|| f.steps.gc(days(1)).unwrap());
+        f.shell("cat ~/waiting");
+        snapshot_of("1");
+        f.shell("echo >~/go");
+    });
+    f.save();
+    f.assert_store_is_sound();
+}
