@@ -10,7 +10,7 @@ use backtrail_redact::Places;
 use backtrail_transcript::{Findings, Message};
 use jiff::Timestamp;
 
-use crate::{Digest, Event, Inspection, LastResponse, Result, SideFile, Subagent};
+use crate::{Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Subagent};
 
 /// One coding agent: its set-up, its hook events and its transcripts.
 ///
@@ -98,7 +98,7 @@ pub trait Agent: fmt::Debug + Sync {
         &self,
         transcript: &File,
         turn_start: u64,
-        reply: &str,
+        reply: &ReplyMark,
     ) -> io::Result<Option<u64>>;
 
     /// When the agent last showed that it was working, in the records before offset `before`.

@@ -14,6 +14,7 @@ mod event;
 mod field;
 mod inspection;
 mod local_file;
+mod reply;
 mod settings_file;
 mod side_file;
 mod tally;
@@ -24,8 +25,14 @@ pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
 pub use error::{Error, Result};
 pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource};
 pub use inspection::{Inspection, Note};
+pub use reply::ReplyMark;
 pub use side_file::{SideFile, SideFormat, Subagent};
 pub use tally::LastResponse;
+
+/// The variable that stands in for `/` when an administrator's settings are looked up.
+///
+/// Tests and the demo set it, to keep away from the machine's own.
+pub const SYSTEM_ROOT: &str = "BACKTRAIL_SYSTEM_ROOT";
 
 /// Every supported agent.
 pub fn all() -> &'static [&'static dyn Agent] {
@@ -42,7 +49,10 @@ pub fn by_display_name(name: &str) -> Option<&'static dyn Agent> {
     all().iter().copied().find(|agent| agent.display_name() == name)
 }
 
-/// Finds the agent that wrote a transcript, from its start. One MiB of it is enough.
+/// How many bytes of a transcript's start [`by_content`] needs.
+pub const SNIFF_LENGTH: u64 = 1 << 20;
+
+/// Finds the agent that wrote a transcript, from its start.
 pub fn by_content(start: &[u8]) -> Option<&'static dyn Agent> {
     all().iter().copied().find(|agent| agent.recognizes(start))
 }

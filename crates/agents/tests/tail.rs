@@ -17,6 +17,10 @@ fn after(text: &str, line: usize) -> u64 {
     text.split_inclusive('\n').take(line).map(|line| line.len() as u64).sum()
 }
 
+fn mark(reply: &str) -> backtrail_agents::ReplyMark {
+    backtrail_agents::ReplyMark::of(reply).expect("the reply is not blank")
+}
+
 #[test]
 fn the_last_reply_is_found_only_in_its_own_turn_and_once_it_is_whole() {
     let text = transcript([
@@ -30,7 +34,9 @@ fn the_last_reply_is_found_only_in_its_own_turn_and_once_it_is_whole() {
         reply("m4", "Done."),
     ]);
     let find = |length: u64| {
-        claude().find_reply(&file_with(&text[..length as usize]), after(&text, 1), "Done.").unwrap()
+        claude()
+            .find_reply(&file_with(&text[..length as usize]), after(&text, 1), &mark("Done."))
+            .unwrap()
     };
     let end = after(&text, 6);
     assert_eq!([after(&text, 2), after(&text, 5), end - 30, end - 1].map(find), [None; 4]);
@@ -41,7 +47,7 @@ fn the_last_reply_is_found_only_in_its_own_turn_and_once_it_is_whole() {
 fn a_reply_may_be_several_blocks_or_an_error_in_a_rewritten_file() {
     let error = with(synthetic("API Error: 400"), json!({"isApiErrorMessage": true}));
     let text = transcript([reply("m1", "One."), reply("m1", "Two."), error]);
-    let find = |start, reply| claude().find_reply(&file_with(&text), start, reply).unwrap();
+    let find = |start, reply| claude().find_reply(&file_with(&text), start, &mark(reply)).unwrap();
     assert_eq!(find(0, "One.\nTwo."), Some(after(&text, 2)));
     assert_eq!(find(1 << 30, "API Error: 400"), Some(after(&text, 3)));
 }

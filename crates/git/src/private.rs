@@ -140,22 +140,10 @@ impl PrivateRepo {
     pub fn merge_packs(&self) -> Result<()> {
         let files = list_dir(&self.pack_dir())?;
         let packs = files.iter().filter(|path| path.extension().is_some_and(|end| end == "idx"));
-        if packs.count() > MAX_PACKS {
-            self.repack(&["--geometric=2"], Duration::from_secs(60))?;
+        if packs.count() <= MAX_PACKS {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// Rewrites the packs without the objects that no ref reaches.
-    ///
-    /// Writers assume that an object which they stored earlier is still there,
-    /// so the caller must keep such objects reachable.
-    pub fn drop_unreachable(&self, patience: Duration) -> Result<()> {
-        self.repack(&["-a"], patience)
-    }
-
-    fn repack(&self, how: &[&str], patience: Duration) -> Result<()> {
-        let _lock = Lock::acquire(&self.dir.join("repack.lock"), patience)?;
+        let Some(_lock) = Lock::try_acquire(&self.dir.join("repack.lock"))? else { return Ok(()) };
         for path in list_dir(&self.pack_dir())? {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             // What a killed `git repack` leaves.
@@ -163,7 +151,7 @@ impl PrivateRepo {
                 remove_file(&path)?;
             }
         }
-        self.git().args(["repack", "-d", "--quiet"]).args(how).run().map(drop)
+        self.git().args(["repack", "-d", "--quiet", "--geometric=2"]).run().map(drop)
     }
 
     fn has_packed_refs(&self) -> bool {

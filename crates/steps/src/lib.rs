@@ -67,6 +67,7 @@ pub use error::{Error, Result};
 pub use expire::GcReport;
 pub use history::{SavedStep, Scope};
 pub use plan::{Blocker, Kept, KeptReason, Plan, Warning};
+pub use seal::is_dotenv;
 pub use settings::Settings;
 pub use snapshot::{Gap, Snapshot};
 pub use undo::Turn;

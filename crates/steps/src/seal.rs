@@ -89,11 +89,15 @@ impl Sealer<'_, '_> {
     }
 }
 
+/// Whether a file of this name usually lists variables and their secret values.
+pub fn is_dotenv(name: &[u8]) -> bool {
+    name.starts_with(b".env.") || name.ends_with(b".env")
+}
+
 impl Summary {
     fn note(&mut self, folder: &[u8], entry: &Entry<'_>) {
         let name = &*entry.name;
-        let is_dotenv = name.starts_with(b".env.") || name.ends_with(b".env");
-        if is_dotenv && !entry.stamp.is_folder() && entry.node != Node::Gap(Gap::Sparse) {
+        if is_dotenv(name) && !entry.stamp.is_folder() && entry.node != Node::Gap(Gap::Sparse) {
             self.env_files.push(join(folder, name));
         }
         let counts = &mut self.skipped;

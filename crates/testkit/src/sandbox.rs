@@ -55,6 +55,7 @@ impl Sandbox {
             ("TZ", "UTC"),
         ])
         .with("HOME", home)
+        .with("BACKTRAIL_SYSTEM_ROOT", root.join("system"))
         .with("PATH", format!("{}:/usr/bin:/bin", bin.display()));
         Self { _dir: Arc::new(dir), root, env }
     }

@@ -90,9 +90,9 @@ fn unreadable(path: &Path, error: &Error, holds_our_hooks: bool) -> Note {
     }
 }
 
-/// The administrator's settings. `BACKTRAIL_SYSTEM_ROOT` lets a test keep away from the real ones.
+/// The administrator's settings.
 fn managed_files(env: &Environment) -> Vec<PathBuf> {
-    let dir = env.get("BACKTRAIL_SYSTEM_ROOT").map_or(Path::new("/"), Path::new).join(MANAGED_DIR);
+    let dir = env.get(crate::SYSTEM_ROOT).map_or(Path::new("/"), Path::new).join(MANAGED_DIR);
     // What this user cannot list, Claude Code cannot either.
     let additions = list_dir(&dir.join("managed-settings.d")).unwrap_or_default();
     let additions =

@@ -25,7 +25,9 @@ use backtrail_transcript::{Findings, Message};
 use jiff::Timestamp;
 
 use crate::event::is_safe_id;
-use crate::{Agent, Digest, Event, Inspection, LastResponse, Result, SideFile, Subagent};
+use crate::{
+    Agent, Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Subagent,
+};
 
 const NAME: &str = "claude-code";
 
@@ -114,7 +116,7 @@ impl Agent for ClaudeCode {
         &self,
         transcript: &File,
         turn_start: u64,
-        reply: &str,
+        reply: &ReplyMark,
     ) -> io::Result<Option<u64>> {
         tail::find_reply(transcript, turn_start, reply)
     }

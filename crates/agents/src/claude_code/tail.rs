@@ -9,18 +9,22 @@ use memchr::memmem;
 
 use super::record::{Record, parser};
 use super::speech::is_interruption;
+use crate::ReplyMark;
 
 const FIRST_WINDOW: u64 = 128 << 10;
 
-pub(super) fn find_reply(mut file: &File, turn_start: u64, reply: &str) -> io::Result<Option<u64>> {
+pub(super) fn find_reply(
+    mut file: &File,
+    turn_start: u64,
+    reply: &ReplyMark,
+) -> io::Result<Option<u64>> {
     // A file that has become shorter was rewritten, and the turn may be anywhere in it.
     let start = if turn_start > file.metadata()?.len() { 0 } else { turn_start };
     file.seek(SeekFrom::Start(start))?;
     let (mut lines, mut parser) = (LineReader::starting_at(file, start, 1), parser());
     let marker = memmem::Finder::new(r#""assistant""#);
 
-    // The hook joins and trims a response's blocks, so white space is left out of the comparison.
-    let reply: String = reply.split_whitespace().collect();
+    let is_reply = |text: &str| ReplyMark::of(text).as_ref() == Some(reply);
     let (mut response_id, mut response_text) = (String::new(), String::new());
     let mut found = None;
     while let Some(line) = lines.next_line()? {
@@ -36,13 +40,12 @@ pub(super) fn find_reply(mut file: &File, turn_start: u64, reply: &str) -> io::R
                 row.id.word().clone_into(&mut response_id);
                 response_text.clear();
             }
-            let text: String =
-                row.content.texts().iter().flat_map(|t| t.split_whitespace()).collect();
+            let text = row.content.texts().concat();
             response_text.push_str(&text);
             // The same words before a tool call were not the end of the turn.
             if row.stop_reason.word() == "tool_use" || row.blocks("tool_use").next().is_some() {
                 found = None;
-            } else if !text.is_empty() && (text == reply || response_text == reply) {
+            } else if !text.trim().is_empty() && (is_reply(&text) || is_reply(&response_text)) {
                 found = Some(line.end);
             }
         }
