@@ -1,1 +1,41 @@
-//! Backtrail's hooks, queue, worker and commit linking (internal).
+//! Backtrail's hooks, queue, worker and commit linking.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+//!
+//! Data flows one way. A hook takes a step or adds a trailer, queues a job and
+//! returns ([`agent_hook`], [`git_hook`]). A worker moves new transcript bytes
+//! through the redactor into the corpus, and from there into checkpoints
+//! ([`run_worker`]). Commands read the result through a [`Recorder`].
+
+mod conversation;
+mod error;
+mod health;
+mod history;
+mod hook;
+mod link;
+mod pause;
+mod problems;
+mod queue;
+mod recorder;
+mod secrets;
+mod session;
+pub mod settings;
+mod setup;
+mod silence;
+mod state;
+mod stepping;
+mod work;
+
+pub use conversation::{Conversation, Reading, Selection};
+pub use error::{Error, Result};
+pub use health::{ActiveSession, AgentStatus};
+pub use history::{FileCounts, LinkedCommit, Target};
+pub use hook::{Outcome, agent_hook, git_hook};
+pub use problems::{Problem, describe, sentence};
+pub use recorder::{Recorder, discover_if_any};
+pub use secrets::redactor_for;
+pub use session::SessionKey;
+use settings::Settings;
+pub use setup::{EnableOptions, Enabled};
+pub use state::StateDir;
+pub use work::run_worker;

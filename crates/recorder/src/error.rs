@@ -1,0 +1,145 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::SessionKey;
+
+/// The result of an operation of the recorder.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed operation of the recorder. It never quotes recorded text.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error("Backtrail is not enabled in this repository")]
+    NotEnabled,
+    #[error("there is no agent called `{name}`")]
+    UnknownAgent { name: String },
+    #[error("there is no git hook called `{name}`")]
+    UnknownHook { name: String },
+    #[error("there is no setting `{name}`")]
+    UnknownSetting { name: String },
+    #[error("`{name}` is no commit, checkpoint, session or step")]
+    UnknownRef { name: String },
+    #[error("`{name}` could be {}", candidates.join(" or "))]
+    AmbiguousRef { name: String, candidates: Vec<String> },
+    #[error("{}`{key}` must be {expected}", path.as_ref().map(|p| format!("in {}, ", p.display())).unwrap_or_default())]
+    SettingValue { key: &'static str, expected: &'static str, path: Option<PathBuf> },
+    #[error("{} is not valid TOML at line {line}: {reason}", path.display())]
+    SettingsSyntax { path: PathBuf, line: usize, reason: String },
+    #[error("cannot use the redaction rules in {}", path.display())]
+    Rules { path: PathBuf, source: backtrail_redact::RuleError },
+    #[error("cannot read the hook's payload")]
+    Payload(#[source] io::Error),
+    #[error("cannot read the transcript")]
+    Transcript(#[source] io::Error),
+    #[error("the transcript is in no format that Backtrail knows")]
+    UnknownFormat,
+    #[error("nothing is known of {session}")]
+    SessionForgotten { session: SessionKey },
+    #[error("Backtrail has a bug, and stopped")]
+    Panicked,
+    #[error(transparent)]
+    Agents(#[from] backtrail_agents::Error),
+    #[error(transparent)]
+    Checkpoint(#[from] backtrail_checkpoint::Error),
+    #[error(transparent)]
+    Corpus(#[from] backtrail_corpus::Error),
+    #[error(transparent)]
+    Source(#[from] backtrail_corpus::Failure),
+    #[error(transparent)]
+    Fs(#[from] backtrail_fs::Error),
+    #[error(transparent)]
+    Git(#[from] backtrail_git::Error),
+    #[error(transparent)]
+    GitHooks(#[from] backtrail_githooks::Error),
+    #[error(transparent)]
+    Id(#[from] backtrail_checkpoint::InvalidId),
+    #[error(transparent)]
+    Refused(#[from] backtrail_redact::Refusal),
+    #[error(transparent)]
+    Steps(#[from] backtrail_steps::Error),
+}
+
+impl Error {
+    /// The next thing to try, as a sentence, if there is one for this very error.
+    pub fn hint(&self) -> Option<String> {
+        use backtrail_steps::Error as Steps;
+        if self.is_disk_full() {
+            return Some("Free some disk space.".into());
+        }
+        let hint = match self {
+            Self::NotEnabled => "Run `backtrail enable`.",
+            Self::UnknownSetting { .. } => "`backtrail config list` shows them all.",
+            Self::UnknownRef { .. } => {
+                "See `backtrail log`, `backtrail sessions` and `backtrail steps`."
+            }
+            Self::AmbiguousRef { .. } | Self::Steps(Steps::AmbiguousStep { .. }) => {
+                "Give more of the id."
+            }
+            Self::SettingValue { path: Some(_), .. }
+            | Self::SettingsSyntax { .. }
+            | Self::Rules { .. } => {
+                "Correct that file. Conversations wait to be recorded until then."
+            }
+            Self::SettingValue { path: None, .. } => {
+                "`backtrail config list` shows the present values."
+            }
+            Self::Agents(error) => return error.hint(),
+            Self::Corpus(
+                backtrail_corpus::Error::NoHome | backtrail_corpus::Error::UnsafeHome { .. },
+            ) => "Set BACKTRAIL_HOME to a private folder outside every repository.",
+            Self::Git(backtrail_git::Error::NotInstalled) => "Install git 2.39 or later.",
+            Self::Git(backtrail_git::Error::NotARepository { .. }) => {
+                "Go to a repository, or name one with `-C DIR`."
+            }
+            Self::GitHooks(backtrail_githooks::Error::SharedFolder { .. }) => {
+                "Run `backtrail enable --shared-hooks` to add to it. Other repositories will not be recorded."
+            }
+            Self::Steps(Steps::WorkTreeTooLarge { .. }) => {
+                "No steps are taken, and only the agent's own commits are linked, until you raise `steps.max_work_tree_size`."
+            }
+            Self::Steps(Steps::NoSuchStep { .. } | Steps::NotInATurn { .. }) => {
+                "`backtrail steps` lists them."
+            }
+            Self::Steps(Steps::Conflict { .. }) => {
+                "Nothing was changed. Undo the later turns first, or use `backtrail rewind STEP -- PATH`."
+            }
+            Self::Steps(Steps::StalePlan { .. }) => "Nothing was changed. Run the command again.",
+            Self::Steps(Steps::Blocked(_)) => "Nothing was changed. Add `--force` to go ahead.",
+            Self::Steps(Steps::NoSuchPath { .. }) => "Paths are relative to the current folder.",
+            Self::Steps(Steps::NotEmpty { .. }) => "Name a new or empty folder.",
+            _ => return None,
+        };
+        Some(hint.into())
+    }
+
+    /// Whether it comes from one of the stores that `doctor` checks.
+    pub fn may_be_damage(&self) -> bool {
+        matches!(self, Self::Checkpoint(_) | Self::Corpus(_) | Self::Steps(_))
+    }
+
+    /// The code of the problem that this error is in a hook.
+    pub(crate) fn code(&self) -> &'static str {
+        use backtrail_agents::Error as Agents;
+        match self {
+            _ if self.is_disk_full() => "disk-full",
+            Self::Payload(_)
+            | Self::Agents(
+                Agents::PayloadTooLarge
+                | Agents::PayloadMalformed(_)
+                | Agents::PayloadIncomplete { .. }
+                | Agents::UnsafeId { .. },
+            ) => "bad-payload",
+            Self::Steps(backtrail_steps::Error::WorkTreeTooLarge { .. }) => "steps-off",
+            _ => "hook-failed",
+        }
+    }
+
+    fn is_disk_full(&self) -> bool {
+        let kinds =
+            crate::problems::causes(self).filter_map(|cause| cause.downcast_ref::<io::Error>());
+        kinds
+            .map(io::Error::kind)
+            .any(|kind| matches!(kind, io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+}

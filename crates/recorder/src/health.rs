@@ -1,0 +1,240 @@
+//! Whether recording really works: the checks behind `status` and `doctor`.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_agents::{Agent, Inspection};
+use backtrail_checkpoint::{HashCheck, PersistentStore as _};
+use backtrail_fs::is_executable;
+use backtrail_githooks::Launcher;
+use jiff::Timestamp;
+
+use crate::problems::{describe, sentence};
+use crate::session::LiveSession;
+use crate::setup::{Installation, all_agents};
+use crate::{EnableOptions, Error, Problem, Recorder, Result, SessionKey, Settings};
+
+const REINSTALL: &str = "Run `backtrail doctor --fix`.";
+
+/// The state of one agent's hooks.
+#[derive(Debug)]
+pub struct AgentStatus {
+    /// The agent.
+    pub agent: &'static dyn Agent,
+    /// Whether the user has enabled it.
+    pub enabled: bool,
+    /// What its settings say.
+    pub hooks: Inspection,
+}
+
+/// A session that has not ended.
+#[derive(Debug)]
+pub struct ActiveSession {
+    /// Its name.
+    pub key: SessionKey,
+    /// The work tree of its latest turn.
+    pub work_tree: PathBuf,
+    /// Whether that turn has not reported its end.
+    pub in_turn: bool,
+    /// When its last hook ran.
+    pub seen_at: Timestamp,
+}
+
+impl Recorder {
+    /// Inspects the hooks of every agent.
+    pub fn agents(&self) -> Result<Vec<AgentStatus>> {
+        let installation = Installation::load(self.state())?.unwrap_or_default();
+        let status = |agent: &'static dyn Agent| {
+            Ok(AgentStatus {
+                agent,
+                enabled: installation.includes(agent),
+                hooks: agent.inspect(self.repo())?,
+            })
+        };
+        all_agents().map(status).collect()
+    }
+
+    /// Inspects git's hooks.
+    pub fn git_hooks(&self) -> Result<backtrail_githooks::Inspection> {
+        Ok(backtrail_githooks::inspect(self.repo(), self.state().path())?)
+    }
+
+    /// Lists the sessions that have not ended, the most recent first.
+    pub fn active_sessions(&self) -> Result<Vec<ActiveSession>> {
+        let describe = |live: LiveSession| ActiveSession {
+            in_turn: live.running_turn().is_some(),
+            seen_at: live.seen_at,
+            key: live.origin.key,
+            work_tree: live.origin.work_tree,
+        };
+        let mut sessions: Vec<_> =
+            LiveSession::load_all(self.state())?.into_iter().map(describe).collect();
+        sessions.sort_by_key(|session| std::cmp::Reverse(session.seen_at));
+        Ok(sessions)
+    }
+
+    /// Lists the failures that were kept, and what a quick look finds wrong now.
+    pub fn current_problems(&self) -> Result<Vec<Problem>> {
+        let mut problems = self.problems().list()?;
+        problems.extend(checked("rewind-interrupted", self.check_rewind()));
+        problems.extend(checked("settings", self.check_settings()));
+        if self.is_enabled() {
+            problems.extend(checked("agent-hooks", self.check_agent_hooks()));
+            problems.extend(checked("git-hooks", self.check_git_hooks()));
+        }
+        Ok(problems)
+    }
+
+    /// Reads and hashes everything that is stored, and lists what is damaged.
+    pub fn verify_stores(&self) -> Vec<Problem> {
+        let mut problems = checked("steps-damaged", self.check_steps());
+        problems.extend(checked("checkpoint-damaged", self.check_checkpoints()));
+        problems.extend(checked("corpus-damaged", self.check_corpus()));
+        problems
+    }
+
+    /// Mends what can be mended, clears the failures that are over, and says what it did.
+    pub fn mend(&self, program: &Path) -> Result<Vec<String>> {
+        let mut done = Vec::new();
+        let hook_problems =
+            || Ok::<_, Error>(self.check_agent_hooks()?.len() + self.check_git_hooks()?.len());
+        if self.is_enabled() {
+            let before = hook_problems()?;
+            if before > 0 {
+                self.enable(&EnableOptions { program, agents: Vec::new(), shared_hooks: false })?;
+            }
+            if hook_problems()? < before {
+                done.push("Reinstalled the hooks.".to_owned());
+            }
+        }
+        if !self.steps().verify()?.is_sound() {
+            let dropped = self.steps().repair(Timestamp::now())?.dropped_as_damaged;
+            done.push(format!(
+                "Saved the work tree afresh. Steps dropped as beyond repair: {dropped}."
+            ));
+        }
+        done.extend(
+            self.problems().list()?.iter().map(|problem| format!("Cleared: {}", problem.message)),
+        );
+        self.problems().clear()?;
+        Ok(done)
+    }
+
+    fn check_rewind(&self) -> Result<Vec<Finding>> {
+        let hint =
+            "Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.";
+        let cut_off = self
+            .steps()
+            .interrupted()?
+            .map(|_| ("a rewind was cut off halfway".into(), hint.into()));
+        Ok(Vec::from_iter(cut_off))
+    }
+
+    fn check_settings(&self) -> Result<Vec<Finding>> {
+        let warnings = Settings::load(self.repo().env(), Some(self.repo()))?.warnings()?;
+        Ok(warnings
+            .into_iter()
+            .map(|warning| (format!("in {warning}"), "Correct or remove it.".into()))
+            .collect())
+    }
+
+    fn check_agent_hooks(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for AgentStatus { agent, hooks, .. } in
+            self.agents()?.into_iter().filter(|status| status.enabled)
+        {
+            let name = agent.display_name();
+            let blocking = hooks.notes.into_iter().filter(|note| note.blocking);
+            let blocking: Vec<_> =
+                blocking.map(|note| (format!("{name}: {}", note.message), note.fix)).collect();
+            if blocking.is_empty() && !hooks.missing.is_empty() {
+                let (events, file) = (hooks.missing.join(", "), hooks.settings_file.display());
+                findings.push((
+                    format!("{name}'s hooks for {events} are missing from {file}"),
+                    REINSTALL.into(),
+                ));
+            }
+            findings.extend(blocking);
+            let program = hooks.command.as_deref().and_then(Launcher::binary_in);
+            let on_path = || self.repo().env().find_program("backtrail").is_some();
+            if let Some(gone) = program.filter(|program| !is_executable(program) && !on_path()) {
+                findings.push((
+                    format!("{name}'s hooks run {}, which is gone", gone.display()),
+                    REINSTALL.into(),
+                ));
+            }
+        }
+        Ok(findings)
+    }
+
+    fn check_git_hooks(&self) -> Result<Vec<Finding>> {
+        let inspection = self.git_hooks()?;
+        let obstacles: Vec<_> = inspection.obstacles().collect();
+        let findings = obstacles.chunk_by(|a, b| a.1 == b.1).map(|alike| {
+            let hooks: Vec<_> = alike.iter().map(|(hook, _)| hook.name()).collect();
+            let obstacle = alike[0].1;
+            (
+                format!("git will not run Backtrail at {}: {obstacle}", hooks.join(", ")),
+                obstacle.hint(),
+            )
+        });
+        Ok(findings.collect())
+    }
+
+    fn check_steps(&self) -> Result<Vec<Finding>> {
+        let health = self.steps().verify()?;
+        let message = match health.broken_branches {
+            0 => format!(
+                "{} of {} steps cannot be restored in full",
+                health.damaged.len(),
+                health.steps
+            ),
+            _ => "the records of some steps are lost".to_owned(),
+        };
+        let hint = "Run `backtrail doctor --fix` to mend those that can be, and drop the rest.";
+        Ok(Vec::from_iter((!health.is_sound()).then(|| (message, hint.into()))))
+    }
+
+    fn check_checkpoints(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for id in self.checkpoints().find("")? {
+            let differs = || -> Result<bool> {
+                let Some(checkpoint) = self.checkpoints().read(&id)? else { return Ok(false) };
+                let checks =
+                    checkpoint.sessions().iter().map(|session| checkpoint.verify(session.slot));
+                Ok(checks.collect::<Result<Vec<_>, _>>()?.contains(&HashCheck::Differs))
+            };
+            let message = match differs() {
+                Ok(false) => continue,
+                Ok(true) => format!("a transcript in checkpoint {id} does not match its hash"),
+                Err(error) => describe(&error),
+            };
+            findings.push((
+                message,
+                "The conversation may still be whole in `backtrail sessions`.".into(),
+            ));
+        }
+        Ok(findings)
+    }
+
+    fn check_corpus(&self) -> Result<Vec<Finding>> {
+        let hint = "Restore that file from a backup. The checkpoints have their own copies.";
+        Ok(self.lane()?.verify()?.iter().map(|error| (describe(error), hint.into())).collect())
+    }
+}
+
+/// What a check found: a message worded like an error's, and a hint.
+type Finding = (String, String);
+
+/// Turns findings into problems. A check that cannot run is a problem too.
+fn checked(code: &str, findings: Result<Vec<Finding>>) -> Vec<Problem> {
+    let findings = findings.unwrap_or_else(|error| {
+        vec![(
+            describe(&error),
+            error.hint().unwrap_or_else(|| "Check that file and its folder.".into()),
+        )]
+    });
+    findings
+        .into_iter()
+        .map(|(message, hint)| Problem::new(code, sentence(&message), hint))
+        .collect()
+}

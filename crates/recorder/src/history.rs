@@ -1,0 +1,184 @@
+//! From a name, or from a commit, to what was recorded.
+
+use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _, trailer};
+use backtrail_corpus::Record;
+use backtrail_git::{Commit, ObjectId};
+use backtrail_steps::{SavedStep, Scope};
+use bstr::ByteSlice as _;
+
+use crate::link::Untrailered;
+use crate::{Error, Recorder, Result};
+
+/// A shorter prefix of an id is more likely a slip than a choice.
+const MIN_PREFIX: usize = 4;
+
+/// What a name on the command line stands for.
+#[derive(Debug)]
+pub enum Target {
+    /// A commit of the user's.
+    Commit(LinkedCommit),
+    /// A checkpoint.
+    Checkpoint(Box<Checkpoint>),
+    /// A session in the corpus.
+    Session(Box<Record>),
+    /// A step.
+    Step(Box<SavedStep>),
+}
+
+/// A commit, and the checkpoints that it is linked to. They need not be stored here.
+#[derive(Clone, Debug)]
+pub struct LinkedCommit {
+    /// Its id.
+    pub id: ObjectId,
+    /// Its content.
+    pub commit: Commit,
+    /// The ids in its trailers, then those linked from the checkpoint's side.
+    pub checkpoints: Vec<CheckpointId>,
+}
+
+impl LinkedCommit {
+    fn new(id: ObjectId, commit: Commit, untrailered: &Untrailered) -> Self {
+        let mut checkpoints = trailer::ids(&commit.message);
+        checkpoints.extend(untrailered.of(id).cloned());
+        Self { id, commit, checkpoints }
+    }
+
+    /// The first line of its message.
+    pub fn subject(&self) -> String {
+        self.commit.message.trim_ascii().lines().next().unwrap_or_default().to_str_lossy().into()
+    }
+}
+
+impl Recorder {
+    /// Finds what a git revision, or an id of ours or the start of one, stands for.
+    pub fn resolve(&self, name: &str) -> Result<Target> {
+        let mut found = Vec::new();
+        if let Some(id) = self.repo().resolve_commit(name)? {
+            let commit = self.repo().objects().commit(id)?;
+            let target =
+                Target::Commit(LinkedCommit::new(id, commit, &Untrailered::load(self.state())?));
+            // A branch or tag means what it means to git. Only an abbreviation has rivals.
+            if !id.to_string().starts_with(name) {
+                return Ok(target);
+            }
+            found.push((format!("commit {id:.12}"), target));
+        }
+        if name.len() >= MIN_PREFIX {
+            for id in self.checkpoints().find(name)? {
+                let checkpoint =
+                    self.checkpoints().read(&id)?.map(Box::new).map(Target::Checkpoint);
+                found.extend(checkpoint.map(|checkpoint| (format!("checkpoint {id}"), checkpoint)));
+            }
+            for record in self.lane()?.find(name)?.items {
+                found.push((
+                    format!("session {}", record.session_id()),
+                    Target::Session(Box::new(record)),
+                ));
+            }
+            let steps = self.steps().history(Scope::AllWorkTrees)?;
+            for saved in steps.into_iter().filter(|saved| saved.step.id.starts_with(name)) {
+                found.push((format!("step {:.12}", saved.step.id), Target::Step(Box::new(saved))));
+            }
+            // A session that is not in this user's corpus lives on in its latest checkpoint.
+            if found.is_empty()
+                && let Some(id) = self.checkpoints_holding(|id| id.starts_with(name))?.pop()
+            {
+                return self.resolve(id.as_str());
+            }
+        }
+        let (candidates, mut targets): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        match targets.pop() {
+            None => Err(Error::UnknownRef { name: name.into() }),
+            Some(target) if targets.is_empty() => Ok(target),
+            Some(_) => Err(Error::AmbiguousRef { name: name.into(), candidates }),
+        }
+    }
+
+    /// Reads the checkpoints that a target is linked to, oldest first, and names those not stored.
+    pub fn checkpoints_of(&self, target: &Target) -> Result<(Vec<Checkpoint>, Vec<CheckpointId>)> {
+        let ids = match target {
+            Target::Commit(commit) => commit.checkpoints.clone(),
+            Target::Checkpoint(checkpoint) => vec![checkpoint.id().clone()],
+            Target::Session(record) => self.checkpoints_holding(|id| id == record.session_id())?,
+            Target::Step(_) => Vec::new(),
+        };
+        let (mut stored, mut missing) = (Vec::new(), Vec::new());
+        for id in ids {
+            match self.checkpoints().read(&id)? {
+                Some(checkpoint) => stored.push(checkpoint),
+                None => missing.push(id),
+            }
+        }
+        Ok((stored, missing))
+    }
+
+    /// Finds the corpus record of a session, or of the session that took a step.
+    pub fn session_of(&self, target: &Target) -> Result<Option<Record>> {
+        let about = match target {
+            Target::Session(record) => return Ok(Some((**record).clone())),
+            Target::Step(saved) => &saved.step.context,
+            Target::Commit(_) | Target::Checkpoint(_) => return Ok(None),
+        };
+        match (&about.agent, &about.session_id) {
+            (Some(agent), Some(id)) => Ok(self.lane()?.latest(agent, id)?),
+            _ => Ok(None),
+        }
+    }
+
+    fn checkpoints_holding(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<CheckpointId>> {
+        let mut all = self.checkpoints().list()?.checkpoints;
+        all.retain(|one| {
+            one.sessions.iter().any(|session| is_wanted(session.record.session_id.as_str()))
+        });
+        Ok(all.into_iter().rev().map(|one| one.id).collect())
+    }
+
+    /// Lists commits as `git log` would, newest first. With no `revisions`, those of `HEAD`.
+    pub fn log(
+        &self,
+        revisions: &[String],
+        limit: Option<usize>,
+    ) -> Result<impl Iterator<Item = Result<LinkedCommit>> + use<>> {
+        let mut git =
+            self.repo().git().arg("rev-list").args(limit.map(|n| format!("--max-count={n}")));
+        git = git.arg("--end-of-options").args(revisions);
+        let listing = match (revisions, self.head().commit) {
+            ([], None) => Vec::new(),
+            ([], Some(head)) => git.args([&head.to_string(), "--"]).run()?,
+            _ => git.arg("--").run()?,
+        };
+        let ids = listing.lines().map(ObjectId::from_hex).collect::<Result<Vec<_>, _>>()?;
+        let (mut objects, untrailered) = (self.repo().objects(), Untrailered::load(self.state())?);
+        Ok(ids
+            .into_iter()
+            .map(move |id| Ok(LinkedCommit::new(id, objects.commit(id)?, &untrailered))))
+    }
+
+    /// Lists the files that a commit changed, against its first parent, with their added and
+    /// removed lines. A binary file has no counts.
+    pub fn line_counts(&self, commit: &LinkedCommit) -> Result<Vec<FileCounts>> {
+        let empty = self.repo().object_format().empty_tree();
+        let trees =
+            [commit.commit.parents.first().unwrap_or(&empty), &commit.id].map(ToString::to_string);
+        let args = ["diff-tree", "-r", "--numstat", "-z", "--no-renames"];
+        let listing = self.repo().git().args(args).args(trees).run()?;
+        let parse = |entry: &[u8]| {
+            let mut fields = entry.splitn_str(3, "\t").map(|field| field.to_str_lossy());
+            let (added, removed, path) = (fields.next()?, fields.next()?, fields.next()?);
+            Some(FileCounts {
+                path: path.into(),
+                lines: added.parse().ok().zip(removed.parse().ok()),
+            })
+        };
+        Ok(listing.split_str("\0").filter_map(parse).collect())
+    }
+}
+
+/// How much a commit changed one file.
+#[derive(Clone, Debug)]
+pub struct FileCounts {
+    /// The file.
+    pub path: String,
+    /// The lines added and removed, unless it is binary.
+    pub lines: Option<(u64, u64)>,
+}

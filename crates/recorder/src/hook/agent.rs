@@ -1,0 +1,165 @@
+//! An agent's hooks: from its payload to the life of its session.
+
+use std::io::Read;
+use std::path::Path;
+
+use backtrail_agents::{Agent, Event, EventKind, MAX_PAYLOAD, ReplyMark, StartSource};
+use backtrail_fs::Environment;
+use backtrail_git::{Head, Repository};
+use jiff::Timestamp;
+
+use super::{Outcome, guarded};
+use crate::pause::Pauses;
+use crate::queue::{Capture, Job, Queue};
+use crate::session::{LiveSession, Origin};
+use crate::{Error, Recorder, Result, SessionKey, discover_if_any};
+
+/// Handles the event that `agent` sends as `payload`. The hook is `program`, running in `dir`.
+pub fn agent_hook(
+    env: &Environment,
+    dir: &Path,
+    program: &Path,
+    agent: &dyn Agent,
+    payload: impl Read,
+) -> Outcome {
+    let event = match read_event(agent, payload) {
+        Ok(None) => return Outcome::default(),
+        Ok(Some(event)) => Ok(event),
+        Err(error) => Err(error),
+    };
+    let project = agent.project_dir(env);
+    let cwd = event.as_ref().ok().and_then(|event| event.cwd.as_deref());
+    match locate(env, project.as_deref().or(cwd).unwrap_or(dir), cwd) {
+        Ok(Some(found)) => guarded(found, agent.name(), |recorder| {
+            let event = event?;
+            recorder.handle(agent, &event)?;
+            match event.kind {
+                EventKind::SessionStart { source } if source != StartSource::Compact => {
+                    recorder.greeting(program)
+                }
+                _ => Ok(None),
+            }
+        }),
+        Ok(None) => Outcome::default(),
+        Err(error) => Outcome::failed(&error),
+    }
+}
+
+fn read_event(agent: &dyn Agent, payload: impl Read) -> Result<Option<Event>> {
+    let mut bytes = Vec::new();
+    payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).map_err(Error::Payload)?;
+    Ok(agent.parse_hook(&bytes)?)
+}
+
+/// Picks the work tree that an event concerns.
+///
+/// A session belongs to the clone in which it started. It is followed into that
+/// clone's other work trees, but not into a submodule or another repository.
+fn locate(
+    env: &Environment,
+    project: &Path,
+    cwd: Option<&Path>,
+) -> Result<Option<(Repository, Head)>> {
+    let home = discover_if_any(env, project)?;
+    let Some(cwd) = cwd.filter(|cwd| *cwd != project) else { return Ok(home) };
+    Ok(match (home, discover_if_any(env, cwd)?) {
+        (Some(home), Some(here)) if home.0.common_dir() == here.0.common_dir() => Some(here),
+        (home, here) => home.or(here),
+    })
+}
+
+impl Recorder {
+    fn handle(&self, agent: &dyn Agent, event: &Event) -> Result<()> {
+        let _lock = self.lock_live_sessions()?;
+        let pauses = Pauses::load(self.state())?;
+        let mut live = self.live_session(agent, event)?;
+        // A fork repeats its parent, which may have been running during a pause.
+        let forked = matches!(event.kind, EventKind::SessionStart { source: StartSource::Fork });
+        live.origin.heard_in_pause |=
+            pauses.is_paused() || (forked && !pauses.intervals().is_empty());
+
+        let recorded =
+            if pauses.is_paused() { Ok(()) } else { self.record(&mut live, &event.kind) };
+        match event.kind {
+            EventKind::SessionEnd if !pauses.is_paused() => live.remove(self.state())?,
+            _ => live.save(self.state())?,
+        }
+        recorded
+    }
+
+    fn live_session(&self, agent: &dyn Agent, event: &Event) -> Result<LiveSession> {
+        let key = SessionKey::new(agent, &event.session_id);
+        let known = match LiveSession::load(self.state(), &key) {
+            // It holds nothing that the next turn does not tell us again.
+            Err(Error::Fs(backtrail_fs::Error::Malformed { .. })) => None,
+            known => known?,
+        };
+        let mut live = known.unwrap_or_else(|| LiveSession {
+            origin: Origin {
+                key,
+                transcript: None,
+                work_tree: self.repo().work_tree().to_owned(),
+                heard_in_pause: false,
+                context_window_size: None,
+            },
+            turn: None,
+            seen_at: Timestamp::now(),
+        });
+        live.seen_at = Timestamp::now();
+        live.origin.transcript = event.transcript_path.clone().or(live.origin.transcript);
+        live.origin.context_window_size =
+            event.context_window_size.or(live.origin.context_window_size);
+        Ok(live)
+    }
+
+    /// Takes the event's step and queues its jobs. A failure of one does not prevent the other.
+    fn record(&self, live: &mut LiveSession, event: &EventKind) -> Result<()> {
+        let queue = |capture| Queue::of(self.state()).push(&Job::Capture(capture));
+        match event {
+            EventKind::SessionStart { .. } => self.remember_secrets(&[]).map(drop),
+            EventKind::Prompt { text, turn_id, injected } => {
+                let closed = self.close_silent_turn(live);
+                let prompt = if *injected { "(a background task reported back)" } else { text };
+                self.begin_turn(live, turn_id.as_deref(), prompt).and(closed)
+            }
+            EventKind::BeforeShell { command } => self.before_shell(live, command),
+            EventKind::TurnEnd { last_reply, .. } => {
+                let stepped = self.end_turn(live);
+                let awaited_reply = last_reply.as_deref().and_then(ReplyMark::of);
+                queue(Capture { awaited_reply, ..Capture::new(live.moment()) }).and(stepped)
+            }
+            EventKind::TaskEnd { agent_id, .. } => {
+                let stepped = self.end_task(live, agent_id);
+                queue(Capture::new(live.moment())).and(stepped)
+            }
+            EventKind::BeforeCompaction => {
+                let staged = self.stage(&live.origin);
+                queue(Capture::new(live.moment())).and(staged)
+            }
+            EventKind::SessionEnd => {
+                let (closed, staged) = (self.close_silent_turn(live), self.stage(&live.origin));
+                queue(Capture { session_over: true, ..Capture::new(live.moment()) })
+                    .and(closed)
+                    .and(staged)
+            }
+        }
+    }
+
+    /// Gets ready for a new session, and returns what its user should know.
+    fn greeting(&self, program: &Path) -> Result<Option<String>> {
+        self.restore_git_hooks(program)?;
+        if Pauses::load(self.state())?.is_paused() {
+            return Ok(Some(
+                "Backtrail is paused. Run `backtrail unpause` to record again.".into(),
+            ));
+        }
+        let problems = self.current_problems()?;
+        Ok(problems.last().map(|latest| {
+            let others = match problems.len() - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more)"),
+            };
+            format!("Backtrail: {}{others} See `backtrail status`.", latest.message)
+        }))
+    }
+}

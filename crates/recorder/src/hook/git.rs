@@ -1,0 +1,76 @@
+//! Git's hooks: reserve a checkpoint id, put it in the message, and report the commit.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use backtrail_checkpoint::{CheckpointId, trailer};
+use backtrail_fs::Environment;
+use backtrail_githooks::Hook;
+use backtrail_githooks::message::{self, MessageFile, Verdict};
+
+use super::{Outcome, guarded};
+use crate::pause::Pauses;
+use crate::{Error, Recorder, Result, discover_if_any};
+
+/// Handles git's hook `name`, which runs in `dir` with `args`.
+pub fn git_hook(env: &Environment, dir: &Path, name: &str, args: &[OsString]) -> Outcome {
+    match discover_if_any(env, dir) {
+        Ok(None) => Outcome::default(),
+        Ok(Some(found)) => guarded(found, name, |recorder| {
+            match Hook::from_name(name).ok_or_else(|| Error::UnknownHook { name: name.into() })? {
+                Hook::PrepareCommitMsg => recorder.before_commit(args)?,
+                Hook::CommitMsg => recorder.after_editing(args)?,
+                Hook::PostCommit | Hook::PostMerge => recorder.submit_reservation(true)?,
+                Hook::PostRewrite | Hook::PrePush => {}
+            }
+            Ok(None)
+        }),
+        Err(error) => Outcome::failed(&error),
+    }
+}
+
+impl Recorder {
+    fn before_commit(&self, args: &[OsString]) -> Result<()> {
+        // A reservation that is still here belongs to a commit that failed or went unannounced.
+        self.submit_reservation(false)?;
+        let unused = self.reservation()?.map(|reservation| reservation.id);
+        self.cancel_reservation()?;
+        if Pauses::load(self.state())?.is_paused() {
+            return Ok(());
+        }
+        let contributors = self.contributors()?;
+        if contributors.is_empty() {
+            return Ok(());
+        }
+        let message = match self.examine_message(Hook::PrepareCommitMsg, args)? {
+            Verdict::Replay | Verdict::Aborting => return Ok(()),
+            Verdict::Unfinished => None,
+            Verdict::Ready(message) => Some(message),
+        };
+        // A second try may reuse the first one's message, and with it the id.
+        let id = unused.unwrap_or_else(CheckpointId::random);
+        self.reserve(id.clone(), contributors)?;
+        message.map_or(Ok(()), |message| self.add_trailer(message, &id))
+    }
+
+    fn after_editing(&self, args: &[OsString]) -> Result<()> {
+        let reservation =
+            self.reservation()?.filter(|reserved| reserved.head == self.head().commit);
+        let Some(reservation) = reservation else { return Ok(()) };
+        match self.examine_message(Hook::CommitMsg, args)? {
+            Verdict::Ready(message) => self.add_trailer(message, &reservation.id),
+            Verdict::Unfinished | Verdict::Replay | Verdict::Aborting => Ok(()),
+        }
+    }
+
+    fn examine_message(&self, hook: Hook, args: &[OsString]) -> Result<Verdict> {
+        Ok(message::examine(self.repo(), self.state().path(), hook, args)?)
+    }
+
+    fn add_trailer(&self, mut message: MessageFile, id: &CheckpointId) -> Result<()> {
+        if self.settings().trailer() {
+            message.add_trailer(trailer::KEY, id.as_str())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! What agents and git call.
+//!
+//! A hook does only what cannot wait, which is a step or a trailer, and queues
+//! the rest. It never fails: whatever goes wrong becomes a problem, and the
+//! caller gets an [`Outcome`] all the same.
+
+mod agent;
+mod git;
+mod turn;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+
+use backtrail_git::{Head, Repository};
+
+pub use self::agent::agent_hook;
+pub use self::git::git_hook;
+use crate::problems::{ACKNOWLEDGE, Problems, describe};
+use crate::queue::Queue;
+use crate::{Error, Problem, Recorder, Result, StateDir};
+
+/// What the program must do once a hook has run.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// What to tell the user, and not the model.
+    pub message: Option<String>,
+    /// The work tree in which to start a worker, if jobs are waiting.
+    pub start_worker_in: Option<PathBuf>,
+}
+
+impl Outcome {
+    /// A failure with no clone to keep it in.
+    fn failed(error: &Error) -> Self {
+        let message = format!("Backtrail recorded nothing: {}.", describe(error));
+        Self { message: Some(message), start_worker_in: None }
+    }
+}
+
+/// Runs a hook's work in a clone where recording is enabled, and keeps any failure.
+fn guarded(
+    (repo, head): (Repository, Head),
+    name: &str,
+    work: impl FnOnce(&Recorder) -> Result<Option<String>>,
+) -> Outcome {
+    let state = StateDir::of(&repo);
+    if !state.installation().exists() {
+        return Outcome::default();
+    }
+    let work_tree = repo.work_tree().to_owned();
+    let result = catch_panic(|| work(&Recorder::new(repo, head)?));
+    let message = result.unwrap_or_else(|error| {
+        let message = format!("The {name} hook failed: {}.", describe(&error));
+        let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
+        let problem = Problem::new(error.code(), message, hint);
+        let news = Problems::of(&state).report(name, &problem).unwrap_or(true);
+        news.then(|| format!("Backtrail: {} See `backtrail status`.", problem.message))
+    });
+    let jobs_wait = Queue::of(&state).tickets().is_ok_and(|tickets| !tickets.is_empty());
+    Outcome { message, start_worker_in: jobs_wait.then_some(work_tree) }
+}
+
+/// Turns a panic into an error. Its message is dropped, since it may quote recorded text.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::Panicked))
+}

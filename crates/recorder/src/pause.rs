@@ -1,0 +1,74 @@
+//! The times during which nothing is recorded.
+//!
+//! The agent goes on writing its transcript, so a pause is remembered for good
+//! and applied to each record by its time, whenever and wherever that is read.
+
+use std::ops::Range;
+
+use backtrail_fs::{Document, load_document, save_document};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::session::LiveSession;
+use crate::{Recorder, Result, StateDir};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Pauses {
+    past: Vec<Range<Timestamp>>,
+    since: Option<Timestamp>,
+}
+
+impl Document for Pauses {
+    const FORMAT: u32 = 1;
+}
+
+impl Pauses {
+    pub(crate) fn load(state: &StateDir) -> Result<Self> {
+        Ok(load_document(&state.pauses())?.unwrap_or_default())
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.since.is_some()
+    }
+
+    /// Every pause, with the present one lasting for ever.
+    pub(crate) fn intervals(&self) -> Vec<Range<Timestamp>> {
+        self.past.iter().cloned().chain(self.since.map(|since| since..Timestamp::MAX)).collect()
+    }
+}
+
+impl Recorder {
+    /// Since when recording has been paused, if it is.
+    pub fn paused_since(&self) -> Result<Option<Timestamp>> {
+        Ok(Pauses::load(self.state())?.since)
+    }
+
+    /// Stops recording in this clone, and says whether it was running.
+    pub fn pause(&self) -> Result<bool> {
+        self.require_enabled()?;
+        let _lock = self.lock_live_sessions()?;
+        let mut pauses = Pauses::load(self.state())?;
+        if pauses.is_paused() {
+            return Ok(false);
+        }
+        pauses.since = Some(Timestamp::now());
+        save_document(&self.state().pauses(), &pauses)?;
+        for mut live in LiveSession::load_all(self.state())? {
+            self.close_silent_turn(&mut live)?;
+            live.turn = None;
+            live.save(self.state())?;
+        }
+        Ok(true)
+    }
+
+    /// Starts recording again, and says whether it was paused.
+    pub fn unpause(&self) -> Result<bool> {
+        self.require_enabled()?;
+        let _lock = self.lock_live_sessions()?;
+        let mut pauses = Pauses::load(self.state())?;
+        let Some(since) = pauses.since.take() else { return Ok(false) };
+        pauses.past.push(since..Timestamp::now());
+        save_document(&self.state().pauses(), &pauses)?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,130 @@
+//! Failures that nobody was there to see, kept until they are resolved.
+
+use std::error::Error as StdError;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::state::{documents_in, file_name};
+use crate::{Result, StateDir};
+
+/// The hint for a failure that is over, and that can only be acknowledged.
+pub(crate) const ACKNOWLEDGE: &str =
+    "Run `backtrail doctor --fix` to check the stores and clear this.";
+
+/// Something that stops, or stopped, Backtrail from recording.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// A stable name for the kind of problem.
+    pub code: String,
+    /// What went wrong. It never quotes recorded text.
+    pub message: String,
+    /// What to do about it.
+    pub hint: String,
+    /// When it last happened. A problem that a check has just found has no time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+}
+
+impl Document for Problem {
+    const FORMAT: u32 = 1;
+}
+
+impl Problem {
+    /// Describes a problem.
+    pub fn new(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into(), hint: hint.into(), at: None }
+    }
+}
+
+/// Joins an error and its causes into one line.
+pub fn describe(error: &(dyn StdError + 'static)) -> String {
+    causes(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// An error, then what caused it, and so on.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
+}
+
+/// The stored problems of a clone: the latest of each code and subject.
+#[derive(Debug)]
+pub(crate) struct Problems {
+    state: StateDir,
+}
+
+impl Problems {
+    pub(crate) fn of(state: &StateDir) -> Self {
+        Self { state: state.clone() }
+    }
+
+    /// Keeps a problem in the place of any with its code and subject, and says whether it is new.
+    pub(crate) fn report(&self, subject: &str, problem: &Problem) -> Result<bool> {
+        let path = self.path(&problem.code, subject);
+        let is_new = !path.exists();
+        let problem = Problem { at: Some(Timestamp::now()), ..problem.clone() };
+        save_document(&path, &problem).or_else(|_| {
+            // A full disk usually still has room for a name.
+            File::options().append(true).create(true).open(&path).map(drop).context("create", &path)
+        })?;
+        Ok(is_new)
+    }
+
+    /// Forgets a problem whose cause has gone.
+    pub(crate) fn resolve(&self, code: &str, subject: &str) -> Result<()> {
+        remove_file(&self.path(code, subject))?;
+        Ok(())
+    }
+
+    /// Forgets every problem, once the user has seen them.
+    pub(crate) fn clear(&self) -> Result<()> {
+        for path in documents_in(&self.state.problems())? {
+            remove_file(&path)?;
+        }
+        remove_file(&self.state.missed_hook_marker())?;
+        Ok(())
+    }
+
+    /// Lists the problems, oldest first.
+    pub(crate) fn list(&self) -> Result<Vec<Problem>> {
+        let mut problems: Vec<_> =
+            documents_in(&self.state.problems())?.iter().filter_map(|path| load(path)).collect();
+        let marker = self.state.missed_hook_marker();
+        if marker.exists() {
+            let message =
+                "A hook could not find the backtrail program, so something was not recorded.";
+            let at = modified(&marker);
+            problems.push(Problem { at, ..Problem::new("hook-missed", message, ACKNOWLEDGE) });
+        }
+        problems.sort_by_key(|problem| problem.at);
+        Ok(problems)
+    }
+
+    fn path(&self, code: &str, subject: &str) -> PathBuf {
+        self.state.problems().join(format!("{code}.{}", file_name(subject.as_bytes())))
+    }
+}
+
+fn load(path: &Path) -> Option<Problem> {
+    load_document(path).unwrap_or_else(|_| {
+        let code = path.file_prefix().unwrap_or_default().to_string_lossy();
+        let message = "Recording failed, and the reason could not be saved. The disk may be full.";
+        let hint = format!("Check the free space. {ACKNOWLEDGE}");
+        Some(Problem { at: modified(path), ..Problem::new(&code, message, hint) })
+    })
+}
+
+fn modified(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+/// Gives an error's message a capital and a full stop.
+pub fn sentence(message: &str) -> String {
+    let mut chars = message.trim_end_matches('.').chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}

@@ -1,0 +1,169 @@
+//! The durable queue between the hooks and the worker.
+//!
+//! A job is one file, and the order of the names is the order of the work. It
+//! is removed only after it is done, so doing one twice must be harmless.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_agents::ReplyMark;
+use backtrail_checkpoint::CheckpointId;
+use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
+use backtrail_git::ObjectId;
+use backtrail_steps::Snapshot;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::link::{Contributor, Reservation};
+use crate::session::Moment;
+use crate::state::documents_in;
+use crate::{Result, SessionKey, StateDir};
+
+/// Something that a hook left for later. It holds no recorded text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "job", rename_all = "snake_case")]
+pub(crate) enum Job {
+    /// Saves the files that a hook had no time for.
+    Seed { work_tree: PathBuf },
+    /// Notes which files a turn changed.
+    NoteEdits(Span),
+    /// Stores what is new in a session's transcript.
+    Capture(Capture),
+    /// Finds the commit that used a reservation, and queues its checkpoint.
+    Commit(Committed),
+    /// Writes one session into a checkpoint.
+    Checkpoint(Slot),
+}
+
+impl Document for Job {
+    const FORMAT: u32 = 1;
+}
+
+impl Job {
+    /// The session whose later jobs must wait for this one.
+    pub(crate) fn session(&self) -> Option<&SessionKey> {
+        match self {
+            Self::Capture(capture) => Some(&capture.moment.origin.key),
+            Self::Checkpoint(slot) => Some(&slot.contributor.session),
+            Self::Seed { .. } | Self::NoteEdits(_) | Self::Commit(_) => None,
+        }
+    }
+}
+
+/// A stretch of one turn in one work tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub(crate) session: SessionKey,
+    pub(crate) turn: String,
+    /// Git's name for the work tree.
+    pub(crate) work_tree: String,
+    pub(crate) from: Snapshot,
+    pub(crate) to: Snapshot,
+    /// What `HEAD` was at its end.
+    pub(crate) head: Option<ObjectId>,
+    /// The paths, as keys, that somebody else changed.
+    pub(crate) bystanders: Vec<String>,
+    pub(crate) at: Timestamp,
+}
+
+/// A reason to read a session's transcript.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Capture {
+    pub(crate) moment: Moment,
+    /// The reply that ended the turn, which may not be on disk yet.
+    pub(crate) awaited_reply: Option<ReplyMark>,
+    pub(crate) session_over: bool,
+    pub(crate) at: Timestamp,
+}
+
+impl Capture {
+    pub(crate) fn new(moment: Moment) -> Self {
+        Self { moment, awaited_reply: None, session_over: false, at: Timestamp::now() }
+    }
+}
+
+/// A reservation after `HEAD` has moved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Committed {
+    pub(crate) reservation: Reservation,
+    pub(crate) head: ObjectId,
+    /// Whether a hook announced `head` as new, so that it counts even without a trailer.
+    pub(crate) announced: bool,
+}
+
+/// One session's share of a commit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Slot {
+    pub(crate) checkpoint: CheckpointId,
+    pub(crate) contributor: Contributor,
+    /// Git's name for the work tree of the commit.
+    pub(crate) work_tree: String,
+    pub(crate) branch: Option<String>,
+    /// The commit, if it has no trailer to name the checkpoint.
+    pub(crate) untrailered: Option<ObjectId>,
+    pub(crate) at: Timestamp,
+}
+
+/// A job's place in the queue.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ticket(PathBuf);
+
+impl Ticket {
+    pub(crate) fn name(&self) -> String {
+        self.0.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Reads the job, unless it has been done meanwhile.
+    pub(crate) fn job(&self) -> backtrail_fs::Result<Option<Job>> {
+        load_document(&self.0)
+    }
+
+    /// Queues jobs that take this one's place in the order.
+    pub(crate) fn follow_with(&self, jobs: impl IntoIterator<Item = Job>) -> Result<()> {
+        for (number, job) in jobs.into_iter().enumerate() {
+            save_document(&self.0.with_file_name(format!("{}_{number}.json", self.name())), &job)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        remove_file(&self.0)?;
+        Ok(())
+    }
+
+    /// Takes an unreadable job out of the queue, keeping its bytes.
+    pub(crate) fn set_aside(&self) -> Result<()> {
+        Ok(std::fs::rename(&self.0, self.0.with_extension("damaged")).context("rename", &self.0)?)
+    }
+}
+
+/// The jobs of one clone.
+#[derive(Debug)]
+pub(crate) struct Queue(PathBuf);
+
+impl Queue {
+    pub(crate) fn of(state: &StateDir) -> Self {
+        Self(state.queue())
+    }
+
+    /// Adds a job behind all others, even if the clock has gone back.
+    pub(crate) fn push(&self, job: &Job) -> Result<()> {
+        let after_last = documents_in(&self.0)?.last().and_then(|last| serial(last)).unwrap_or(0);
+        let serial = Timestamp::now().as_microsecond().max(after_last.saturating_add(1));
+        let name = format!("{serial:019}-{}.json", backtrail_fs::random_hex::<4>());
+        Ok(save_document(&self.0.join(name), job)?)
+    }
+
+    /// Reads the jobs, first to last. One that cannot be read is left for the worker to report.
+    pub(crate) fn jobs(&self) -> Result<Vec<Job>> {
+        Ok(self.tickets()?.iter().filter_map(|ticket| ticket.job().ok()?).collect())
+    }
+
+    /// Lists the jobs, first to last.
+    pub(crate) fn tickets(&self) -> Result<Vec<Ticket>> {
+        Ok(documents_in(&self.0)?.into_iter().map(Ticket).collect())
+    }
+}
+
+fn serial(path: &Path) -> Option<i64> {
+    path.file_name()?.to_str()?.split_once('-')?.0.parse().ok()
+}

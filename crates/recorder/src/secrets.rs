@@ -1,0 +1,133 @@
+//! The redactor of a clone, and the secrets that only the clone knows.
+//!
+//! A hook sees the agent's environment and the `.env` files of that moment; the
+//! worker may see neither. So hooks keep keyed fingerprints of the values, and
+//! a secret that has been rotated or deleted is still recognised.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use backtrail_fs::{Document, Environment, Lock, list_dir, load_document, save_document};
+use backtrail_redact::{Fingerprint, KnownValues, Redactor};
+use serde::{Deserialize, Serialize};
+
+use crate::{Recorder, Result, Settings};
+
+/// The oldest fingerprints make way beyond this many.
+const MAX_FINGERPRINTS: usize = 8192;
+/// A larger file is not a list of settings.
+const MAX_DOTENV_SIZE: u64 = 1 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+struct Memory {
+    key: [u8; 32],
+    /// Oldest first.
+    fingerprints: Vec<Fingerprint>,
+    /// The `.env` files that steps have found, in any folder of any work tree.
+    files: BTreeSet<PathBuf>,
+}
+
+impl Document for Memory {
+    const FORMAT: u32 = 1;
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { key: backtrail_fs::random_bytes(), fingerprints: Vec::new(), files: BTreeSet::new() }
+    }
+}
+
+impl Memory {
+    fn load(path: &Path) -> Result<Self> {
+        Ok(load_document(path)?.unwrap_or_default())
+    }
+
+    /// Takes in the secrets of an environment and of files, and says whether any was new.
+    fn learn(&mut self, env: &Environment, files: &[PathBuf]) -> bool {
+        let known_files = self.files.len();
+        self.files.extend(files.iter().filter(|path| path.to_str().is_some()).cloned());
+        let mut seen = KnownValues::new(self.key);
+        seen.add_environment(env.iter().map(|(name, value)| (name.into(), value.into())));
+        for path in self.files.iter().chain(files).collect::<BTreeSet<_>>() {
+            // The file may be a link, and may be gone or unreadable, to the agent as well.
+            if path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_DOTENV_SIZE) {
+                seen.add_dotenv(&fs::read(path).unwrap_or_default());
+            }
+        }
+        let known: BTreeSet<_> = self.fingerprints.iter().copied().collect();
+        self.fingerprints.extend(seen.fingerprints().filter(|print| !known.contains(print)));
+        self.fingerprints.len() > known.len() || self.files.len() > known_files
+    }
+
+    fn values(&self) -> KnownValues {
+        let mut values = KnownValues::new(self.key);
+        values.extend(self.fingerprints.iter().copied());
+        values
+    }
+}
+
+impl Recorder {
+    /// Fingerprints the secrets of this process's environment and of the known `.env` files.
+    ///
+    /// `found` adds to those files. The ones at the top of the work tree always count.
+    pub(crate) fn remember_secrets(&self, found: &[PathBuf]) -> Result<KnownValues> {
+        let path = self.state().known_values();
+        let files = [found, &dotenv_files_in(self.repo().work_tree())].concat();
+        let mut memory = Memory::load(&path)?;
+        if memory.learn(self.repo().env(), &files) {
+            let _lock = Lock::acquire(&self.state().lock("known-values"), LOCK_PATIENCE)?;
+            memory = Memory::load(&path)?;
+            memory.learn(self.repo().env(), &files);
+            memory.fingerprints.drain(..memory.fingerprints.len().saturating_sub(MAX_FINGERPRINTS));
+            memory.files.retain(|file| file.exists());
+            save_document(&path, &memory)?;
+        }
+        Ok(memory.values())
+    }
+
+    /// Builds the redactor for what is stored. It refuses to work with broken settings.
+    pub(crate) fn redactor(&self) -> Result<Redactor> {
+        let settings = Settings::load(self.repo().env(), Some(self.repo()))?;
+        build(self.repo().env(), &settings, self.remember_secrets(&[])?)
+    }
+}
+
+/// Builds the redactor that recording in `dir` would use, and stores nothing.
+///
+/// Outside a repository it has the user's settings and the `.env` files in `dir`.
+pub fn redactor_for(env: &Environment, dir: &Path) -> Result<Redactor> {
+    let repo = crate::discover_if_any(env, dir)?.map(|(repo, _)| repo);
+    let mut files = dotenv_files_in(dir);
+    let mut memory = match &repo {
+        Some(repo) => {
+            files.extend(dotenv_files_in(repo.work_tree()));
+            Memory::load(&crate::StateDir::of(repo).known_values())?
+        }
+        None => Memory::default(),
+    };
+    memory.learn(env, &files);
+    build(env, &Settings::load(env, repo.as_ref())?, memory.values())
+}
+
+fn build(env: &Environment, settings: &Settings, known: KnownValues) -> Result<Redactor> {
+    let homes =
+        env.home().into_iter().flat_map(|home| [Some(home.into()), home.canonicalize().ok()]);
+    let builder = Redactor::builder().known_values(known).personal_data(settings.personal_data());
+    let builder = homes.flatten().fold(builder, |builder, home: PathBuf| builder.home(home));
+    Ok(settings
+        .rule_sets()?
+        .into_iter()
+        .fold(builder, |builder, rules| builder.rules(rules))
+        .build())
+}
+
+fn dotenv_files_in(dir: &Path) -> Vec<PathBuf> {
+    let mut paths = list_dir(dir).unwrap_or_default();
+    paths.retain(|path| {
+        path.file_name().is_some_and(|name| backtrail_steps::is_dotenv(name.as_encoded_bytes()))
+    });
+    paths
+}

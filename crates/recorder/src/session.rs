@@ -1,0 +1,157 @@
+//! What the hooks know about the sessions that are running.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use backtrail_agents::Agent;
+use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_steps::Snapshot;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::state::documents_in;
+use crate::{Error, Result, StateDir};
+
+/// Names one conversation with one agent.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SessionKey {
+    /// The agent's name on the command line.
+    pub agent: String,
+    /// The agent's own id for the session.
+    pub session_id: String,
+}
+
+impl SessionKey {
+    pub(crate) fn new(agent: &dyn Agent, session_id: &str) -> Self {
+        Self { agent: agent.name().to_owned(), session_id: session_id.to_owned() }
+    }
+
+    pub(crate) fn agent(&self) -> Result<&'static dyn Agent> {
+        backtrail_agents::by_name(&self.agent)
+            .ok_or_else(|| Error::UnknownAgent { name: self.agent.clone() })
+    }
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} session {}", self.agent, self.session_id)
+    }
+}
+
+/// All that a worker needs in order to find a session's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) key: SessionKey,
+    pub(crate) transcript: Option<PathBuf>,
+    /// The work tree in which its latest turn began.
+    pub(crate) work_tree: PathBuf,
+    /// Whether it may repeat, anywhere, something that was said while recording was paused.
+    pub(crate) heard_in_pause: bool,
+    pub(crate) context_window_size: Option<u64>,
+}
+
+impl Origin {
+    /// The transcript's length now. One that is not written yet has none.
+    pub(crate) fn transcript_length(&self) -> u64 {
+        let metadata = self.transcript.as_ref().and_then(|path| path.metadata().ok());
+        metadata.map_or(0, |metadata| metadata.len())
+    }
+}
+
+/// One prompt and the work that it causes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub(crate) id: String,
+    /// The start of the prompt, unredacted, which labels the turn's steps.
+    pub(crate) prompt: String,
+    /// The transcript's length when the turn began.
+    pub(crate) start_offset: u64,
+    pub(crate) running: bool,
+    /// The work trees that it has entered.
+    pub(crate) visits: Vec<Visit>,
+}
+
+impl Turn {
+    pub(crate) fn visit_to(&self, work_tree: &Path) -> Option<&Visit> {
+        self.visits.iter().find(|visit| visit.work_tree == work_tree)
+    }
+}
+
+/// A turn's presence in one work tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Visit {
+    pub(crate) work_tree: PathBuf,
+    /// The state after which changes are the turn's and not yet noted. `None` if that step failed.
+    pub(crate) baseline: Option<Snapshot>,
+    /// When the baseline was taken.
+    pub(crate) since: Timestamp,
+}
+
+/// A session that has not ended. Only the holder of the `live` lock changes one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct LiveSession {
+    pub(crate) origin: Origin,
+    /// Its latest turn.
+    pub(crate) turn: Option<Turn>,
+    pub(crate) seen_at: Timestamp,
+}
+
+impl Document for LiveSession {
+    const FORMAT: u32 = 1;
+}
+
+impl LiveSession {
+    pub(crate) fn load(state: &StateDir, key: &SessionKey) -> Result<Option<Self>> {
+        Ok(load_document(&state.live_session(key))?)
+    }
+
+    /// Reads them all. One that is damaged is left to its own session's next hook.
+    pub(crate) fn load_all(state: &StateDir) -> Result<Vec<Self>> {
+        let paths = documents_in(&state.live_sessions())?;
+        Ok(paths.iter().filter_map(|path| load_document(path).ok()?).collect())
+    }
+
+    pub(crate) fn save(&self, state: &StateDir) -> Result<()> {
+        Ok(save_document(&state.live_session(&self.origin.key), self)?)
+    }
+
+    pub(crate) fn remove(&self, state: &StateDir) -> Result<()> {
+        remove_file(&state.live_session(&self.origin.key))?;
+        Ok(())
+    }
+
+    pub(crate) fn running_turn(&self) -> Option<&Turn> {
+        self.turn.as_ref().filter(|turn| turn.running)
+    }
+
+    /// Notes where the session stands now.
+    pub(crate) fn moment(&self) -> Moment {
+        Moment {
+            origin: self.origin.clone(),
+            offset: self.origin.transcript_length(),
+            turn: self.turn.as_ref().map(|turn| TurnMark {
+                id: turn.id.clone(),
+                start_offset: turn.start_offset,
+                running: turn.running,
+            }),
+        }
+    }
+}
+
+/// Where a session stood when a hook ran. The worker, which comes later, reads no further.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Moment {
+    pub(crate) origin: Origin,
+    /// The transcript's length.
+    pub(crate) offset: u64,
+    /// The latest turn.
+    pub(crate) turn: Option<TurnMark>,
+}
+
+/// A turn, without its text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TurnMark {
+    pub(crate) id: String,
+    pub(crate) start_offset: u64,
+    pub(crate) running: bool,
+}

@@ -1,0 +1,133 @@
+//! The settings that exist, and the form of each.
+
+use backtrail_redact::PersonalData;
+use toml::Value;
+
+use super::Values;
+
+const UNITS: [(&str, u64); 4] = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];
+
+/// One setting.
+#[derive(Debug)]
+pub struct Key {
+    /// Its dotted name.
+    pub name: &'static str,
+    /// What it does, in one line.
+    pub description: &'static str,
+    field: fn(&mut Values) -> Field<'_>,
+}
+
+/// Where a setting's value is kept, by its form.
+enum Field<'a> {
+    Switch(&'a mut bool),
+    Days(&'a mut u32),
+    Number(&'a mut u64),
+    Size(&'a mut u64),
+    Patterns(&'a mut Vec<String>),
+    PersonalData(&'a mut Vec<PersonalData>),
+}
+
+/// Every setting, in name order.
+pub const KEYS: &[Key] = &[
+    Key {
+        name: "link.trailer",
+        description: "Whether a linked commit gets a `Backtrail-Checkpoint` trailer",
+        field: |values| Field::Switch(&mut values.trailer),
+    },
+    Key {
+        name: "redact.personal_data",
+        description: "Personal data to redact as well: any of `email`, `phone` and `ip`",
+        field: |values| Field::PersonalData(&mut values.personal_data),
+    },
+    Key {
+        name: "steps.before_shell",
+        description: "Whether a step is taken before each of the agent's shell commands",
+        field: |values| Field::Switch(&mut values.step_before_shell),
+    },
+    Key {
+        name: "steps.include_ignored",
+        description: "Ignored files that steps cover anyway, as gitignore patterns",
+        field: |values| Field::Patterns(&mut values.steps.include_ignored),
+    },
+    Key {
+        name: "steps.keep_days",
+        description: "How many days a step is kept",
+        field: |values| Field::Days(&mut values.steps.keep_days),
+    },
+    Key {
+        name: "steps.max_added_size",
+        description: "How much the steps may add to the work tree's own size before the oldest go",
+        field: |values| Field::Size(&mut values.steps.max_added_size),
+    },
+    Key {
+        name: "steps.max_file_size",
+        description: "The largest file that a step covers",
+        field: |values| Field::Size(&mut values.steps.max_file_size),
+    },
+    Key {
+        name: "steps.max_untracked_files",
+        description: "How many untracked files a step covers",
+        field: |values| Field::Number(&mut values.steps.max_untracked_files),
+    },
+    Key {
+        name: "steps.max_untracked_size",
+        description: "The total size of the untracked files that a step covers",
+        field: |values| Field::Size(&mut values.steps.max_untracked_size),
+    },
+    Key {
+        name: "steps.max_work_tree_size",
+        description: "The size of work tree above which no steps are taken",
+        field: |values| Field::Size(&mut values.steps.max_work_tree_size),
+    },
+];
+
+impl Key {
+    /// Stores `value`, or says what was expected instead.
+    pub(super) fn assign(&self, values: &mut Values, value: &Value) -> Result<(), &'static str> {
+        let parsed = value.clone();
+        match (self.field)(values) {
+            Field::Switch(slot) => *slot = value.as_bool().ok_or("true or false")?,
+            Field::Days(slot) => *slot = parsed.try_into().or(Err("a number of days"))?,
+            Field::Number(slot) => *slot = parsed.try_into().or(Err("a whole number"))?,
+            Field::Size(slot) => *slot = parse_size(value).ok_or("a size such as \"32 MiB\"")?,
+            Field::Patterns(slot) => {
+                *slot = parsed.try_into().or(Err("a list such as [\".env*\", \"*.db\"]"))?;
+            }
+            Field::PersonalData(slot) => {
+                *slot = parsed.try_into().or(Err("a list of \"email\", \"phone\" or \"ip\""))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn value(&self, values: &Values) -> Value {
+        match (self.field)(&mut values.clone()) {
+            Field::Switch(on) => Value::from(*on),
+            Field::Days(days) => Value::from(*days),
+            Field::Number(number) => Value::from(*number as i64),
+            Field::Size(bytes) => {
+                let whole = UNITS.iter().find(|(_, unit)| *bytes % unit == 0);
+                let (name, unit) = whole.expect("every size is a whole number of bytes");
+                Value::from(format!("{} {name}", *bytes / unit))
+            }
+            Field::Patterns(patterns) => Value::from(patterns.clone()),
+            Field::PersonalData(kinds) => Value::try_from(&*kinds).expect("kinds are strings"),
+        }
+    }
+
+    /// Reads a value as typed on a command line: TOML, or else bare words.
+    pub(super) fn parse(&self, text: &str) -> Value {
+        let words = || text.split(',').map(str::trim).filter(|word| !word.is_empty());
+        text.parse().unwrap_or_else(|_| match (self.field)(&mut Values::default()) {
+            Field::Patterns(_) | Field::PersonalData(_) => words().collect::<Vec<_>>().into(),
+            _ => text.into(),
+        })
+    }
+}
+
+fn parse_size(value: &Value) -> Option<u64> {
+    let Some(text) = value.as_str() else { return value.as_integer()?.try_into().ok() };
+    let (number, unit) =
+        UNITS.iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?, unit)))?;
+    number.trim().parse::<u64>().ok()?.checked_mul(*unit)
+}

@@ -1,0 +1,104 @@
+//! The layout of a clone's private state.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::ensure_private_dir;
+use backtrail_git::{Kind, ObjectFormat, Repository};
+
+use crate::{Result, SessionKey};
+
+const FOLDERS: [&str; 6] = ["problems", "queue", "live", "sessions", "uncommitted", "reservations"];
+
+/// The directory `backtrail` in the git directory that all work trees share.
+#[derive(Clone, Debug)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    pub(crate) fn of(repo: &Repository) -> Self {
+        Self(repo.common_dir().join("backtrail"))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn create(&self) -> Result<()> {
+        ensure_private_dir(&self.0)?;
+        for folder in FOLDERS {
+            ensure_private_dir(&self.0.join(folder))?;
+        }
+        Ok(())
+    }
+
+    /// The clone's own settings.
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    /// Present while recording is enabled.
+    pub(crate) fn installation(&self) -> PathBuf {
+        self.0.join("enabled.json")
+    }
+
+    /// Created by an installed hook that could not find the program.
+    pub(crate) fn missed_hook_marker(&self) -> PathBuf {
+        self.0.join("missed-hook")
+    }
+
+    pub(crate) fn pauses(&self) -> PathBuf {
+        self.0.join("pauses.json")
+    }
+
+    pub(crate) fn known_values(&self) -> PathBuf {
+        self.0.join("known-values.json")
+    }
+
+    pub(crate) fn commit_links(&self) -> PathBuf {
+        self.0.join("links.json")
+    }
+
+    pub(crate) fn lock(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}.lock"))
+    }
+
+    pub(crate) fn problems(&self) -> PathBuf {
+        self.0.join("problems")
+    }
+
+    pub(crate) fn queue(&self) -> PathBuf {
+        self.0.join("queue")
+    }
+
+    pub(crate) fn live_sessions(&self) -> PathBuf {
+        self.0.join("live")
+    }
+
+    pub(crate) fn live_session(&self, session: &SessionKey) -> PathBuf {
+        self.live_sessions().join(file_name(session.to_string().as_bytes()))
+    }
+
+    pub(crate) fn progress(&self, session: &SessionKey) -> PathBuf {
+        self.0.join("sessions").join(file_name(session.to_string().as_bytes()))
+    }
+
+    pub(crate) fn uncommitted(&self, work_tree: &str) -> PathBuf {
+        self.0.join("uncommitted").join(file_name(work_tree.as_bytes()))
+    }
+
+    pub(crate) fn reservation(&self, work_tree: &str) -> PathBuf {
+        self.0.join("reservations").join(file_name(work_tree.as_bytes()))
+    }
+}
+
+/// Names a document after a key that came from outside, and so may not be safe as a name.
+pub(crate) fn file_name(key: &[u8]) -> String {
+    format!("{:.24}.json", ObjectFormat::Sha256.hash(Kind::Blob, key))
+}
+
+/// Lists the documents in one of the state's folders, without files that are still being written.
+pub(crate) fn documents_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = backtrail_fs::list_dir(folder)?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    Ok(paths)
+}

@@ -1,0 +1,212 @@
+//! From the agent's files to the corpus.
+
+use std::ops::Range;
+use std::thread;
+use std::time::Duration;
+
+use backtrail_agents::{Agent, SideFormat, Title, TitleSource};
+use backtrail_corpus::{
+    CaptureOptions, Format, Lane, Record, Session, Source, SourceLine, Summary,
+};
+use backtrail_fs::{Context as _, open_regular};
+use backtrail_redact::Redactor;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::part::{Cursor, Cursors, sum_usage};
+use crate::pause::Pauses;
+use crate::problems::ACKNOWLEDGE;
+use crate::queue::Capture;
+use crate::session::Origin;
+use crate::{Problem, Recorder, Result};
+
+/// How long after its turn an agent gets to write its last reply.
+const REPLY_PATIENCE: SignedDuration = SignedDuration::from_secs(2);
+const REPLY_POLL: Duration = Duration::from_millis(25);
+
+/// A session's record, brought up to date.
+pub(super) struct Fresh {
+    pub(super) agent: &'static dyn Agent,
+    pub(super) lane: Lane,
+    pub(super) redactor: Redactor,
+    /// `None` while the agent has written nothing.
+    pub(super) record: Option<Record>,
+}
+
+impl Fresh {
+    /// Finds one of the session's generations by its id.
+    pub(super) fn generation(&self, id: Option<&str>) -> Result<Option<Record>> {
+        let (Some(latest), Some(id)) = (&self.record, id) else { return Ok(None) };
+        if latest.id() == id {
+            return Ok(Some(latest.clone()));
+        }
+        let generations = self.lane.generations(latest.agent(), latest.session_id())?;
+        Ok(generations.items.into_iter().find(|record| record.id() == id))
+    }
+}
+
+impl Recorder {
+    /// Copies what no record holds yet, because the agent may be about to rewrite or delete it.
+    pub(crate) fn stage(&self, origin: &Origin) -> Result<()> {
+        self.remember_secrets(&[])?;
+        // What was said during a pause may not be stored even for a moment.
+        if origin.heard_in_pause {
+            return Ok(());
+        }
+        let lane = self.home()?.resolve_quickly(self.repo(), self.state().path())?;
+        let sources = sources(origin, &Pauses::load(self.state())?.intervals())?;
+        let outcome = lane.stage(&self.corpus_session(origin), &sources)?;
+        outcome.failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    /// Stores what is new in a session's files.
+    pub(super) fn capture(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
+        // The session's own work tree decides its lane and its rules, while it exists.
+        let fresh =
+            self.in_work_tree(&origin.work_tree, |tree| tree.capture_here(origin, session_over))?;
+        fresh.map_or_else(|| self.capture_here(origin, session_over), Ok)
+    }
+
+    fn capture_here(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
+        let (agent, lane, redactor) = (origin.key.agent()?, self.lane()?, self.redactor()?);
+        let pauses = Pauses::load(self.state())?.intervals();
+        let mut withhold = |line: SourceLine, tainted: &mut bool| {
+            if line.format != Format::JsonLines {
+                return None;
+            }
+            *tainted |= origin.heard_in_pause && line.name.is_none();
+            agent.withhold(line.bytes, &pauses, tainted)
+        };
+        let mut summarized = Ok(());
+        let mut summarize = |record: &Record, summary: &mut Summary| {
+            summarized = update_summary(agent, &redactor, record, summary);
+        };
+        let mut options = CaptureOptions::new(&redactor, agent.places());
+        options.session_over = session_over;
+        options.digest = Some(&mut summarize);
+        if !pauses.is_empty() {
+            options.filter = Some(&mut withhold);
+        }
+        let captured =
+            lane.capture(&self.corpus_session(origin), &sources(origin, &pauses)?, options)?;
+
+        let key = &origin.key;
+        for finding in captured.findings.iter().filter(|finding| finding.is_problem()) {
+            let problem =
+                Problem::new(finding.code(), format!("In {key}, {finding}."), ACKNOWLEDGE);
+            self.problems().report(&key.to_string(), &problem)?;
+        }
+        for failure in captured.failures {
+            if failure.name.is_none() {
+                return Err(failure.into());
+            }
+            // The conversation matters more than one of its side files.
+            let message = format!("In {key}, {}.", crate::describe(&failure));
+            self.problems()
+                .report(&key.to_string(), &Problem::new("side-file", message, ACKNOWLEDGE))?;
+        }
+        summarized?;
+        Ok(Fresh { agent, lane, redactor, record: captured.record })
+    }
+
+    fn corpus_session(&self, origin: &Origin) -> Session {
+        let here = origin.work_tree == self.repo().work_tree();
+        Session {
+            agent: origin.key.agent.clone(),
+            id: origin.key.session_id.clone(),
+            work_tree: origin.work_tree.clone(),
+            branch: self.head().branch.clone().filter(|_| here),
+        }
+    }
+}
+
+/// Waits a moment for the reply that ended a turn, and returns the offset after it.
+pub(super) fn await_reply(job: &Capture) -> Result<Option<u64>> {
+    let moment = &job.moment;
+    let (Some(reply), Some(path)) = (&job.awaited_reply, &moment.origin.transcript) else {
+        return Ok(None);
+    };
+    let agent = moment.origin.key.agent()?;
+    let turn_start = moment.turn.as_ref().map_or(0, |turn| turn.start_offset);
+    let deadline = job.at.min(Timestamp::now()) + REPLY_PATIENCE;
+    let mut searched = None;
+    loop {
+        let length = Some(moment.origin.transcript_length());
+        if length != searched
+            && let Some(file) = open_regular(path)?
+        {
+            searched = length;
+            if let Some(end) = agent.find_reply(&file, turn_start, reply).context("read", path)? {
+                return Ok(Some(end));
+            }
+        }
+        if Timestamp::now() >= deadline {
+            return Ok(None);
+        }
+        thread::sleep(REPLY_POLL);
+    }
+}
+
+/// Lists a session's files, without those that have no times inside and date from a pause.
+fn sources(origin: &Origin, pauses: &[Range<Timestamp>]) -> Result<Vec<Source>> {
+    let Some(transcript) = &origin.transcript else { return Ok(Vec::new()) };
+    let mut sources = vec![Source::transcript(transcript, Format::JsonLines)];
+    for file in origin.key.agent()?.side_files(transcript)? {
+        let format = match file.format {
+            SideFormat::JsonLines => Format::JsonLines,
+            SideFormat::Json => Format::Json,
+            SideFormat::Text => Format::Text,
+        };
+        let written_in_pause = || {
+            let times = file.path.metadata().into_iter().flat_map(|m| [m.created(), m.modified()]);
+            let mut times = times.filter_map(|time| Timestamp::try_from(time.ok()?).ok());
+            times.any(|time| pauses.iter().any(|pause| pause.contains(&time)))
+        };
+        if format == Format::JsonLines || pauses.is_empty() || !written_in_pause() {
+            sources.push(Source::side_file(file.name, file.path, format));
+        }
+    }
+    Ok(sources)
+}
+
+/// How much of a record its summary covers.
+#[derive(Default, Serialize, Deserialize)]
+struct Summarized {
+    body: Cursor,
+    subagents: Cursors,
+    title_source: Option<TitleSource>,
+}
+
+fn update_summary(
+    agent: &dyn Agent,
+    redactor: &Redactor,
+    record: &Record,
+    summary: &mut Summary,
+) -> Result<()> {
+    let mut covered: Summarized =
+        serde_json::from_value(summary.progress.clone()).unwrap_or_default();
+    let from_start = covered.body.is_at_start();
+    let digest = covered.body.advance(agent, record.body(), record.body().end())?;
+    let subagents = covered.subagents.advance(agent, record)?;
+
+    let earlier = covered.title_source.map(|source| Title { text: String::new(), source });
+    let replaces = |title: &&Title| match &earlier {
+        Some(earlier) => title.replaces(earlier),
+        // After a rewrite the first prompt is no longer the first.
+        None => summary.title.is_none() || title.source != TitleSource::FirstPrompt,
+    };
+    if let Some(title) = digest.title.as_ref().filter(replaces) {
+        summary.title = Some(redactor.text(&title.text)?);
+        covered.title_source = Some(title.source);
+    }
+    if from_start {
+        summary.token_usage = Default::default();
+    }
+    summary.token_usage += sum_usage(agent, record, &digest, &subagents);
+    summary.model = digest.model.or(summary.model.take());
+    summary.started_at =
+        digest.first_timestamp.map_or(summary.started_at, |at| at.min(summary.started_at));
+    summary.updated_at = digest.last_timestamp.unwrap_or(summary.updated_at);
+    summary.progress = serde_json::to_value(covered).expect("every map has string keys");
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! What the worker remembers about a session from one job to the next.
+
+use backtrail_checkpoint::CheckpointId;
+use backtrail_fs::{Document, load_document, save_document};
+use serde::{Deserialize, Serialize};
+
+use super::part::PartStart;
+use crate::session::Origin;
+use crate::{Result, SessionKey, StateDir};
+
+/// Only the worker stores this. It outlives the session, whose work may be committed much later.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub(super) origin: Option<Origin>,
+    /// Where the next checkpoint's part begins.
+    pub(super) next_part: PartStart,
+    /// The checkpoint whose part ends there.
+    pub(super) last_checkpoint: Option<CheckpointId>,
+    /// The checkpoints that were made in a turn whose end they still lack, oldest first.
+    pub(super) unfinished: Vec<Unfinished>,
+    pub(super) last_ended_turn: Option<String>,
+    /// The transcript's length after that turn's last reply.
+    pub(super) last_turn_end: u64,
+    /// How many turns have ended.
+    pub(super) turns: u64,
+    /// How many had ended when the next part began.
+    pub(super) turns_before_part: u64,
+}
+
+/// A checkpoint that was made in mid-turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Unfinished {
+    pub(super) checkpoint: CheckpointId,
+    pub(super) turn: String,
+    /// Git's name for the work tree of its commit.
+    pub(super) work_tree: String,
+    /// The generation that its transcript came from.
+    pub(super) record: Option<String>,
+    pub(super) part: PartStart,
+    pub(super) turns_before_part: u64,
+}
+
+impl Document for Progress {
+    const FORMAT: u32 = 1;
+}
+
+impl Progress {
+    pub(super) fn load(state: &StateDir, session: &SessionKey) -> Result<Self> {
+        Ok(load_document(&state.progress(session))?.unwrap_or_default())
+    }
+
+    pub(super) fn save(&self, state: &StateDir, session: &SessionKey) -> Result<()> {
+        Ok(save_document(&state.progress(session), self)?)
+    }
+
+    /// Takes the hooks' latest word on the session. A pause is never forgotten.
+    pub(super) fn update_origin(&mut self, latest: &Origin) -> Origin {
+        let mut origin = latest.clone();
+        if let Some(known) = self.origin.take() {
+            origin.heard_in_pause |= known.heard_in_pause;
+            origin.context_window_size = origin.context_window_size.or(known.context_window_size);
+        }
+        self.origin.insert(origin).clone()
+    }
+
+    /// Counts a turn as ended, once however often that is reported.
+    pub(super) fn end_turn(&mut self, id: &str, end: u64) {
+        if self.last_ended_turn.as_deref() != Some(id) {
+            self.last_ended_turn = Some(id.to_owned());
+            self.turns += 1;
+        }
+        self.last_turn_end = end;
+    }
+}
