@@ -1,0 +1,56 @@
+use backtrail_checkpoint::{Overview, PersistentStore as _, Session};
+use backtrail_recorder::{describe, sentence};
+use serde_json::{Value, json};
+
+use super::Json;
+use crate::context::Context;
+use crate::error::CommandResult;
+use crate::ui::{Ui, style, words};
+
+/// List the stored checkpoints, newest first
+///
+/// A checkpoint is the lasting record of a commit: the redacted conversations behind it.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    json: Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let listing = context.caught_up(ui)?.checkpoints().list()?;
+    for unreadable in &listing.unreadable {
+        ui.warn(sentence(&describe(&unreadable.error)));
+    }
+    if args.json.wanted {
+        return Ok(ui.json(&listing.checkpoints.iter().map(checkpoint_json).collect::<Vec<_>>())?);
+    }
+    if listing.checkpoints.is_empty() {
+        ui.note(
+            "There are no checkpoints yet. One is made for each commit that holds an agent's work.",
+        );
+        return Ok(());
+    }
+    ui.page();
+    for checkpoint in &listing.checkpoints {
+        let name = |Session { record, .. }: &Session| {
+            format!("{} {:.8}", record.agent.as_deref().unwrap_or("Unknown"), record.session_id)
+        };
+        let sessions: Vec<_> = checkpoint.sessions.iter().map(name).collect();
+        ui.line(&[
+            (style::ID, &format_args!("{}  ", checkpoint.id)),
+            (style::FAINT, &format_args!("{:<14}  ", words::ago(checkpoint.created_at))),
+            (style::PLAIN, &format_args!("{}  ", sessions.join(", "))),
+            (style::FAINT, &words::some_of(&checkpoint.root.files_touched, 3)),
+        ])?;
+    }
+    Ok(())
+}
+
+fn checkpoint_json(checkpoint: &Overview) -> Value {
+    let session = |Session { record, .. }: &Session| json!({"session_id": record.session_id, "agent": record.agent});
+    json!({
+        "checkpoint_id": checkpoint.id,
+        "created_at": checkpoint.created_at,
+        "sessions": checkpoint.sessions.iter().map(session).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,100 @@
+use backtrail_recorder::{EnableOptions, Enabled, Error, Recorder, describe, sentence, settings};
+use clap::builder::PossibleValuesParser;
+
+use crate::context::{self, Context};
+use crate::error::{CommandError, CommandResult};
+use crate::render;
+use crate::ui::{Ui, style};
+
+/// Start recording in this repository
+///
+/// Installs hooks for the agents and for git, beside any that are there, and saves the work tree
+/// once so that later steps are quick. `git status` stays clean, and nothing leaves this machine.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Record this agent, in place of those that are detected
+    #[arg(long, value_parser = PossibleValuesParser::new(backtrail_agents::all().iter().map(|agent| agent.name())))]
+    agent: Vec<String>,
+    /// Link commits without adding a trailer to their messages
+    #[arg(long)]
+    no_trailer: bool,
+    /// Add to git's hooks folder even if other repositories use it too
+    #[arg(long)]
+    shared_hooks: bool,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.recorder()?;
+    // With nowhere to keep conversations, there is no point in hooks.
+    context::lane(&recorder, ui)?;
+    let enabled = install(args, &recorder, ui)?;
+    if args.no_trailer {
+        settings::store(
+            &context.env,
+            Some(recorder.repo()),
+            settings::find_key("link.trailer")?,
+            Some("false"),
+        )?;
+    }
+    seed(&recorder, ui);
+
+    ui.line(&[
+        (style::GOOD, &"Recording"),
+        (style::PLAIN, &format_args!(" in {}.", ui.path(recorder.repo().work_tree()))),
+    ])?;
+    for (agent, files) in &enabled.agents {
+        let files: Vec<_> = files.iter().map(|file| render::place(ui, &recorder, file)).collect();
+        render::field(ui, agent.display_name(), format_args!("hooks in {}", files.join(", ")))?;
+    }
+    render::field(
+        ui,
+        "git",
+        format_args!("hooks in {}", render::place(ui, &recorder, &enabled.git_hooks.folder)),
+    )?;
+    render::agent_notes(ui, &recorder.agents()?);
+
+    let problems = recorder.current_problems()?;
+    render::problems(ui, &problems)?;
+    if problems.iter().any(|problem| problem.at.is_none() && problem.code.ends_with("-hooks")) {
+        return Err(CommandError::Finding);
+    }
+    if recorder.paused_since()?.is_some() {
+        ui.warn("Recording is paused. Run `backtrail unpause`.");
+    }
+    ui.hint("Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.");
+    Ok(())
+}
+
+fn install(args: &Args, recorder: &Recorder, ui: &mut Ui) -> CommandResult<Enabled> {
+    let program = context::program()?;
+    let agents = args.agent.iter().filter_map(|name| backtrail_agents::by_name(name)).collect();
+    let options = EnableOptions { program: &program, agents, shared_hooks: args.shared_hooks };
+    match recorder.enable(&options) {
+        Err(error @ Error::GitHooks(backtrail_githooks::Error::SharedFolder { .. }))
+            if ui.can_ask() =>
+        {
+            ui.note(sentence(&error.to_string()));
+            if !ui
+                .confirm("Add Backtrail's hooks there? They do nothing where it is not enabled.")?
+            {
+                return Err(error.into());
+            }
+            Ok(recorder.enable(&EnableOptions { shared_hooks: true, ..options })?)
+        }
+        enabled => Ok(enabled?),
+    }
+}
+
+/// Saves the work tree. Conversations are recorded even if that fails.
+fn seed(recorder: &Recorder, ui: &mut Ui) {
+    let bar = ui.progress("Saving the work tree");
+    let seeded = recorder.seed(Some(&|progress| render::advance(&bar, progress)));
+    drop(bar);
+    match seeded {
+        Ok(captured) => render::steps::warn_of_gaps(ui, recorder, captured.snapshot),
+        Err(error) => {
+            ui.warn(sentence(&describe(&error)));
+            ui.hint(error.hint().unwrap_or_else(|| "Run `backtrail save` to try again.".into()));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
+use backtrail_recorder::{LinkedCommit, Recorder, describe};
+use serde_json::json;
+
+use super::Json;
+use crate::context::Context;
+use crate::error::CommandResult;
+use crate::render;
+use crate::ui::{Ui, style, words};
+
+/// How many of a session's prompts are listed under its commit.
+const PROMPTS_SHOWN: usize = 3;
+
+/// List commits with the prompts behind them
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Revisions or ranges, as for `git log`. By default, HEAD
+    revisions: Vec<String>,
+    /// List at most this many
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    json: Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.caught_up(ui)?;
+    let commits = recorder.log(&args.revisions, args.limit)?;
+    if args.json.wanted {
+        let stored = recorder.checkpoints().find("")?;
+        let describe = |commit: LinkedCommit| {
+            let missing: Vec<_> =
+                commit.checkpoints.iter().filter(|id| stored.binary_search(id).is_err()).collect();
+            json!({"commit": commit.id, "subject": commit.subject(), "checkpoints": commit.checkpoints, "missing": missing})
+        };
+        return Ok(
+            ui.json(&commits.map(|commit| commit.map(describe)).collect::<Result<Vec<_>, _>>()?)?
+        );
+    }
+    ui.page();
+    for commit in commits {
+        let commit = commit?;
+        let subject_style =
+            if commit.checkpoints.is_empty() { style::PLAIN } else { style::STRONG };
+        ui.line(&[
+            (style::ID, &format_args!("{:.7} ", commit.id)),
+            (subject_style, &commit.subject()),
+            (style::FAINT, &format_args!("  {}", render::commit_time(&commit))),
+        ])?;
+        for id in &commit.checkpoints {
+            write_checkpoint(ui, &recorder, id)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_checkpoint(ui: &mut Ui, recorder: &Recorder, id: &CheckpointId) -> CommandResult {
+    let complain =
+        |ui: &mut Ui, what: &str| Ok(ui.line(&[(style::BAD, &format_args!("        {what}"))])?);
+    let checkpoint = match recorder.checkpoints().read(id) {
+        Ok(Some(checkpoint)) => checkpoint,
+        Ok(None) => return complain(ui, &format!("checkpoint {id} is missing from this clone")),
+        Err(error) => return complain(ui, &describe(&error)),
+    };
+    let room = ui.width().saturating_sub(10);
+    for session in checkpoint.sessions() {
+        let prompts = match checkpoint.prompts(session.slot) {
+            Ok(prompts) => prompts,
+            Err(error) => return complain(ui, &describe(&error)),
+        };
+        for prompt in prompts.iter().take(PROMPTS_SHOWN) {
+            ui.line(&[
+                (style::PROMPT, &"        > "),
+                (style::PLAIN, &words::one_line(prompt, room)),
+            ])?;
+        }
+        ui.line(&[(
+            style::FAINT,
+            &format_args!("        {}", render::session_facts(&session.record, prompts.len())),
+        )])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! One module for each command: it parses, calls the libraries and renders.
+
+mod checkpoints;
+mod completions;
+mod config;
+mod demo;
+mod diff;
+mod disable;
+mod doctor;
+mod enable;
+mod gc;
+mod hook;
+mod log;
+mod pause;
+mod redact;
+mod redo;
+mod rewind;
+mod save;
+mod sessions;
+mod show;
+mod status;
+mod steps;
+mod transcript;
+mod undo;
+mod unpause;
+
+use crate::context::Context;
+use crate::error::CommandResult;
+use crate::ui::Ui;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Checkpoints(checkpoints::Args),
+    Completions(completions::Args),
+    Config(config::Args),
+    Demo(demo::Args),
+    Diff(diff::Args),
+    Disable(disable::Args),
+    Doctor(doctor::Args),
+    Enable(enable::Args),
+    Gc(gc::Args),
+    Hook(hook::Args),
+    Log(log::Args),
+    Pause(pause::Args),
+    Redact(redact::Args),
+    Redo(redo::Args),
+    Rewind(rewind::Args),
+    Save(save::Args),
+    Sessions(sessions::Args),
+    Show(show::Args),
+    Status(status::Args),
+    Steps(steps::Args),
+    Transcript(transcript::Args),
+    Undo(undo::Args),
+    Unpause(unpause::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self, context: &Context, ui: &mut Ui) -> CommandResult {
+        match self {
+            Self::Checkpoints(args) => checkpoints::run(&args, context, ui),
+            Self::Completions(args) => completions::run(&args, ui),
+            Self::Config(args) => config::run(&args, context, ui),
+            Self::Demo(args) => demo::run(&args, context, ui),
+            Self::Diff(args) => diff::run(&args, context, ui),
+            Self::Disable(_) => disable::run(context, ui),
+            Self::Doctor(args) => doctor::run(&args, context, ui),
+            Self::Enable(args) => enable::run(&args, context, ui),
+            Self::Gc(args) => gc::run(&args, context, ui),
+            Self::Hook(args) => hook::run(&args, context),
+            Self::Log(args) => log::run(&args, context, ui),
+            Self::Pause(_) => pause::run(context, ui),
+            Self::Redact(args) => redact::run(&args, context, ui),
+            Self::Redo(args) => redo::run(&args, context, ui),
+            Self::Rewind(args) => rewind::run(&args, context, ui),
+            Self::Save(args) => save::run(&args, context, ui),
+            Self::Sessions(args) => sessions::run(&args, context, ui),
+            Self::Show(args) => show::run(&args, context, ui),
+            Self::Status(args) => status::run(&args, context, ui),
+            Self::Steps(args) => steps::run(&args, context, ui),
+            Self::Transcript(args) => transcript::run(&args, context, ui),
+            Self::Undo(args) => undo::run(&args, context, ui),
+            Self::Unpause(_) => unpause::run(context, ui),
+        }
+    }
+}
+
+/// The flag of every command that reports.
+#[derive(clap::Args)]
+struct Json {
+    /// Print the result as JSON
+    #[arg(long = "json", global = true)]
+    wanted: bool,
+}

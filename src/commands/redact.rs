@@ -1,0 +1,64 @@
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use backtrail_agents::SNIFF_LENGTH;
+use backtrail_fs::Context as _;
+use backtrail_recorder::redactor_for;
+use backtrail_redact::{Format, Places};
+use backtrail_transcript::LineReader;
+
+use crate::context::Context;
+use crate::error::{CommandError, CommandResult};
+use crate::ui::{Ui, style, words};
+
+/// Copy a transcript or any text, with its secrets masked
+///
+/// This is the redactor that recording uses, with the same rules, `.env` files and environment. It
+/// needs no repository. A line that cannot be made safe is left empty, and the exit code is 1.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The file to read. By default, or with `-`, standard input
+    file: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let redactor = redactor_for(&context.env, &context.dir)?;
+    let mut input: Box<dyn Read> = match args.file.as_ref().filter(|file| *file != "-") {
+        Some(file) => Box::new(File::open(context.dir.join(file)).context("open", file)?),
+        None => Box::new(io::stdin().lock()),
+    };
+    let mut start = Vec::new();
+    input.by_ref().take(SNIFF_LENGTH).read_to_end(&mut start)?;
+    if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
+        return Err(CommandError::new(
+            "the input is UTF-16, in which secrets would go unnoticed",
+            "Convert it first: `iconv -f UTF-16 -t UTF-8`.",
+        ));
+    }
+    let no_places = Places::default();
+    let places = backtrail_agents::by_content(&start).map_or(&no_places, |agent| agent.places());
+    let mut stream = redactor.stream(Format::JsonLines(places));
+    let mut lines = LineReader::new(start.as_slice().chain(input));
+    let mut left_out = 0;
+    while let Some(line) = lines.next_line()? {
+        let redacted = stream.line(line.bytes).map_err(|refusal| refusal.to_string());
+        let clean = if line.too_long {
+            Err(format!("line {} is over the limit of 128 MiB", line.number))
+        } else {
+            redacted
+        };
+        match &clean {
+            Ok(clean) => ui.raw_line(style::PLAIN, clean, line.terminated)?,
+            Err(reason) => {
+                ui.warn(format_args!("A line was left out: {reason}."));
+                ui.raw_line(style::PLAIN, b"", line.terminated)?;
+                left_out += 1;
+            }
+        }
+    }
+    if ui.has_audience() {
+        ui.note(format_args!("Masked {}.", words::count(stream.counts().replacements, "secret")));
+    }
+    if left_out == 0 { Ok(()) } else { Err(CommandError::Finding) }
+}

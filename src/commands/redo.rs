@@ -1,0 +1,22 @@
+use crate::context::Context;
+use crate::error::{CommandError, CommandResult};
+use crate::render::plan::{self, Flags};
+use crate::ui::Ui;
+
+/// Take back the last rewind or undo
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.recorder()?;
+    let plan = recorder.steps().plan_redo()?.ok_or_else(|| {
+        CommandError::new(
+            "there is no rewind or undo to take back",
+            "`backtrail steps` lists what you can rewind to.",
+        )
+    })?;
+    plan::carry_out(ui, &recorder, &args.flags, "Take back the last rewind or undo", &plan)
+}

@@ -1,0 +1,87 @@
+use backtrail_corpus::Record;
+use backtrail_recorder::{describe, sentence};
+use serde_json::{Value, json};
+
+use super::Json;
+use crate::context::{self, Context};
+use crate::error::CommandResult;
+use crate::render;
+use crate::ui::{Ui, style, words};
+
+/// List the recorded conversations of this repository
+///
+/// They are kept, redacted, in your own private store, which outlives the agent's files and this
+/// clone.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the sessions, most recently active first (the default)
+    List,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let (None | Some(Action::List)) = args.action;
+    let recorder = context.caught_up(ui)?;
+    let listing = context::lane(&recorder, ui)?.list()?;
+    for error in &listing.unreadable {
+        ui.warn(sentence(&describe(error)));
+    }
+    if args.json.wanted {
+        return Ok(ui.json(
+            &listing.items.iter().map(|record| session_json(context, record)).collect::<Vec<_>>(),
+        )?);
+    }
+    if listing.items.is_empty() {
+        ui.note("No session has been recorded yet.");
+        if !recorder.is_enabled() {
+            ui.hint("Run `backtrail enable`.");
+        }
+        return Ok(());
+    }
+    ui.page();
+    for record in &listing.items {
+        let summary = record.summary();
+        let title = summary.title.as_deref().map_or("(no prompt yet)", String::as_str);
+        ui.line(&[
+            (style::ID, &format_args!("{:.8}  ", record.session_id())),
+            (style::FAINT, &format_args!("{:<14}  ", words::ago(summary.updated_at))),
+            (style::ACTION, &format_args!("{:<11}  ", render::agent_name(record.agent()))),
+            (
+                style::FAINT,
+                &format_args!("{:>6} tokens  ", words::rounded(summary.token_usage.total_tokens())),
+            ),
+            (style::PLAIN, &words::one_line(title, ui.width().saturating_sub(54))),
+        ])?;
+    }
+    Ok(())
+}
+
+fn session_json(context: &Context, record: &Record) -> Value {
+    let summary = record.summary();
+    // The store spells the home as `~`; a script needs the real path.
+    let worktree = summary.worktree.as_deref().map(|path| {
+        match (path.strip_prefix('~'), context.env.home()) {
+            (Some(below), Some(home)) => format!("{}{below}", home.display()),
+            _ => path.clone(),
+        }
+    });
+    json!({
+        "session_id": record.session_id(),
+        "agent": record.agent(),
+        "title": summary.title,
+        "branch": summary.branch,
+        "worktree": worktree,
+        "started_at": summary.started_at,
+        "updated_at": summary.updated_at,
+        "token_usage": summary.token_usage,
+        "generation": record.generation(),
+        "path": record.body().path().to_string_lossy(),
+    })
+}

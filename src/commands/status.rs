@@ -1,0 +1,131 @@
+use backtrail_checkpoint::PersistentStore as _;
+use backtrail_recorder::{ActiveSession, AgentStatus, Recorder};
+use serde_json::json;
+
+use super::Json;
+use crate::context::{self, Context};
+use crate::error::CommandResult;
+use crate::render;
+use crate::ui::{Ui, style, words};
+
+/// Say what is recorded, and whether the hooks will really run
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    json: Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.recorder()?;
+    let mut problems = Vec::from_iter(recorder.catch_up_or_explain(context::PATIENCE));
+    problems.extend(recorder.current_problems()?);
+    // Whatever stops these from being read is among the problems.
+    let agents = recorder.agents().unwrap_or_default();
+    let sessions = recorder.active_sessions()?;
+    let paused_since = recorder.paused_since()?;
+
+    if args.json.wanted {
+        let agent = |status: &AgentStatus| json!({"agent": status.agent.name(), "installed": status.hooks.is_working()});
+        return Ok(ui.json(&json!({
+            "enabled": recorder.is_enabled(),
+            "paused": paused_since.is_some(),
+            "agents": agents.iter().map(agent).collect::<Vec<_>>(),
+            "sessions": sessions.iter().map(session_json).collect::<Vec<_>>(),
+            "problems": problems,
+        }))?);
+    }
+
+    let (style, state) = match (recorder.is_enabled(), paused_since) {
+        (false, _) => (style::WARNING, "Not recording".to_owned()),
+        (true, Some(since)) => (style::WARNING, format!("Paused ({})", words::ago(since))),
+        (true, None) if problems.is_empty() => (style::GOOD, "Recording".to_owned()),
+        (true, None) => (style::WARNING, "Recording, with problems,".to_owned()),
+    };
+    ui.line(&[
+        (style, &state),
+        (style::PLAIN, &format_args!(" in {}.", ui.path(recorder.repo().work_tree()))),
+    ])?;
+    if recorder.is_enabled() {
+        write_hooks(ui, &recorder, &agents)?;
+    }
+    write_stores(ui, &recorder)?;
+    for session in &sessions {
+        let doing = if session.in_turn { "in a turn" } else { "idle" };
+        let (agent, id, seen) = (
+            render::agent_name(&session.key.agent),
+            &session.key.session_id,
+            words::ago(session.seen_at),
+        );
+        render::field(
+            ui,
+            "Active",
+            format_args!("{agent} session {id:.8}, {doing}, last heard {seen}"),
+        )?;
+    }
+    render::problems(ui, &problems)?;
+    render::agent_notes(ui, &agents);
+    match (recorder.is_enabled(), paused_since) {
+        (false, _) => ui.hint("Run `backtrail enable` to start."),
+        (true, Some(_)) => ui.hint("Run `backtrail unpause` to record again."),
+        (true, None) => {}
+    }
+    Ok(())
+}
+
+fn session_json(session: &ActiveSession) -> serde_json::Value {
+    json!({
+        "session_id": session.key.session_id,
+        "agent": session.key.agent,
+        "worktree": session.work_tree.to_string_lossy(),
+        "in_turn": session.in_turn,
+        "updated_at": session.seen_at,
+    })
+}
+
+fn write_hooks(ui: &mut Ui, recorder: &Recorder, agents: &[AgentStatus]) -> CommandResult {
+    let verdict = |working| if working { "hooks in" } else { "hooks will not all run from" };
+    for status in agents.iter().filter(|status| status.enabled) {
+        let file = render::place(ui, recorder, &status.hooks.settings_file);
+        render::field(
+            ui,
+            status.agent.display_name(),
+            format_args!("{} {file}", verdict(status.hooks.is_working())),
+        )?;
+    }
+    if let Ok(git) = recorder.git_hooks() {
+        let manager = git.hooks.iter().find_map(|status| status.route.as_ref().ok()?.manager);
+        let through = manager.map(|manager| format!(", through {manager}")).unwrap_or_default();
+        let folder = render::place(ui, recorder, &git.folder);
+        render::field(
+            ui,
+            "git",
+            format_args!("{} {folder}{through}", verdict(git.obstacles().next().is_none())),
+        )?;
+    }
+    Ok(())
+}
+
+/// Describes the three stores. One that cannot be read does not hide the rest of the status.
+fn write_stores(ui: &mut Ui, recorder: &Recorder) -> CommandResult {
+    const UNREADABLE: &str = "cannot be read; run `backtrail doctor`";
+    let steps = recorder.steps().latest().map(|latest| match latest {
+        Some(latest) => format!(
+            "the latest is {:.8}, taken {}",
+            latest.step.id,
+            words::ago(latest.step.created_at)
+        ),
+        None => "none yet".to_owned(),
+    });
+    render::field(ui, "Steps", steps.as_deref().unwrap_or(UNREADABLE))?;
+    let checkpoints = recorder
+        .checkpoints()
+        .find("")
+        .map(|ids| format!("{}, kept in this clone only", ids.len()));
+    render::field(ui, "Checkpoints", checkpoints.as_deref().unwrap_or(UNREADABLE))?;
+    let sessions = context::lane(recorder, ui).and_then(|lane| {
+        let home = recorder.home()?;
+        let chosen = if home.is_override() { " (set by BACKTRAIL_HOME)" } else { "" };
+        Ok(format!("{}, in {}{chosen}", lane.list()?.items.len(), ui.path(home.path())))
+    });
+    Ok(render::field(ui, "Sessions", sessions.as_deref().unwrap_or(UNREADABLE))?)
+}

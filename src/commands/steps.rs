@@ -1,0 +1,113 @@
+use std::collections::HashMap;
+
+use backtrail_steps::{Change, SavedStep, Scope, Snapshot, Uncovered};
+use serde_json::{Value, json};
+
+use super::Json;
+use crate::context::Context;
+use crate::error::CommandResult;
+use crate::render::steps::{Labeller, unexpected_gaps};
+use crate::ui::{Ui, style, words};
+
+/// List the save points of this work tree, newest first
+///
+/// A step is taken before a turn (`prompt`) and after it (`turn`), before a shell command
+/// (`shell`), after a subagent (`task`), by `backtrail save` (`save`) and before a rewind, undo or
+/// redo (`rewind`). Each is listed with the files that changed since the step before it.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// List only the steps of the session whose id starts with this
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// List the steps of every work tree of the repository
+    #[arg(long)]
+    all_worktrees: bool,
+    /// List at most this many
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    json: Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.recorder()?;
+    let scope = if args.all_worktrees { Scope::AllWorkTrees } else { Scope::ThisWorkTree };
+    let mut steps = recorder.steps().history(scope)?;
+    if let Some(prefix) = &args.session {
+        steps.retain(|saved| {
+            saved.step.context.session_id.as_ref().is_some_and(|id| id.starts_with(prefix))
+        });
+    }
+    steps.truncate(args.limit.unwrap_or(usize::MAX));
+    let changes = recorder.steps().changes_of(&steps)?;
+    let labeller = Labeller::new(context);
+
+    if args.json.wanted {
+        let mut gaps: HashMap<Snapshot, Vec<Uncovered>> = HashMap::new();
+        let mut listed = Vec::new();
+        for (saved, changes) in steps.iter().zip(&changes) {
+            if !gaps.contains_key(&saved.snapshot) {
+                gaps.insert(saved.snapshot, unexpected_gaps(&recorder, saved)?);
+            }
+            listed.push(step_json(&labeller, saved, changes, &gaps[&saved.snapshot]));
+        }
+        return Ok(ui.json(&listed)?);
+    }
+    if steps.is_empty() {
+        ui.note("There are no steps yet.");
+        ui.hint(if recorder.is_enabled() {
+            "`backtrail save` takes one now."
+        } else {
+            "Run `backtrail enable`."
+        });
+        return Ok(());
+    }
+    ui.page();
+    let room = ui.width().saturating_sub(34);
+    for (saved, changes) in steps.iter().zip(&changes) {
+        let step = &saved.step;
+        let elsewhere = (args.all_worktrees && !step.work_tree.is_empty())
+            .then(|| format!("[{}] ", step.work_tree));
+        let label = format!("{}{}", elsewhere.unwrap_or_default(), labeller.label(step));
+        ui.line(&[
+            (style::ID, &format_args!("{:.8}  ", step.id)),
+            (style::FAINT, &format_args!("{:<14}  ", words::ago(step.created_at))),
+            (style::ACTION, &format_args!("{:<6}  ", step.kind)),
+            (style::PLAIN, &words::one_line(&label, room)),
+        ])?;
+        if !changes.is_empty() {
+            let names: Vec<_> = changes.iter().map(crate::render::steps::marked).collect();
+            ui.line(&[(
+                style::FAINT,
+                &format_args!("{:34}{}", "", words::one_line(&words::some_of(&names, 4), room)),
+            )])?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn step_json(
+    labeller: &Labeller,
+    saved: &SavedStep,
+    changes: &[Change],
+    gaps: &[Uncovered],
+) -> Value {
+    let (step, about) = (&saved.step, &saved.step.context);
+    let gap = |uncovered: &Uncovered| json!({"path": uncovered.path.to_string(), "reason": uncovered.gap});
+    json!({
+        "id": step.id,
+        "kind": step.kind,
+        "session_id": about.session_id,
+        "agent": about.agent,
+        "created_at": step.created_at,
+        "base": step.base,
+        "prompt": about.prompt.as_deref().map(|text| labeller.clean(text)),
+        "files": changes.iter().map(|change| change.path.to_string()).collect::<Vec<_>>(),
+        "skipped": gaps.iter().map(gap).collect::<Vec<_>>(),
+        "branch": step.branch,
+        "turn_id": about.turn_id,
+        "command": about.command.as_deref().map(|text| labeller.clean(text)),
+        "message": about.message,
+        "partial": step.partial,
+    })
+}

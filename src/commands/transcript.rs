@@ -1,0 +1,127 @@
+use std::io;
+
+use backtrail_checkpoint::{Checkpoint, Session};
+use backtrail_recorder::{Conversation, Recorder, Selection, Target};
+use serde_json::json;
+
+use super::Json;
+use crate::context::Context;
+use crate::error::{CommandError, CommandResult};
+use crate::render;
+use crate::render::conversation::{Detail, Narrator};
+use crate::ui::{Ui, style, words};
+
+/// Print a conversation in full
+///
+/// By default that is what the agent itself would still remember: without the parts that were
+/// compacted away or abandoned, and with long tool output cut short. A FILE is shown as it is, not
+/// redacted.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A git revision, the start of the id of a checkpoint, a session or a step, or an agent's file
+    #[arg(value_name = "REF|FILE", default_value = "HEAD")]
+    name: String,
+    /// Which of a checkpoint's sessions to print, counted from 0. By default, the latest
+    #[arg(long, value_name = "N")]
+    slot: Option<u32>,
+    /// Print the stored bytes
+    #[arg(long, conflicts_with_all = ["all", "part", "wanted"])]
+    raw: bool,
+    /// Leave nothing out
+    #[arg(long)]
+    all: bool,
+    /// Print only the turns behind this checkpoint
+    #[arg(long)]
+    part: bool,
+    #[command(flatten)]
+    json: Json,
+}
+
+pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let file = context.dir.join(&args.name);
+    if file.is_file() {
+        return write(args, ui, None, Conversation::File(&file));
+    }
+    let recorder = context.caught_up(ui)?;
+    let target = recorder.resolve(&args.name)?;
+    if let Some(record) = recorder.session_of(&target)? {
+        return write(args, ui, Some(&recorder), Conversation::Record(&record));
+    }
+    let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
+    let Some(checkpoint) = checkpoints.last() else {
+        render::require_stored(&missing)?;
+        let kind = if matches!(target, Target::Step(_)) { "step" } else { "commit" };
+        let message = format!("no conversation is linked to {kind} {}", args.name);
+        return Err(CommandError::new(
+            message,
+            "`backtrail log` and `backtrail sessions` show what is recorded.",
+        ));
+    };
+    if checkpoints.len() > 1 {
+        let ids: Vec<_> = checkpoints.iter().map(Checkpoint::id).collect();
+        ui.note(format_args!(
+            "This is the last of the commit's checkpoints: {}.",
+            words::some_of(&ids, 10)
+        ));
+    }
+    let session = choose_slot(args, ui, checkpoint)?;
+    write(args, ui, Some(&recorder), Conversation::Slot(checkpoint, session))
+}
+
+fn choose_slot<'a>(
+    args: &Args,
+    ui: &mut Ui,
+    checkpoint: &'a Checkpoint,
+) -> CommandResult<&'a Session> {
+    let slots: Vec<_> = checkpoint.sessions().iter().map(|session| session.slot).collect();
+    let slot = args.slot.or(slots.last().copied()).unwrap_or(0);
+    let choices = format!("Its slots are {}.", words::some_of(&slots, 20));
+    let session =
+        checkpoint.slot(slot).map_err(|error| CommandError::new(error.to_string(), &choices))?;
+    if args.slot.is_none() && slots.len() > 1 {
+        ui.note(format_args!(
+            "This is slot {slot} of checkpoint {}. {choices} Choose with `--slot`.",
+            checkpoint.id()
+        ));
+    }
+    Ok(session)
+}
+
+fn write(
+    args: &Args,
+    ui: &mut Ui,
+    recorder: Option<&Recorder>,
+    conversation: Conversation,
+) -> CommandResult {
+    let selection = Selection { part: args.part, all: args.all };
+    if args.raw {
+        ui.page();
+        return Ok(ui.copy(conversation.bytes()?)?);
+    }
+    if args.json.wanted {
+        return write_json(ui, conversation, selection);
+    }
+    ui.page();
+    let (session_id, usage) = conversation.identity(selection)?;
+    let (agent, tokens) =
+        (conversation.agent()?.display_name(), words::rounded(usage.total_tokens()));
+    let heading = format!("{agent} session {}, {tokens} tokens", session_id.unwrap_or_default());
+    ui.line(&[(style::STRONG, &heading)])?;
+    let detail = if args.all { Detail::Everything } else { Detail::Transcript };
+    let work_tree = recorder.map(|recorder| recorder.repo().work_tree());
+    Narrator::new(ui, detail, work_tree).tell(conversation, selection).map(drop)
+}
+
+/// Streams the messages, since there may be gigabytes of them.
+fn write_json(ui: &mut Ui, conversation: Conversation, selection: Selection) -> CommandResult {
+    let (session_id, usage) = conversation.identity(selection)?;
+    let head = json!({"agent": conversation.agent()?.name(), "session_id": session_id, "token_usage": usage}).to_string();
+    ui.json_text(&format!("{},\"messages\":[", head.strip_suffix('}').expect("it is an object")))?;
+    let mut separator = "\n";
+    let reading =
+        conversation.read::<CommandError>(selection, &mut |message| -> io::Result<()> {
+            ui.json_text(std::mem::replace(&mut separator, ",\n"))?;
+            ui.json_text(&serde_json::to_string(&message)?)
+        })?;
+    Ok(ui.json_text(&format!("\n],\"findings\":{}}}\n", json!(reading.findings.kept())))?)
+}

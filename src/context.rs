@@ -1,0 +1,94 @@
+//! What every command starts from.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt as _;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use backtrail_corpus::Lane;
+use backtrail_fs::Environment;
+use backtrail_recorder::{Recorder, sentence};
+use bstr::BString;
+
+use crate::error::{CommandError, CommandResult};
+use crate::ui::{Ui, words};
+
+/// How long a reading command waits for a running worker.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The environment and the folder in which a command runs.
+pub(crate) struct Context {
+    pub(crate) env: Environment,
+    /// An absolute path with no links in it.
+    pub(crate) dir: PathBuf,
+}
+
+impl Context {
+    /// Opens the work tree as it is.
+    pub(crate) fn recorder(&self) -> CommandResult<Recorder> {
+        Ok(Recorder::open(&self.env, &self.dir)?)
+    }
+
+    /// Opens the work tree after finishing what the hooks have queued, and says if that failed.
+    pub(crate) fn caught_up(&self, ui: &mut Ui) -> CommandResult<Recorder> {
+        let recorder = self.recorder()?;
+        match recorder.catch_up(PATIENCE) {
+            Ok(0) => return Ok(recorder),
+            Ok(waiting) => ui.warn(format_args!(
+                "This may be out of date: {} not done yet.",
+                words::count(waiting, "job")
+            )),
+            Err(error) => ui.warn(format_args!(
+                "This may be out of date: {}.",
+                backtrail_recorder::describe(&error)
+            )),
+        }
+        ui.hint("`backtrail status` says why.");
+        Ok(recorder)
+    }
+
+    /// Turns paths from the command line into paths from the top of the work tree.
+    pub(crate) fn repo_paths(
+        &self,
+        recorder: &Recorder,
+        paths: &[PathBuf],
+    ) -> CommandResult<Vec<BString>> {
+        let convert = |path: &PathBuf| match normalize(&self.dir.join(path))
+            .strip_prefix(recorder.repo().work_tree())
+        {
+            Ok(relative) => Ok(relative.as_os_str().as_bytes().into()),
+            Err(_) => Err(CommandError::usage(
+                format!("the path {} is outside the work tree", path.display()),
+                "Paths are relative to the current folder.",
+            )),
+        };
+        paths.iter().map(convert).collect()
+    }
+}
+
+/// Opens the repository's part of the corpus, and passes on what there is to say about it.
+pub(crate) fn lane(recorder: &Recorder, ui: &mut Ui) -> CommandResult<Lane> {
+    let (home, lane) = (recorder.home()?, recorder.lane()?);
+    for note in home.notes().iter().chain(lane.notes()) {
+        ui.note(sentence(&note.to_string()));
+    }
+    Ok(lane)
+}
+
+/// The absolute path of this program, for hooks to run.
+pub(crate) fn program() -> CommandResult<PathBuf> {
+    Ok(std::env::current_exe()?)
+}
+
+/// Resolves `.` and `..` without looking at the disk, where the path may no longer be.
+fn normalize(path: &Path) -> PathBuf {
+    let mut parts: Vec<&OsStr> = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir if parts.len() > 1 => drop(parts.pop()),
+            Component::ParentDir | Component::CurDir => {}
+            other => parts.push(other.as_os_str()),
+        }
+    }
+    parts.iter().collect()
+}

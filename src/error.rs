@@ -1,0 +1,75 @@
+//! How a command fails.
+
+use std::error::Error;
+use std::io;
+
+/// The result of a command.
+pub(crate) type CommandResult<T = ()> = Result<T, CommandError>;
+
+/// Why a command did not succeed. Only `main` prints it and picks the exit code.
+#[derive(Debug)]
+pub(crate) enum CommandError {
+    /// Something failed. Exit 1.
+    Failure { error: Box<dyn Error + Send + Sync>, hint: Option<String> },
+    /// The arguments do not parse, which is exit 2, or ask for help, which is exit 0.
+    Arguments(clap::Error),
+    /// The arguments parse but are not enough. Exit 2.
+    Usage { message: String, hint: String },
+    /// The command has already reported a finding. Exit 1.
+    Finding,
+    /// The reader of the output has gone, as `head` does. Exit 0.
+    BrokenPipe,
+}
+
+impl CommandError {
+    /// A failure with a message and the next thing to try.
+    pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Failure { error: message.into().into(), hint: Some(hint.into()) }
+    }
+
+    /// A usage error with a message and the next thing to try.
+    pub(crate) fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { message: message.into(), hint: hint.into() }
+    }
+
+    fn unexplained(error: impl Error + Send + Sync + 'static) -> Self {
+        Self::Failure { error: error.into(), hint: None }
+    }
+}
+
+impl From<io::Error> for CommandError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::BrokenPipe,
+            _ => Self::unexplained(error),
+        }
+    }
+}
+
+impl From<inquire::InquireError> for CommandError {
+    fn from(error: inquire::InquireError) -> Self {
+        Self::unexplained(error)
+    }
+}
+
+/// Every library error arrives through the recorder's, which knows the next step.
+impl<E: Into<backtrail_recorder::Error> + LibraryError> From<E> for CommandError {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let hint = error
+            .hint()
+            .or_else(|| error.may_be_damage().then(|| "Run `backtrail doctor`.".into()));
+        Self::Failure { hint, error: error.into() }
+    }
+}
+
+/// Marks the errors of Backtrail's own crates.
+pub(crate) trait LibraryError {}
+
+impl LibraryError for backtrail_recorder::Error {}
+impl LibraryError for backtrail_fs::Error {}
+impl LibraryError for backtrail_git::Error {}
+impl LibraryError for backtrail_steps::Error {}
+impl LibraryError for backtrail_corpus::Error {}
+impl LibraryError for backtrail_checkpoint::Error {}
+impl LibraryError for backtrail_redact::Refusal {}

@@ -1,0 +1,91 @@
+//! Output that more than one command shares.
+
+pub(crate) mod conversation;
+pub(crate) mod plan;
+pub(crate) mod steps;
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::record::SessionRecord;
+use backtrail_recorder::{AgentStatus, LinkedCommit, Problem, Recorder, sentence};
+use indicatif::ProgressBar;
+use jiff::Timestamp;
+
+use crate::error::{CommandError, CommandResult};
+use crate::ui::{Ui, style, words};
+
+/// Writes one row of a short table of facts.
+pub(crate) fn field(ui: &mut Ui, name: &str, value: impl Display) -> io::Result<()> {
+    ui.line(&[(style::STRONG, &format_args!("  {name:<12} ")), (style::PLAIN, &value)])
+}
+
+/// A path from the top of the work tree if it is inside, and else as the user would write it.
+pub(crate) fn place(ui: &Ui, recorder: &Recorder, path: &Path) -> String {
+    ui.path(path.strip_prefix(recorder.repo().work_tree()).unwrap_or(path))
+}
+
+/// An agent's name for people, from its name on the command line.
+pub(crate) fn agent_name(name: &str) -> &str {
+    backtrail_agents::by_name(name).map_or(name, |agent| agent.display_name())
+}
+
+/// Lists problems, each with what to do about it.
+pub(crate) fn problems(ui: &mut Ui, problems: &[Problem]) -> io::Result<()> {
+    for problem in problems {
+        let when = problem.at.map(|at| format!(" ({})", words::ago(at))).unwrap_or_default();
+        ui.line(&[
+            (style::ERROR, &"\nProblem: "),
+            (style::PLAIN, &problem.message),
+            (style::FAINT, &when),
+        ])?;
+        ui.line(&[(style::HINT, &"Hint: "), (style::PLAIN, &problem.hint)])?;
+    }
+    Ok(())
+}
+
+/// Passes on what the enabled agents still need from the user.
+pub(crate) fn agent_notes(ui: &mut Ui, agents: &[AgentStatus]) {
+    let notes =
+        agents.iter().filter(|status| status.enabled).flat_map(|status| &status.hooks.notes);
+    for note in notes.filter(|note| !note.blocking) {
+        ui.note(format_args!("{} {}", sentence(&note.message), note.fix));
+    }
+}
+
+/// Shows how far the saving of a work tree has come.
+pub(crate) fn advance(bar: &ProgressBar, progress: backtrail_steps::Progress) {
+    bar.set_length(progress.total_files);
+    bar.set_position(progress.files);
+}
+
+pub(crate) fn commit_time(commit: &LinkedCommit) -> String {
+    Timestamp::from_second(commit.commit.time).map(words::ago).unwrap_or_default()
+}
+
+/// Sums up a session's share of a checkpoint in one line.
+pub(crate) fn session_facts(record: &SessionRecord, prompts: usize) -> String {
+    let agent = record.agent.as_deref().unwrap_or("An agent");
+    let mut facts = vec![match record.model.as_str() {
+        "" => agent.to_owned(),
+        model => format!("{agent} ({model})"),
+    }];
+    facts.push(words::count(prompts, "prompt"));
+    let tokens =
+        record.token_usage.as_ref().map(|usage| usage.total_tokens()).filter(|tokens| *tokens > 0);
+    facts.extend(tokens.map(|tokens| format!("{} tokens", words::rounded(tokens))));
+    facts.join(", ")
+}
+
+/// Fails if a commit names checkpoints that are not here.
+pub(crate) fn require_stored(missing: &[CheckpointId]) -> CommandResult {
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(CommandError::new(
+        format!("checkpoint {} is missing from this clone", words::some_of(missing, 5)),
+        "A checkpoint stays in the clone where its commit was made. If that is this one, see `backtrail status`.",
+    ))
+}

@@ -1,0 +1,203 @@
+//! Everything that reaches the terminal.
+//!
+//! Results go to standard output and all else to standard error. Text is
+//! written only as styled pieces, each of which is made inert first, so no
+//! command can let recorded text drive the terminal.
+
+mod escape;
+pub(crate) mod style;
+pub(crate) mod words;
+
+use std::fmt::Display;
+use std::io::{self, BufRead as _, BufReader, BufWriter, IsTerminal as _, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anstyle::Style;
+use backtrail_fs::Environment;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use self::escape::{inert, inert_json};
+use crate::error::CommandResult;
+
+const DEFAULT_WIDTH: usize = 100;
+
+/// A run of text in one style.
+pub(crate) type Piece<'a> = (Style, &'a dyn Display);
+
+/// The terminal, or the pipes that stand in for it.
+pub(crate) struct Ui {
+    out: BufWriter<Box<dyn Write>>,
+    pager: Option<Child>,
+    env: Environment,
+    to_terminal: bool,
+    colour: bool,
+}
+
+impl Ui {
+    pub(crate) fn new(env: &Environment) -> Self {
+        let dumb = env.get("TERM").is_some_and(|term| term == "dumb");
+        Self {
+            out: BufWriter::with_capacity(64 << 10, Box::new(io::stdout())),
+            pager: None,
+            env: env.clone(),
+            to_terminal: io::stdout().is_terminal(),
+            colour: env.get("NO_COLOR").is_none() && !dumb,
+        }
+    }
+
+    /// Sends the results that follow through the user's pager, on a terminal.
+    pub(crate) fn page(&mut self) {
+        let less = || self.env.find_program("less").map(PathBuf::into_os_string);
+        let Some(pager) = self.env.get("PAGER").map(ToOwned::to_owned).or_else(less) else {
+            return;
+        };
+        if !self.to_terminal || self.pager.is_some() {
+            return;
+        }
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(pager).stdin(Stdio::piped());
+        if self.env.get("LESS").is_none() {
+            command.env("LESS", "FRX");
+        }
+        // Without a pager the results still reach the terminal.
+        if let Ok(mut child) = command.spawn() {
+            self.out = BufWriter::new(Box::new(child.stdin.take().expect("stdin is piped")));
+            self.pager = Some(child);
+        }
+    }
+
+    /// Flushes the results and waits for the pager.
+    pub(crate) fn finish(&mut self) -> io::Result<()> {
+        let flushed = self.out.flush();
+        if let Some(mut pager) = self.pager.take() {
+            self.out = BufWriter::new(Box::new(io::stdout()));
+            pager.wait()?;
+        }
+        flushed
+    }
+
+    /// Writes one line of results.
+    pub(crate) fn line(&mut self, pieces: &[Piece]) -> io::Result<()> {
+        write_pieces(&mut self.out, self.colour && self.to_terminal, pieces)
+    }
+
+    /// Writes one line of results in no style.
+    pub(crate) fn say(&mut self, text: impl Display) -> io::Result<()> {
+        self.line(&[(style::PLAIN, &text)])
+    }
+
+    /// Writes stored bytes: exactly into a file or pipe, and inert on a terminal.
+    pub(crate) fn raw(&mut self, style: Style, bytes: &[u8]) -> io::Result<()> {
+        let line = bytes.strip_suffix(b"\n");
+        self.raw_line(style, line.unwrap_or(bytes), line.is_some())
+    }
+
+    /// Like [`Ui::raw`], for bytes whose final newline has been taken off.
+    pub(crate) fn raw_line(
+        &mut self,
+        style: Style,
+        line: &[u8],
+        terminated: bool,
+    ) -> io::Result<()> {
+        if self.to_terminal {
+            return self.line(&[(style, &String::from_utf8_lossy(line))]);
+        }
+        self.out.write_all(line)?;
+        self.out.write_all(if terminated { b"\n" } else { b"" })
+    }
+
+    /// Like [`Ui::raw`], for a stream of any length.
+    pub(crate) fn copy(&mut self, mut source: impl Read) -> io::Result<()> {
+        if !self.to_terminal {
+            return io::copy(&mut source, &mut self.out).map(drop);
+        }
+        BufReader::new(source).split(b'\n').try_for_each(|line| self.raw(style::PLAIN, &line?))
+    }
+
+    /// Writes the result as JSON.
+    pub(crate) fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        self.json_text(&(serde_json::to_string_pretty(value)? + "\n"))
+    }
+
+    /// Writes a piece of a JSON result that is rendered bit by bit.
+    pub(crate) fn json_text(&mut self, text: &str) -> io::Result<()> {
+        self.out.write_all(inert_json(text).as_bytes())
+    }
+
+    /// Tells the user something that is not a result.
+    pub(crate) fn note(&mut self, text: impl Display) {
+        self.aside(&[(style::PLAIN, &text)]);
+    }
+
+    pub(crate) fn warn(&mut self, text: impl Display) {
+        self.aside(&[(style::WARNING, &"Warning: "), (style::PLAIN, &text)]);
+    }
+
+    pub(crate) fn hint(&mut self, text: impl Display) {
+        self.aside(&[(style::HINT, &"Hint: "), (style::PLAIN, &text)]);
+    }
+
+    /// Writes one line to standard error, after the results so far.
+    pub(crate) fn aside(&mut self, pieces: &[Piece]) {
+        // A failure to flush comes up again in `finish`, and one of stderr cannot be told.
+        self.out.flush().ok();
+        let mut stderr = BufWriter::new(io::stderr());
+        write_pieces(&mut stderr, self.colour && self.has_audience(), pieces).ok();
+    }
+
+    /// Whether somebody is watching standard error.
+    pub(crate) fn has_audience(&self) -> bool {
+        io::stderr().is_terminal()
+    }
+
+    /// Whether there is somebody to answer a question.
+    pub(crate) fn can_ask(&self) -> bool {
+        io::stdin().is_terminal() && self.has_audience()
+    }
+
+    /// Asks a question whose default answer is no.
+    pub(crate) fn confirm(&mut self, question: &str) -> CommandResult<bool> {
+        self.out.flush()?;
+        let question = inert(question);
+        Ok(inquire::Confirm::new(&question).with_default(false).prompt_skippable()? == Some(true))
+    }
+
+    /// Lets the user pick one of `options`, and returns its position.
+    pub(crate) fn pick(&mut self, question: &str, options: &[String]) -> CommandResult<usize> {
+        let options = options.iter().map(|option| inert(option)).collect();
+        Ok(inquire::Select::new(question, options).with_page_size(15).raw_prompt()?.index)
+    }
+
+    /// A counter for long work. It shows only on a terminal, and vanishes when dropped.
+    pub(crate) fn progress(&self, what: &'static str) -> ProgressBar {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}");
+        ProgressBar::no_length()
+            .with_style(style.expect("the template is valid"))
+            .with_message(what)
+            .with_finish(ProgressFinish::AndClear)
+    }
+
+    /// How many columns a line of results should use.
+    pub(crate) fn width(&self) -> usize {
+        let size = terminal_size::terminal_size().filter(|_| self.to_terminal);
+        size.map_or(DEFAULT_WIDTH, |(width, _)| usize::from(width.0).max(60))
+    }
+
+    /// A path for people, with the home directory as `~`.
+    pub(crate) fn path(&self, path: &Path) -> String {
+        match self.env.home().and_then(|home| path.strip_prefix(home).ok()) {
+            Some(below) => Path::new("~").join(below).display().to_string(),
+            None => path.display().to_string(),
+        }
+    }
+}
+
+fn write_pieces(out: &mut impl Write, colour: bool, pieces: &[Piece]) -> io::Result<()> {
+    for (style, text) in pieces {
+        let style = if colour { *style } else { style::PLAIN };
+        write!(out, "{style}{}{style:#}", inert(&text.to_string()))?;
+    }
+    writeln!(out)
+}

@@ -1,0 +1,128 @@
+//! Numbers, times and long texts, as people say them.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use unicode_width::UnicodeWidthChar as _;
+
+/// "1 file", "2 files". The noun must take a plain "s".
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// "870", "12.3k", "4.5M".
+pub(crate) fn rounded(number: u64) -> String {
+    match number {
+        0..1_000 => number.to_string(),
+        1_000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// "512 B", "1.50 MiB".
+pub(crate) fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
+
+/// "just now", "5 minutes ago", or the date once it is a month old.
+pub(crate) fn ago(time: Timestamp) -> String {
+    ago_at(time, Timestamp::now())
+}
+
+fn ago_at(time: Timestamp, now: Timestamp) -> String {
+    const HOUR: i64 = 3600;
+    const DAY: i64 = 24 * HOUR;
+    const MONTH: i64 = 30 * DAY;
+    match now.as_second() - time.as_second() {
+        -60..60 => "just now".to_owned(),
+        seconds @ 60..HOUR => format!("{} ago", count(seconds / 60, "minute")),
+        seconds @ HOUR..DAY => format!("{} ago", count(seconds / HOUR, "hour")),
+        seconds @ DAY..MONTH => format!("{} ago", count(seconds / DAY, "day")),
+        _ => time.to_zoned_datetime(TimeZone::system()).date().to_string(),
+    }
+}
+
+/// Folds a text into one line of at most `width` columns.
+pub(crate) fn one_line(text: &str, width: usize) -> String {
+    cut(&text.split_whitespace().collect::<Vec<_>>().join(" "), width)
+}
+
+/// Shortens a line to at most `width` columns.
+pub(crate) fn cut(line: &str, width: usize) -> String {
+    if fitting(line, width) == line.len() {
+        return line.to_owned();
+    }
+    format!("{}…", line[..fitting(line, width.saturating_sub(1))].trim_end())
+}
+
+/// Breaks a line at spaces into pieces of at most `width` columns. A longer word stays whole.
+pub(crate) fn wrap(line: &str, width: usize) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let line = rest.take()?;
+        let end = fitting(line, width);
+        let (before, after) = line.split_at(end);
+        let space = match after.find(' ') {
+            _ if after.is_empty() => None,
+            Some(0) => Some(end),
+            later => before.rfind(' ').filter(|space| *space > 0).or(later.map(|n| end + n)),
+        };
+        rest = space.map(|space| &line[space + 1..]);
+        Some(&line[..space.unwrap_or(line.len())])
+    })
+}
+
+/// The length in bytes of the longest start of `line` that fits into `width` columns.
+fn fitting(line: &str, width: usize) -> usize {
+    let mut used = 0;
+    let too_wide = line.char_indices().find(|(_, c)| {
+        used += c.width().unwrap_or(1);
+        used > width
+    });
+    too_wide.map_or(line.len(), |(position, _)| position)
+}
+
+/// "a, b, c and 4 more".
+pub(crate) fn some_of(names: &[impl ToString], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_relative() {
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        let before = |seconds| ago_at(now - jiff::SignedDuration::from_secs(seconds), now);
+        assert_eq!(
+            [59, 60, 7300, 86_400].map(before),
+            ["just now", "1 minute ago", "2 hours ago", "1 day ago"]
+        );
+    }
+
+    #[test]
+    fn long_texts_are_cut_by_columns() {
+        assert_eq!(one_line(" fix\n\n the  bug ", 11), "fix the bug");
+        assert_eq!(one_line("fix the bugs", 11), "fix the bu…");
+        assert_eq!(one_line("修正してください", 8), "修正し…");
+    }
+
+    #[test]
+    fn lines_are_broken_at_spaces() {
+        let pieces = |line| wrap(line, 7).collect::<Vec<_>>();
+        assert_eq!(pieces("one two three unbreakable x"), ["one two", "three", "unbreakable", "x"]);
+        assert_eq!(pieces(""), [""]);
+    }
+
+    #[test]
+    fn large_numbers_are_rounded() {
+        assert_eq!([999, 1_250, 999_960].map(rounded), ["999", "1.2k", "1.0M"]);
+    }
+}
