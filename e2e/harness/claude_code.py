@@ -1,0 +1,67 @@
+"""Claude Code."""
+
+import json
+import uuid
+from pathlib import Path
+
+from harness.agent import DUMMY_KEY, Agent, Launch, Options, Run
+from harness.mock_anthropic import AnthropicModel
+from harness.mock_server import Json
+from harness.repository import Repository
+
+OFFLINE = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+    "DISABLE_TELEMETRY": "1",
+}
+
+
+class ClaudeCode(Agent):
+    """The native program from the npm package."""
+
+    model_api = AnthropicModel
+    binary_glob = "@anthropic-ai/claude-code-*/claude"
+
+    def prepare(self, where: Repository, prompt: str, url: str, options: Options) -> Launch:
+        args = ["--allowedTools=Bash,Read,Write,Edit,Agent,Skill", "--permission-mode=acceptEdits"]
+        if options.get("interactive"):
+            _skip_onboarding(where)
+        else:
+            args += ["--print", "--verbose", "--output-format=stream-json"]
+        earlier, fork = options.get("resume"), options.get("fork")
+        if earlier:
+            args.append(f"--resume={earlier.session_id}")
+        if fork:
+            args.append("--fork-session")
+        if earlier and not fork:
+            session_id = earlier.session_id
+        else:
+            session_id = str(uuid.uuid4())
+            args.append(f"--session-id={session_id}")
+        env = OFFLINE | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": DUMMY_KEY}
+        return Launch(session_id, [*args, "--", prompt], env)
+
+    def transcripts(self, where: Repository, run: Run) -> list[Path]:
+        return list(where.sandbox.home.glob(f".claude/projects/*/{run.session_id}.jsonl"))
+
+    def failed_tools(self, run: Run) -> list[str]:
+        contents = [event["message"]["content"] for event in events(run) if event["type"] == "user"]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        return [str(block["content"]) for block in blocks if block.get("is_error")]
+
+
+def events(run: Run) -> list[Json]:
+    """What a finished run without a terminal has reported."""
+    return [json.loads(line) for line in run.printed.splitlines() if line.startswith(b"{")]
+
+
+def _skip_onboarding(where: Repository) -> None:
+    path = where.sandbox.home / ".claude.json"
+    state = json.loads(path.read_text()) if path.exists() else {}
+    state["hasCompletedOnboarding"] = True
+    state["customApiKeyResponses"] = {"approved": [DUMMY_KEY[-20:]], "rejected": []}
+    project = state.setdefault("projects", {}).setdefault(str(where.path), {})
+    project["hasTrustDialogAccepted"] = True
+    path.write_text(json.dumps(state))

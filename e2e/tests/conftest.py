@@ -1,0 +1,64 @@
+"""Gives each test a sandbox, a repository that is being recorded, and the agent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.claude_code import ClaudeCode  # noqa: E402
+from harness.isolation import end_descendants, isolate  # noqa: E402
+from harness.repository import Repository  # noqa: E402
+from harness.sandbox import Gate, Sandbox  # noqa: E402
+
+
+def setting(name: str) -> Path:
+    if name not in os.environ:
+        pytest.exit(f"{name} is not set. Start the suite with e2e/run.", returncode=2)
+    return Path(os.environ[name])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline() -> None:
+    isolate()
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A copy, which a build in the meantime cannot change."""
+    return Path(shutil.copy(setting("BACKTRAIL_TEST_BINARY"), tmp_path_factory.mktemp("binary")))
+
+
+@pytest.fixture(scope="session")
+def claude() -> ClaudeCode:
+    return ClaudeCode(setting("BACKTRAIL_TEST_AGENTS"))
+
+
+@pytest.fixture
+def sandbox(tmp_path_factory: pytest.TempPathFactory, binary: Path) -> Iterator[Sandbox]:
+    yield Sandbox(tmp_path_factory.mktemp("box"), binary)
+    end_descendants()
+
+
+@pytest.fixture
+def unrecorded(sandbox: Sandbox) -> Repository:
+    """A repository in which Backtrail has not been enabled."""
+    files = {"greet.py": 'print("hello")\n', "lib/names.txt": "Ada\n", ".gitignore": ".env\n"}
+    return Repository.create(sandbox, files)
+
+
+@pytest.fixture
+def repo(unrecorded: Repository) -> Iterator[Repository]:
+    """A repository that is being recorded. No test may leave a problem in it."""
+    unrecorded.backtrail("enable", "--agent", "claude-code")
+    yield unrecorded
+    unrecorded.assert_healthy()
+
+
+@pytest.fixture
+def gate(sandbox: Sandbox) -> Gate:
+    return Gate(Path(tempfile.mkdtemp(dir=sandbox.root)))
