@@ -32,7 +32,7 @@ fn dispatch(env: &Environment, args: &[OsString]) {
             }
         }
         ("git", _) => {
-            let outcome = git_hook(env, &dir, word(1), args.get(2..).unwrap_or_default());
+            let outcome = git_hook(env, &dir, &program, word(1), args.get(2..).unwrap_or_default());
             if let Some(message) = conclude(outcome, &program) {
                 Ui::new(env).note(message);
             }

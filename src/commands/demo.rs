@@ -53,7 +53,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         "Asked to tidy up, it runs `git clean -fdx`. Git cannot bring those files back.",
     )?;
     agent.prompt("Tidy up the repository.")?;
-    agent.shell("git clean -fdxq -e .claude")?;
+    agent.shell("git clean -fdxq --exclude .claude")?;
     agent.finish("I removed everything that git does not track.")?;
     agent.exit()?;
     stage.show_files()?;

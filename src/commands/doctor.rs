@@ -43,7 +43,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             (style::PLAIN, &format_args!(" {checked} stores are whole.")),
         ])?;
     } else {
-        render::problems(ui, &problems)?;
+        render::problems(ui, &problems, false)?;
     }
     if problems.is_empty() { Ok(()) } else { Err(CommandError::Finding) }
 }

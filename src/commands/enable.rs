@@ -54,7 +54,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     render::agent_notes(ui, &recorder.agents()?);
 
     let problems = recorder.current_problems()?;
-    render::problems(ui, &problems)?;
+    render::problems(ui, &problems, true)?;
     if problems.iter().any(|problem| problem.at.is_none() && problem.code.ends_with("-hooks")) {
         return Err(CommandError::Finding);
     }

@@ -130,12 +130,8 @@ fn write_slot(
     if let Some(summary) = &record.summary {
         narrator.paragraph(style::PLAIN, &format!("{} {}", summary.intent, summary.outcome))?;
     }
-    let told = narrator
-        .tell(Conversation::Slot(checkpoint, session), Selection { part: true, all: false })?;
-    // The transcript may be absent, or may have been rewritten since these were given.
-    for prompt in prompts.iter().filter(|prompt| told.prompts == 0 && !prompt.is_empty()) {
-        narrator.prompt(prompt)?;
-    }
+    narrator.tell(Conversation::Slot(checkpoint, session), Selection { part: true, all: false })?;
+    narrator.other_prompts(&prompts)?;
     ui.say("")?;
     let slot = if checkpoint.sessions().len() > 1 {
         format!(" --slot {}", session.slot)

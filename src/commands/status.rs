@@ -62,7 +62,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             format_args!("{agent} session {id:.8}, {doing}, last heard {seen}"),
         )?;
     }
-    render::problems(ui, &problems)?;
+    render::problems(ui, &problems, true)?;
     render::agent_notes(ui, &agents);
     match (recorder.is_enabled(), paused_since) {
         (false, _) => ui.hint("Run `backtrail enable` to start."),

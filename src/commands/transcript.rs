@@ -109,7 +109,7 @@ fn write(
     ui.line(&[(style::STRONG, &heading)])?;
     let detail = if args.all { Detail::Everything } else { Detail::Transcript };
     let work_tree = recorder.map(|recorder| recorder.repo().work_tree());
-    Narrator::new(ui, detail, work_tree).tell(conversation, selection).map(drop)
+    Narrator::new(ui, detail, work_tree).tell(conversation, selection)
 }
 
 /// Streams the messages, since there may be gigabytes of them.

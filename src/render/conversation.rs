@@ -1,9 +1,11 @@
 //! Tells a conversation, briefly or in full.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
 use anstyle::Style;
+use backtrail_checkpoint::Redacted;
 use backtrail_recorder::{Conversation, Selection};
 use backtrail_transcript::{Message, MessageKind, ToolCall, ToolKind};
 
@@ -28,11 +30,6 @@ const OUTPUT_LINES: usize = 6;
 /// How many kinds of damage are named.
 const FINDINGS_NAMED: usize = 5;
 
-/// What a telling held.
-pub(crate) struct Told {
-    pub(crate) prompts: usize,
-}
-
 /// Writes messages as they stream past.
 pub(crate) struct Narrator<'a> {
     ui: &'a mut Ui,
@@ -45,7 +42,8 @@ pub(crate) struct Narrator<'a> {
     /// In a story, a reply is held back until it is clear whether it was the turn's last.
     reply: Option<String>,
     in_deeds: bool,
-    prompts: usize,
+    /// The prompts that a story has quoted.
+    prompts: HashSet<String>,
 }
 
 impl<'a> Narrator<'a> {
@@ -61,7 +59,7 @@ impl<'a> Narrator<'a> {
             run: None,
             reply: None,
             in_deeds: false,
-            prompts: 0,
+            prompts: HashSet::new(),
         }
     }
 
@@ -69,7 +67,7 @@ impl<'a> Narrator<'a> {
         &mut self,
         conversation: Conversation,
         selection: Selection,
-    ) -> CommandResult<Told> {
+    ) -> CommandResult {
         let reading =
             conversation.read::<CommandError>(selection, &mut |message| self.message(&message))?;
         self.end_turn()?;
@@ -92,12 +90,24 @@ impl<'a> Narrator<'a> {
                 words::count(unnamed, "more place")
             ));
         }
-        Ok(Told { prompts: self.prompts })
+        Ok(())
     }
 
-    pub(crate) fn prompt(&mut self, text: &str) -> io::Result<()> {
+    /// Adds those of a checkpoint's prompts that its transcript has not shown.
+    pub(crate) fn other_prompts(&mut self, prompts: &[Redacted]) -> io::Result<()> {
+        let untold: Vec<_> =
+            prompts.iter().filter(|prompt| !self.prompts.contains(prompt.as_str())).collect();
+        if !untold.is_empty() && !self.prompts.is_empty() {
+            self.paragraph(style::FAINT, "Also asked, but no longer part of the conversation:")?;
+        }
+        untold.iter().try_for_each(|prompt| self.prompt(prompt))
+    }
+
+    fn prompt(&mut self, text: &str) -> io::Result<()> {
         self.end_turn()?;
-        self.prompts += 1;
+        if self.detail == Detail::Story {
+            self.prompts.insert(text.to_owned());
+        }
         self.block(style::PROMPT, "> ", text)
     }
 

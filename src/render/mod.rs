@@ -32,12 +32,15 @@ pub(crate) fn agent_name(name: &str) -> &str {
     backtrail_agents::by_name(name).map_or(name, |agent| agent.display_name())
 }
 
-/// Lists problems, each with what to do about it.
-pub(crate) fn problems(ui: &mut Ui, problems: &[Problem]) -> io::Result<()> {
-    for problem in problems {
+/// Lists problems, each with what to do about it. `set_off` puts a blank line before the first.
+pub(crate) fn problems(ui: &mut Ui, problems: &[Problem], set_off: bool) -> io::Result<()> {
+    for (position, problem) in problems.iter().enumerate() {
+        if set_off || position > 0 {
+            ui.say("")?;
+        }
         let when = problem.at.map(|at| format!(" ({})", words::ago(at))).unwrap_or_default();
         ui.line(&[
-            (style::ERROR, &"\nProblem: "),
+            (style::ERROR, &"Problem: "),
             (style::PLAIN, &problem.message),
             (style::FAINT, &when),
         ])?;

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anstyle::Style;
-use backtrail_recorder::{Recorder, sentence};
+use backtrail_recorder::{Recorder, describe, sentence};
 use backtrail_steps::{Applied, ApplyOptions, Kept, KeptReason, Plan};
 use bstr::BString;
 use serde_json::{Value, json};
 
 use crate::error::{CommandError, CommandResult};
-use crate::render;
 use crate::ui::{Piece, Ui, style, words};
+use crate::{context, render};
 
 /// How many paths of each kind are listed, unless it is a dry run.
 const PATHS_SHOWN: usize = 20;
@@ -76,6 +76,11 @@ pub(crate) fn carry_out(
         recorder.steps().apply(plan, ApplyOptions { force: flags.force, progress: None })?;
     if !flags.json {
         write_outcome(ui, &applied)?;
+    }
+    // The mess that was just undone may have taken the hooks with it.
+    match recorder.restore_agent_hooks(&context::program()?) {
+        Ok(message) => message.into_iter().for_each(|message| ui.warn(message)),
+        Err(error) => ui.warn(sentence(&describe(&error))),
     }
     conclude(ui, flags, &applied, &plan.kept)
 }

@@ -84,10 +84,17 @@ impl Error {
             Self::SettingValue { path: None, .. } => {
                 "`backtrail config list` shows the present values."
             }
+            Self::UnknownFormat => {
+                "It reads Claude Code's transcripts, which are JSON Lines in UTF-8."
+            }
             Self::Agents(error) => return error.hint(),
             Self::Corpus(
                 backtrail_corpus::Error::NoHome | backtrail_corpus::Error::UnsafeHome { .. },
             ) => "Set BACKTRAIL_HOME to a private folder outside every repository.",
+            Self::Fs(backtrail_fs::Error::Malformed { .. }) => {
+                "Restore that file, or delete it to go on without it."
+            }
+            Self::Fs(backtrail_fs::Error::NewerFormat { .. }) => "Upgrade Backtrail.",
             Self::Git(backtrail_git::Error::NotInstalled) => "Install git 2.39 or later.",
             Self::Git(backtrail_git::Error::NotARepository { .. }) => {
                 "Go to a repository, or name one with `-C DIR`."

@@ -3,6 +3,7 @@
 //! The agent goes on writing its transcript, so a pause is remembered for good
 //! and applied to each record by its time, whenever and wherever that is read.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use backtrail_fs::{Document, load_document, save_document};
@@ -10,12 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::session::LiveSession;
-use crate::{Recorder, Result, StateDir};
+use crate::{Recorder, Result, SessionKey, StateDir};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pauses {
     past: Vec<Range<Timestamp>>,
     since: Option<Timestamp>,
+    /// The sessions that may repeat, in any record, something that was said during a pause.
+    heard: BTreeSet<SessionKey>,
 }
 
 impl Document for Pauses {
@@ -29,6 +32,18 @@ impl Pauses {
 
     pub(crate) fn is_paused(&self) -> bool {
         self.since.is_some()
+    }
+
+    pub(crate) fn has_heard(&self, session: &SessionKey) -> bool {
+        self.heard.contains(session)
+    }
+
+    /// Notes that a session may hold paused text. The caller holds the `live` lock.
+    pub(crate) fn hear(&mut self, state: &StateDir, session: &SessionKey) -> Result<()> {
+        if self.heard.insert(session.clone()) {
+            save_document(&state.pauses(), self)?;
+        }
+        Ok(())
     }
 
     /// Every pause, with the present one lasting for ever.
@@ -53,11 +68,9 @@ impl Recorder {
         }
         pauses.since = Some(Timestamp::now());
         save_document(&self.state().pauses(), &pauses)?;
-        for mut live in LiveSession::load_all(self.state())? {
-            self.close_silent_turn(&mut live)?;
-            live.turn = None;
-            live.save(self.state())?;
-        }
+        LiveSession::load_all(self.state())?
+            .into_iter()
+            .try_for_each(|live| self.end_session(live))?;
         Ok(true)
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_agents::ReplyMark;
 use backtrail_checkpoint::CheckpointId;
-use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
+use backtrail_fs::{Document, load_document, remove_file, save_document};
 use backtrail_git::ObjectId;
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
@@ -113,8 +113,8 @@ impl Ticket {
     }
 
     /// Reads the job, unless it has been done meanwhile.
-    pub(crate) fn job(&self) -> backtrail_fs::Result<Option<Job>> {
-        load_document(&self.0)
+    pub(crate) fn job(&self, state: &StateDir) -> Result<Option<Job>> {
+        state.load(&self.0)
     }
 
     /// Queues jobs that take this one's place in the order.
@@ -128,11 +128,6 @@ impl Ticket {
     pub(crate) fn finish(&self) -> Result<()> {
         remove_file(&self.0)?;
         Ok(())
-    }
-
-    /// Takes an unreadable job out of the queue, keeping its bytes.
-    pub(crate) fn set_aside(&self) -> Result<()> {
-        Ok(std::fs::rename(&self.0, self.0.with_extension("damaged")).context("rename", &self.0)?)
     }
 }
 
@@ -155,7 +150,7 @@ impl Queue {
 
     /// Reads the jobs, first to last. One that cannot be read is left for the worker to report.
     pub(crate) fn jobs(&self) -> Result<Vec<Job>> {
-        Ok(self.tickets()?.iter().filter_map(|ticket| ticket.job().ok()?).collect())
+        Ok(self.tickets()?.iter().filter_map(|ticket| load_document(&ticket.0).ok()?).collect())
     }
 
     /// Lists the jobs, first to last.

@@ -45,8 +45,6 @@ pub(crate) struct Origin {
     pub(crate) transcript: Option<PathBuf>,
     /// The work tree in which its latest turn began.
     pub(crate) work_tree: PathBuf,
-    /// Whether it may repeat, anywhere, something that was said while recording was paused.
-    pub(crate) heard_in_pause: bool,
     pub(crate) context_window_size: Option<u64>,
 }
 
@@ -102,7 +100,7 @@ impl Document for LiveSession {
 
 impl LiveSession {
     pub(crate) fn load(state: &StateDir, key: &SessionKey) -> Result<Option<Self>> {
-        Ok(load_document(&state.live_session(key))?)
+        state.load(&state.live_session(key))
     }
 
     /// Reads them all. One that is damaged is left to its own session's next hook.

@@ -8,13 +8,16 @@ use backtrail_fs::{Document, load_document, remove_file, save_document};
 use backtrail_githooks::{Launcher, Leftover};
 use serde::{Deserialize, Serialize};
 
+use crate::problems::ACKNOWLEDGE;
 use crate::session::LiveSession;
-use crate::{Recorder, Result, StateDir};
+use crate::{Problem, Recorder, Result, StateDir};
 
 /// What the user has enabled. Hooks do nothing without it.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Installation {
-    pub(crate) agents: BTreeSet<String>,
+    agents: BTreeSet<String>,
+    /// The agents' settings files that hold our hooks.
+    files: Vec<PathBuf>,
 }
 
 impl Document for Installation {
@@ -69,7 +72,7 @@ impl Recorder {
             }
             installation.agents.extend(agents.iter().map(|agent| agent.name().to_owned()));
         }
-        let installed = self.install(&installation, options);
+        let installed = self.install(installation, options);
         if installed.is_err() && !was_enabled {
             // The first error is the one to report, and `disable` can finish this later.
             self.disable().ok();
@@ -77,7 +80,7 @@ impl Recorder {
         installed
     }
 
-    fn install(&self, installation: &Installation, options: &EnableOptions) -> Result<Enabled> {
+    fn install(&self, mut installation: Installation, options: &EnableOptions) -> Result<Enabled> {
         let state = self.state().path();
         let launcher = self.launcher(options.program)?;
         let git_options = backtrail_githooks::Options {
@@ -92,7 +95,8 @@ impl Recorder {
                 agent.install(self.repo(), state, &launcher.command(&[agent.name()]))?,
             ));
         }
-        save_document(&self.state().installation(), installation)?;
+        installation.files = agents.iter().flat_map(|(_, files)| files).cloned().collect();
+        save_document(&self.state().installation(), &installation)?;
         Ok(Enabled { agents, git_hooks })
     }
 
@@ -108,6 +112,30 @@ impl Recorder {
             )?;
         }
         Ok(())
+    }
+
+    /// Puts the agents' hooks back if their file has been deleted, and returns what to tell the user.
+    ///
+    /// The file is ignored, so `git clean -x` removes it, and nothing else would ever say so.
+    pub fn restore_agent_hooks(&self, program: &Path) -> Result<Option<String>> {
+        let Some(installation) = Installation::load(self.state())? else { return Ok(None) };
+        let Some(gone) = installation.files.iter().find(|file| !file.exists()).cloned() else {
+            return Ok(None);
+        };
+        self.install(
+            installation,
+            &EnableOptions { program, agents: Vec::new(), shared_hooks: false },
+        )?;
+        if !gone.exists() {
+            // Its work tree is gone as well.
+            return Ok(None);
+        }
+        let message = format!(
+            "{} had been deleted, so sessions may have gone unrecorded. Backtrail's hooks are back in it.",
+            gone.display()
+        );
+        self.problems().report("agents", &Problem::new("hooks-deleted", &message, ACKNOWLEDGE))?;
+        Ok(Some(message))
     }
 
     fn launcher(&self, program: &Path) -> Result<Launcher> {

@@ -1,11 +1,13 @@
 //! The layout of a clone's private state.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::ensure_private_dir;
+use backtrail_fs::{Context as _, Document, ensure_private_dir, load_document};
 use backtrail_git::{Kind, ObjectFormat, Repository};
 
-use crate::{Result, SessionKey};
+use crate::problems::{ACKNOWLEDGE, Problems};
+use crate::{Problem, Result, SessionKey};
 
 const FOLDERS: [&str; 6] = ["problems", "queue", "live", "sessions", "uncommitted", "reservations"];
 
@@ -29,6 +31,25 @@ impl StateDir {
             ensure_private_dir(&self.0.join(folder))?;
         }
         Ok(())
+    }
+
+    /// Reads a document without which recording can go on.
+    ///
+    /// One that is damaged is set aside and reported, and counts as absent.
+    pub(crate) fn load<T: Document>(&self, path: &Path) -> Result<Option<T>> {
+        match load_document(path) {
+            Err(error @ backtrail_fs::Error::Malformed { .. }) => {
+                let message =
+                    format!("The file {error}. It was set aside, so a commit may lack its link.");
+                Problems::of(self).report(
+                    &path.to_string_lossy(),
+                    &Problem::new("state-damaged", message, ACKNOWLEDGE),
+                )?;
+                fs::rename(path, path.with_extension("damaged")).context("rename", path)?;
+                Ok(None)
+            }
+            loaded => Ok(loaded?),
+        }
     }
 
     /// The clone's own settings.

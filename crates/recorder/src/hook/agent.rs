@@ -37,7 +37,7 @@ pub fn agent_hook(
                 EventKind::SessionStart { source } if source != StartSource::Compact => {
                     recorder.greeting(program)
                 }
-                _ => Ok(None),
+                _ => recorder.restore_agent_hooks(program),
             }
         }),
         Ok(None) => Outcome::default(),
@@ -71,35 +71,32 @@ fn locate(
 impl Recorder {
     fn handle(&self, agent: &dyn Agent, event: &Event) -> Result<()> {
         let _lock = self.lock_live_sessions()?;
-        let pauses = Pauses::load(self.state())?;
-        let mut live = self.live_session(agent, event)?;
+        let key = SessionKey::new(agent, &event.session_id);
+        let mut pauses = Pauses::load(self.state())?;
+        if pauses.is_paused() {
+            return pauses.hear(self.state(), &key);
+        }
         // A fork repeats its parent, which may have been running during a pause.
         let forked = matches!(event.kind, EventKind::SessionStart { source: StartSource::Fork });
-        live.origin.heard_in_pause |=
-            pauses.is_paused() || (forked && !pauses.intervals().is_empty());
-
-        let recorded =
-            if pauses.is_paused() { Ok(()) } else { self.record(&mut live, &event.kind) };
-        match event.kind {
-            EventKind::SessionEnd if !pauses.is_paused() => live.remove(self.state())?,
-            _ => live.save(self.state())?,
+        if forked && !pauses.intervals().is_empty() {
+            pauses.hear(self.state(), &key)?;
         }
-        recorded
+
+        let mut live = self.live_session(key, event)?;
+        let recorded = self.record(&mut live, &event.kind);
+        match event.kind {
+            EventKind::SessionEnd => live.remove(self.state()).and(recorded),
+            _ => live.save(self.state()).and(recorded),
+        }
     }
 
-    fn live_session(&self, agent: &dyn Agent, event: &Event) -> Result<LiveSession> {
-        let key = SessionKey::new(agent, &event.session_id);
-        let known = match LiveSession::load(self.state(), &key) {
-            // It holds nothing that the next turn does not tell us again.
-            Err(Error::Fs(backtrail_fs::Error::Malformed { .. })) => None,
-            known => known?,
-        };
+    fn live_session(&self, key: SessionKey, event: &Event) -> Result<LiveSession> {
+        let known = LiveSession::load(self.state(), &key)?;
         let mut live = known.unwrap_or_else(|| LiveSession {
             origin: Origin {
                 key,
                 transcript: None,
                 work_tree: self.repo().work_tree().to_owned(),
-                heard_in_pause: false,
                 context_window_size: None,
             },
             turn: None,
@@ -150,7 +147,7 @@ impl Recorder {
         self.restore_git_hooks(program)?;
         if Pauses::load(self.state())?.is_paused() {
             return Ok(Some(
-                "Backtrail is paused. Run `backtrail unpause` to record again.".into(),
+                "Recording is paused. Run `backtrail unpause` to record again.".into(),
             ));
         }
         let problems = self.current_problems()?;
@@ -159,7 +156,7 @@ impl Recorder {
                 0 => String::new(),
                 more => format!(" (and {more} more)"),
             };
-            format!("Backtrail: {}{others} See `backtrail status`.", latest.message)
+            format!("{}{others} See `backtrail status`.", latest.message)
         }))
     }
 }

@@ -12,15 +12,24 @@ use super::{Outcome, guarded};
 use crate::pause::Pauses;
 use crate::{Error, Recorder, Result, discover_if_any};
 
-/// Handles git's hook `name`, which runs in `dir` with `args`.
-pub fn git_hook(env: &Environment, dir: &Path, name: &str, args: &[OsString]) -> Outcome {
+/// Handles git's hook `name`. The hook is `program`, running in `dir` with `args`.
+pub fn git_hook(
+    env: &Environment,
+    dir: &Path,
+    program: &Path,
+    name: &str,
+    args: &[OsString],
+) -> Outcome {
     match discover_if_any(env, dir) {
         Ok(None) => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
             match Hook::from_name(name).ok_or_else(|| Error::UnknownHook { name: name.into() })? {
                 Hook::PrepareCommitMsg => recorder.before_commit(args)?,
                 Hook::CommitMsg => recorder.after_editing(args)?,
-                Hook::PostCommit | Hook::PostMerge => recorder.submit_reservation(true)?,
+                Hook::PostCommit | Hook::PostMerge => {
+                    recorder.submit_reservation(true)?;
+                    return recorder.restore_agent_hooks(program);
+                }
                 Hook::PostRewrite | Hook::PrePush => {}
             }
             Ok(None)

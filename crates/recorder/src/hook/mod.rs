@@ -53,8 +53,9 @@ fn guarded(
         let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
         let problem = Problem::new(error.code(), message, hint);
         let news = Problems::of(&state).report(name, &problem).unwrap_or(true);
-        news.then(|| format!("Backtrail: {} See `backtrail status`.", problem.message))
+        news.then(|| format!("{} See `backtrail status`.", problem.message))
     });
+    let message = message.map(|message| format!("Backtrail: {message}"));
     let jobs_wait = Queue::of(&state).tickets().is_ok_and(|tickets| !tickets.is_empty());
     Outcome { message, start_worker_in: jobs_wait.then_some(work_tree) }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
-use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_fs::{Document, remove_file, save_document};
 use backtrail_git::{Commit, ObjectId};
 use bstr::ByteSlice as _;
 use jiff::Timestamp;
@@ -33,7 +33,7 @@ impl Document for Reservation {
 
 impl Recorder {
     pub(crate) fn reservation(&self) -> Result<Option<Reservation>> {
-        Ok(load_document(&self.state().reservation(&self.work_tree_name()))?)
+        self.state().load(&self.state().reservation(&self.work_tree_name()))
     }
 
     pub(crate) fn reserve(&self, id: CheckpointId, contributors: Vec<Contributor>) -> Result<()> {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_fs::{Document, remove_file, save_document};
 use backtrail_git::{Change, Kind, ObjectId};
 use bstr::ByteSlice as _;
 use jiff::{SignedDuration, Timestamp};
@@ -48,7 +48,7 @@ impl Document for Uncommitted {
 
 impl Uncommitted {
     pub(crate) fn load(state: &StateDir, work_tree: &str) -> Result<Self> {
-        Ok(load_document(&state.uncommitted(work_tree))?.unwrap_or_default())
+        Ok(state.load(&state.uncommitted(work_tree))?.unwrap_or_default())
     }
 
     pub(crate) fn save(mut self, state: &StateDir, work_tree: &str) -> Result<()> {

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use backtrail_checkpoint::CheckpointId;
-use backtrail_fs::{Document, load_document, save_document};
+use backtrail_fs::{Document, save_document};
 use backtrail_git::ObjectId;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ impl Document for Untrailered {
 
 impl Untrailered {
     pub(crate) fn load(state: &StateDir) -> Result<Self> {
-        Ok(load_document(&state.commit_links())?.unwrap_or_default())
+        Ok(state.load(&state.commit_links())?.unwrap_or_default())
     }
 
     pub(crate) fn add(state: &StateDir, commit: ObjectId, checkpoint: &CheckpointId) -> Result<()> {

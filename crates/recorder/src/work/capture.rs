@@ -34,14 +34,14 @@ pub(super) struct Fresh {
 }
 
 impl Fresh {
-    /// Finds one of the session's generations by its id.
-    pub(super) fn generation(&self, id: Option<&str>) -> Result<Option<Record>> {
-        let (Some(latest), Some(id)) = (&self.record, id) else { return Ok(None) };
-        if latest.id() == id {
-            return Ok(Some(latest.clone()));
+    /// Lists the session's readable generations, oldest first.
+    pub(super) fn generations(&self) -> Result<Vec<Record>> {
+        match &self.record {
+            Some(latest) if latest.generation() > 1 => {
+                Ok(self.lane.generations(latest.agent(), latest.session_id())?.items)
+            }
+            only => Ok(Vec::from_iter(only.clone())),
         }
-        let generations = self.lane.generations(latest.agent(), latest.session_id())?;
-        Ok(generations.items.into_iter().find(|record| record.id() == id))
     }
 }
 
@@ -50,11 +50,12 @@ impl Recorder {
     pub(crate) fn stage(&self, origin: &Origin) -> Result<()> {
         self.remember_secrets(&[])?;
         // What was said during a pause may not be stored even for a moment.
-        if origin.heard_in_pause {
+        let pauses = Pauses::load(self.state())?;
+        if pauses.has_heard(&origin.key) {
             return Ok(());
         }
         let lane = self.home()?.resolve_quickly(self.repo(), self.state().path())?;
-        let sources = sources(origin, &Pauses::load(self.state())?.intervals())?;
+        let sources = sources(origin, &pauses.intervals())?;
         let outcome = lane.stage(&self.corpus_session(origin), &sources)?;
         outcome.failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.into()))
     }
@@ -69,12 +70,13 @@ impl Recorder {
 
     fn capture_here(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
         let (agent, lane, redactor) = (origin.key.agent()?, self.lane()?, self.redactor()?);
-        let pauses = Pauses::load(self.state())?.intervals();
+        let pauses = Pauses::load(self.state())?;
+        let (heard, pauses) = (pauses.has_heard(&origin.key), pauses.intervals());
         let mut withhold = |line: SourceLine, tainted: &mut bool| {
             if line.format != Format::JsonLines {
                 return None;
             }
-            *tainted |= origin.heard_in_pause && line.name.is_none();
+            *tainted |= heard && line.name.is_none();
             agent.withhold(line.bytes, &pauses, tainted)
         };
         let mut summarized = Ok(());

@@ -104,8 +104,9 @@ impl Recorder {
             let later_turn = moment.turn.as_ref().filter(|turn| turn.id != unfinished.turn);
             let is_final = turn_is_whole || later_turn.is_some();
             // If the agent has since rewritten its file, the old one has the commit's history.
+            let is_its_own = |record: &Record| unfinished.record.as_deref() == Some(record.id());
             let stored =
-                fresh.generation(unfinished.record.as_deref())?.unwrap_or_else(|| latest.clone());
+                fresh.generations()?.into_iter().find(is_its_own).unwrap_or_else(|| latest.clone());
             let end = match later_turn {
                 _ if stored.id() != latest.id() => u64::MAX,
                 Some(turn) => turn.start_offset,

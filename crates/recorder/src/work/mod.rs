@@ -110,18 +110,10 @@ impl Recorder {
 
     /// Tries one job, and says whether it has left the queue.
     fn try_job(&self, ticket: &Ticket, blocked: &mut HashSet<SessionKey>) -> Result<bool> {
-        let job = match ticket.job() {
+        let job = match ticket.job(self.state()) {
             Ok(Some(job)) => job,
             Ok(None) => return Ok(true),
-            Err(error) => {
-                let damaged = matches!(error, backtrail_fs::Error::Malformed { .. });
-                let message = format!("A queued job cannot be read: {}.", describe(&error));
-                self.problems().report(
-                    &ticket.name(),
-                    &Problem::new("job-unreadable", message, ACKNOWLEDGE),
-                )?;
-                return if damaged { ticket.set_aside().map(|()| true) } else { Ok(false) };
-            }
+            Err(error) => return self.attempt(&ticket.name(), "Reading a job", || Err(error)),
         };
         if job.session().is_some_and(|session| blocked.contains(session)) {
             return Ok(false);

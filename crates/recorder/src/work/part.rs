@@ -142,25 +142,33 @@ impl Part {
     ) -> Result<Self> {
         let agent = fresh.agent;
         let mut cursors = start.clone();
-        let mut digests = Vec::new();
+        let mut earlier = Vec::new();
         if start.record.as_deref() != Some(record.id()) {
-            // The agent rewrote its file. The work may still stem from prompts in the old one.
-            if let Some(old) = fresh.generation(start.record.as_deref())? {
-                digests.push(cursors.body.advance(agent, old.body(), old.body().end())?);
+            // If the agent rewrote its file, the work may still stem from prompts in the old ones.
+            let mut older = fresh.generations()?;
+            older.retain(|old| old.generation() < record.generation());
+            let first = older.iter().position(|old| start.record.as_deref() == Some(old.id()));
+            for old in &older[first.unwrap_or(0)..] {
+                let mut cursor = std::mem::take(&mut cursors.body);
+                earlier.extend(cursor.advance(agent, old.body(), old.body().end())?.prompts);
             }
-            cursors.record = Some(record.id().to_owned());
-            cursors.body = Cursor::default();
+            (cursors.record, cursors.body) = (Some(record.id().to_owned()), Cursor::default());
         }
         let part_start = cursors.body.clone();
         let digest = cursors.body.advance(agent, record.body(), end)?;
         let grown = cursors.side_files.advance(agent, record)?;
 
-        let own = digests.iter().chain([&digest]).flat_map(|digest| &digest.prompts);
-        let own =
-            own.map(|prompt| fresh.redactor.text(&prompt.text)).collect::<Result<Vec<_>, _>>()?;
-        let continues = own.is_empty() || digests.first().unwrap_or(&digest).starts_mid_turn;
-        let carried = start.last_prompt.clone().filter(|_| continues);
-        let prompts: Vec<_> = carried.into_iter().chain(own).collect();
+        earlier.retain(|old| {
+            !digest
+                .prompts
+                .iter()
+                .any(|new| (&new.text, new.timestamp) == (&old.text, old.timestamp))
+        });
+        let continues = earlier.is_empty() && (digest.prompts.is_empty() || digest.starts_mid_turn);
+        let mut prompts = Vec::from_iter(start.last_prompt.clone().filter(|_| continues));
+        for prompt in earlier.iter().chain(&digest.prompts) {
+            prompts.push(fresh.redactor.text(&prompt.text)?);
+        }
         cursors.last_prompt = prompts.last().cloned();
 
         let (tasks, attachments) = tasks::collect(fresh, record, &digest, &grown)?;

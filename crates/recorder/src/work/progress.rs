@@ -1,7 +1,7 @@
 //! What the worker remembers about a session from one job to the next.
 
 use backtrail_checkpoint::CheckpointId;
-use backtrail_fs::{Document, load_document, save_document};
+use backtrail_fs::{Document, save_document};
 use serde::{Deserialize, Serialize};
 
 use super::part::PartStart;
@@ -46,18 +46,17 @@ impl Document for Progress {
 
 impl Progress {
     pub(super) fn load(state: &StateDir, session: &SessionKey) -> Result<Self> {
-        Ok(load_document(&state.progress(session))?.unwrap_or_default())
+        Ok(state.load(&state.progress(session))?.unwrap_or_default())
     }
 
     pub(super) fn save(&self, state: &StateDir, session: &SessionKey) -> Result<()> {
         Ok(save_document(&state.progress(session), self)?)
     }
 
-    /// Takes the hooks' latest word on the session. A pause is never forgotten.
+    /// Takes the hooks' latest word on the session.
     pub(super) fn update_origin(&mut self, latest: &Origin) -> Origin {
         let mut origin = latest.clone();
         if let Some(known) = self.origin.take() {
-            origin.heard_in_pause |= known.heard_in_pause;
             origin.context_window_size = origin.context_window_size.or(known.context_window_size);
         }
         self.origin.insert(origin).clone()

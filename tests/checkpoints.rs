@@ -1,0 +1,140 @@
+//! What a checkpoint holds.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, write_in_a_turn};
+
+fn stored(project: &Project, path: &str) -> String {
+    project.ok(&["status"]);
+    let id = &project.trailers()[0];
+    let name = format!("refs/backtrail/checkpoints/v1:{}/{}/{path}", &id[..2], &id[2..]);
+    project.git(&["--git-dir=.git/backtrail/checkpoints.git", "show", &name])
+}
+
+fn calls(slot: &Value) -> u64 {
+    slot["token_usage"]["api_call_count"].as_u64().unwrap()
+}
+
+#[test]
+fn a_commit_in_mid_turn_is_written_at_once_and_completed_later() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Write and commit").unwrap();
+    agent.write("a", "A.\n").unwrap();
+    agent.shell("git add a; git commit -m a").unwrap();
+    assert_eq!(project.slots("HEAD")[0]["prompts"], json!(["Write and commit"]));
+
+    agent.finish("The last reply.").unwrap();
+    let slot = &project.slots("HEAD")[0];
+    assert!(stored(&project, "0/full.jsonl").contains("The last reply."));
+    assert_eq!((calls(slot), &slot["save_step_count"]), (3, &json!(1)));
+    assert_eq!(
+        (&slot["agent"], &slot["model"], &slot["branch"]),
+        (&json!("Claude Code"), &json!("scripted-model"), &json!("main"))
+    );
+    let metrics = &slot["session_metrics"];
+    assert_eq!(
+        [&metrics["turn_count"], &metrics["context_tokens"], &metrics["context_window_size"]],
+        [1, 100, 200_000]
+    );
+    assert!(metrics["duration_ms"].as_u64() > Some(0));
+}
+
+#[test]
+fn the_checkpoints_of_a_session_count_each_token_once() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Make two commits and leave something").unwrap();
+    agent.shell("echo a >a; git add a; git commit -m a").unwrap();
+    agent.shell("echo b >b; git add b; git commit -m b").unwrap();
+    agent.write("c", "Left uncommitted.\n").unwrap();
+    agent.finish("Done.").unwrap();
+    write_in_a_turn(&mut agent, "d", "From the next turn.\n");
+    project.commit_all("The rest");
+
+    let slots = ["HEAD~2", "HEAD~", "HEAD"].map(|commit| project.slots(commit).remove(0));
+    assert_eq!(slots.each_ref().map(calls), [1, 1, 4]);
+    assert_eq!(project.json(&["sessions"])[0]["token_usage"]["api_call_count"], 6);
+    assert_eq!(slots[0]["turn_id"], slots[1]["turn_id"]);
+    assert_eq!(slots[1]["prompts"], json!(["Make two commits and leave something"]));
+    assert_eq!(slots[2]["prompts"], json!(["Make two commits and leave something", "Write d"]));
+    assert_eq!(slots[2]["checkpoint_transcript_start"], 4);
+    assert!(project.ok(&["transcript", "HEAD~2", "--raw"]).contains("Done."));
+}
+
+#[test]
+fn subagents_skills_and_spilled_output_are_stored() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Use everything").unwrap();
+    agent.tool("Skill", json!({"skill": "review"}), "Launching skill: review").unwrap();
+    agent.subagent("Write a helper", |sub| sub.write("helper", "The subagent's file.\n")).unwrap();
+    fs::write(agent.side_file("tool-results/big.txt").unwrap(), "Very long output.\n").unwrap();
+    agent.finish("Done.").unwrap();
+    project.commit_all("Everything");
+
+    let checkpoint = &project.json(&["show"])["checkpoints"][0];
+    let (slot, task) = (&checkpoint["sessions"][0], &checkpoint["tasks"][0]);
+    assert_eq!(
+        (calls(slot), &slot["token_usage"]["subagent_tokens"]["api_call_count"]),
+        (3, &json!(2))
+    );
+    assert_eq!(slot["skill_events_version"], 1);
+    let skill = &slot["skill_events"][0];
+    assert_eq!(
+        (&skill["skill"]["name"], &skill["event_type"]),
+        (&json!("review"), &json!("tool_invocation"))
+    );
+    assert_eq!(
+        (&task["task_description"], &task["files"]),
+        (&json!("Write a helper"), &json!(["helper"]))
+    );
+    assert!(task["started_at"].is_string() && task["completed_at"].is_string());
+
+    let [call, subagent] = ["tool_use_id", "agent_id"].map(|key| task[key].as_str().unwrap());
+    assert!(
+        stored(&project, &format!("tasks/{call}/agent-{subagent}.jsonl"))
+            .contains("The subagent's file.")
+    );
+    let spilled = format!("attachments/{}/tool-results/big.txt", agent.session_id());
+    assert_eq!(stored(&project, &spilled), "Very long output.");
+
+    write_in_a_turn(&mut agent, "later", "A later file.\n");
+    project.commit_all("Later");
+    let later = &project.json(&["show"])["checkpoints"][0];
+    assert_eq!(
+        (&later["tasks"], &later["token_usage"]["subagent_tokens"]),
+        (&json!([]), &Value::Null)
+    );
+}
+
+#[test]
+fn the_users_repository_gains_no_object_and_no_ref() {
+    let project = Project::enabled();
+    write_in_a_turn(&mut project.agent(), "a", "A.\n");
+    project.commit_all("Work");
+    assert_eq!(
+        project.ok(&["doctor"]),
+        "No problems. The hooks will run, and the stores are whole.\n"
+    );
+    assert_eq!(project.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
+    assert_eq!(project.git(&["fsck", "--unreachable", "--no-reflogs"]), "");
+    for store in ["steps.git", "checkpoints.git"] {
+        project.git(&["--git-dir", &project.state(store).to_string_lossy(), "fsck", "--strict"]);
+    }
+}
+
+#[test]
+fn everything_works_with_sha256() {
+    let sandbox = backtrail_testkit::Sandbox::new().with_var("GIT_DEFAULT_HASH", "sha256");
+    let project = Project(sandbox.init_repo("home/project"));
+    assert_eq!(project.commit_all("Start").len(), 64);
+    project.ok(&["enable"]);
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "a", "A.\n");
+    project.commit_all("Work");
+    assert_eq!(project.linked("HEAD"), [agent.session_id()]);
+    assert_eq!(project.json(&["undo", "--yes"])["deleted"], json!(["a"]));
+}

@@ -1,0 +1,22 @@
+//! The `backtrail` command, as a user runs it: real git, the installed hooks, and a scripted agent.
+
+#![expect(clippy::unwrap_used, reason = "the helpers of tests panic as the tests do")]
+
+mod capture;
+mod checkpoints;
+mod commit_message;
+mod config;
+mod faults;
+mod harness;
+mod linking;
+mod pause;
+mod reading;
+mod redaction;
+mod reference;
+mod setup;
+mod steps;
+
+#[test]
+fn every_test_file_is_listed() {
+    backtrail_testkit::assert_every_test_file_is_listed(env!("CARGO_MANIFEST_DIR"));
+}
