@@ -114,14 +114,21 @@ fn a_rewritten_transcript_starts_a_generation_and_keeps_its_prompts() {
     write_in_a_turn(&mut agent, "early", "Made before the compaction.\n");
     agent.hook("PreCompact", json!({"trigger": "manual"})).unwrap();
     project.ok(&["sessions"]);
-    fs::write(agent.transcript_path(), "").unwrap();
+    // The new file starts with the last reply of the old one.
+    let old = fs::read_to_string(agent.transcript_path()).unwrap();
+    fs::write(agent.transcript_path(), format!("{}\n", old.lines().last().unwrap())).unwrap();
     write_in_a_turn(&mut agent, "late", "Made after the compaction.\n");
     project.commit_all("Both");
 
     assert_eq!(project.json(&["sessions"])[0]["generation"], 2);
     assert_eq!(stored(&project, &agent), expected(&project, &agent));
     assert_eq!(project.slots("HEAD")[0]["prompts"], json!(["Write early", "Write late"]));
-    assert!(project.everything_kept().contains("I wrote early."));
+    for usage in [&project.slots("HEAD")[0], &project.json(&["sessions"])[0]]
+        .map(|each| &each["token_usage"])
+    {
+        assert_eq!(usage["api_call_count"], 4);
+    }
+    assert!(project.everything_kept().contains("Made before the compaction."));
     assert!(project.ok(&["show"]).contains("> Write early"));
 }
 

@@ -168,3 +168,15 @@ fn a_work_tree_over_the_limit_turns_steps_off_loudly_and_keeps_the_conversation(
     assert_eq!(project.problem_codes(), ["steps-off"]);
     assert_eq!(project.linked("HEAD"), [agent.session_id()]);
 }
+
+#[test]
+fn a_failing_git_hook_tells_the_user_and_never_the_model() {
+    let project = Project::enabled();
+    project.shell("rmdir .git/backtrail/queue; touch .git/backtrail/queue");
+    let mut agent = project.agent();
+    agent.prompt("Commit").unwrap();
+    let output = agent.shell("git commit --quiet --allow-empty -m 'By the agent'").unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+    assert!(project.problem_codes().contains(&"hook-failed".into()));
+    assert_eq!(strings(&project.json(&["steps"]), "kind"), ["prompt"]);
+}

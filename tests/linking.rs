@@ -249,3 +249,18 @@ fn a_link_survives_an_amend_and_a_rebase() {
     assert_eq!(project.trailers(), trailers);
     assert_eq!(project.linked("HEAD"), [agent.session_id()]);
 }
+
+#[test]
+fn where_turns_overlap_the_edit_calls_decide() {
+    let project = Project::enabled();
+    let [mut slow, mut quick] = [(); 2].map(|()| project.agent());
+    slow.prompt("Take your time").unwrap();
+    write_in_a_turn(&mut quick, "quick", "The quick session's file.\n");
+    quick.exit().unwrap();
+    slow.write("slow", "The slow session's file.\n").unwrap();
+    slow.finish("Done.").unwrap();
+
+    project.shell("git add quick; git commit -m Quick");
+    assert_eq!(project.linked("HEAD"), [quick.session_id()]);
+    assert_eq!(project.json(&["undo", "--yes"])["deleted"], json!(["slow"]));
+}

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use backtrail_steps::{Change, SavedStep, Scope, Snapshot, Uncovered};
 use serde_json::{Value, json};
@@ -46,10 +46,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let mut gaps: HashMap<Snapshot, Vec<Uncovered>> = HashMap::new();
         let mut listed = Vec::new();
         for (saved, changes) in steps.iter().zip(&changes) {
-            if !gaps.contains_key(&saved.snapshot) {
-                gaps.insert(saved.snapshot, unexpected_gaps(&recorder, saved)?);
-            }
-            listed.push(step_json(&labeller, saved, changes, &gaps[&saved.snapshot]));
+            let gaps = match gaps.entry(saved.snapshot) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(unexpected_gaps(&recorder, saved)?),
+            };
+            listed.push(step_json(&labeller, saved, changes, gaps));
         }
         return Ok(ui.json(&listed)?);
     }

@@ -106,7 +106,10 @@ fn write_plan(ui: &mut Ui, flags: &Flags, title: &str, plan: &Plan) -> CommandRe
     // With `--json` the plan is still needed for the question, but is not the result.
     let mut write = |pieces: &[Piece]| match (flags.json, flags.yes || flags.dry_run) {
         (false, _) => ui.line(pieces),
-        (true, false) => Ok(ui.aside(pieces)),
+        (true, false) => {
+            ui.aside(pieces);
+            Ok(())
+        }
         (true, true) => Ok(()),
     };
     write(&[(style::STRONG, &format_args!("{title}:"))])?;

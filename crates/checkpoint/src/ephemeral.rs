@@ -170,8 +170,8 @@ pub struct StepContext {
     /// The subagent that the step belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
-    /// Paths that changed after the agent's last sign of life, in a turn whose
-    /// end was not announced. Undoing the turn leaves them alone.
+    /// Paths that changed during the turn by another hand, such as another
+    /// session's. Undoing the turn leaves them alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "byte_paths")]
     pub bystanders: Vec<BString>,
 }

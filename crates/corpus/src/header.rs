@@ -19,7 +19,7 @@ pub(crate) const INDEX_ENTRY_SIZE: u64 = 16;
 
 /// What a list of sessions shows, so that it need not read their transcripts.
 ///
-/// A new generation keeps it but for `token_usage` and `progress`, which describe one body.
+/// It describes the whole session, so a new generation keeps it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -120,8 +120,6 @@ impl Header {
     pub(crate) fn start_generation(&mut self) {
         self.generation = self.generation.saturating_add(1);
         self.superseded.clear();
-        self.summary.token_usage = Usage::default();
-        self.summary.progress = serde_json::Value::Null;
     }
 }
 

@@ -224,10 +224,10 @@ fn offsets_in_the_source_map_to_the_redacted_body() {
 fn the_digest_keeps_the_summary_that_a_list_shows() {
     let mut fixture = Fixture::new();
     let mut digest = |record: &Record, summary: &mut Summary| {
-        let (from, body) = (summary.progress.as_u64().unwrap_or(0), record.body());
+        let (from, body) = (summary.progress[record.id()].as_u64().unwrap_or(0), record.body());
         let new_lines = body.read(from..body.length()).unwrap().into_inner().lines().count();
         summary.token_usage.api_call_count += new_lines as u64;
-        summary.progress = body.length().into();
+        summary.progress[record.id()] = body.length().into();
     };
     for (id, content) in [("ab", 0..2), ("abc", 0..2), ("abc", 0..5), ("ab", 7..8)] {
         fixture.session.id = id.into();
@@ -241,8 +241,8 @@ fn the_digest_keeps_the_summary_that_a_list_shows() {
             |r: &Record| format!("{} {}", r.session_id(), r.summary().token_usage.api_call_count);
         records.iter().map(row).collect::<Vec<_>>()
     };
-    assert_eq!(found("a"), ["ab 1", "abc 5"]);
-    assert_eq!(found("ab"), ["ab 1"]);
+    assert_eq!(found("a"), ["ab 3", "abc 5"]);
+    assert_eq!(found("ab"), ["ab 3"]);
     assert!(found("b").is_empty());
 
     let stale = fixture.capture();

@@ -7,6 +7,7 @@
 //! through the redactor into the corpus, and from there into checkpoints
 //! ([`run_worker`]). Commands read the result through a [`Recorder`].
 
+mod activity;
 mod conversation;
 mod error;
 mod health;
@@ -21,7 +22,6 @@ mod secrets;
 mod session;
 pub mod settings;
 mod setup;
-mod silence;
 mod state;
 mod stepping;
 mod work;

@@ -73,6 +73,10 @@ impl Turn {
     pub(crate) fn visit_to(&self, work_tree: &Path) -> Option<&Visit> {
         self.visits.iter().find(|visit| visit.work_tree == work_tree)
     }
+
+    pub(crate) fn visit_to_mut(&mut self, work_tree: &Path) -> Option<&mut Visit> {
+        self.visits.iter_mut().find(|visit| visit.work_tree == work_tree)
+    }
 }
 
 /// A turn's presence in one work tree.
@@ -83,6 +87,25 @@ pub(crate) struct Visit {
     pub(crate) baseline: Option<Snapshot>,
     /// When the baseline was taken.
     pub(crate) since: Timestamp,
+    /// The other sessions that have had a turn here meanwhile.
+    pub(crate) rivals: Vec<Rival>,
+}
+
+impl Visit {
+    /// Notes that another session is at work here from now on.
+    pub(crate) fn meet(&mut self, other: &Origin) {
+        if !self.rivals.iter().any(|rival| rival.origin.key == other.key) {
+            self.rivals.push(Rival { origin: other.clone(), offset: other.transcript_length() });
+        }
+    }
+}
+
+/// A session whose turn overlaps another's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rival {
+    pub(crate) origin: Origin,
+    /// Its transcript's length when the overlap began.
+    pub(crate) offset: u64,
 }
 
 /// A session that has not ended. Only the holder of the `live` lock changes one.

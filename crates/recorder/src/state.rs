@@ -28,7 +28,8 @@ impl StateDir {
     pub(crate) fn create(&self) -> Result<()> {
         ensure_private_dir(&self.0)?;
         for folder in FOLDERS {
-            ensure_private_dir(&self.0.join(folder))?;
+            // Whatever needs the folder will report it. Steps and `status` must work without.
+            ensure_private_dir(&self.0.join(folder)).ok();
         }
         Ok(())
     }

@@ -7,10 +7,10 @@ use backtrail_steps::{Captured, GcReport, Options, Plan, Progress, SavedStep, Sn
 use bstr::BString;
 use jiff::Timestamp;
 
+use crate::activity::{Activity, Evidence};
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Origin, Turn};
-use crate::silence::Activity;
 use crate::{Problem, Recorder, Result, Settings};
 
 /// The longest that a step keeps the agent waiting. The worker saves what is left.
@@ -47,21 +47,31 @@ impl Recorder {
             let is_this_turn =
                 |running: &&Turn| turn.first.step.context.turn_id.as_ref() == Some(&running.id);
             if let Some(running) = live.running_turn().filter(is_this_turn) {
-                turn.bystanders
-                    .extend(self.spared_by_undo(&self.bystanders(&live.origin, running)?));
+                turn.bystanders.extend(self.spared_by_undo(&self.bystanders(
+                    &live.origin,
+                    running,
+                    Evidence::Recorded,
+                )?));
             }
         }
         Ok(self.steps().plan_undo(&turn)?)
     }
 
-    /// Lists the files that have changed during a silent turn, but not by the agent's doing.
-    pub(crate) fn bystanders(&self, origin: &Origin, turn: &Turn) -> Result<Vec<BString>> {
+    /// Lists the files that have changed during a turn, but not by the agent's doing.
+    pub(crate) fn bystanders(
+        &self,
+        origin: &Origin,
+        turn: &Turn,
+        evidence: Evidence,
+    ) -> Result<Vec<BString>> {
         let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(Vec::new()) };
         let Some(baseline) = visit.baseline else { return Ok(Vec::new()) };
-        let activity = Activity::recorded(origin, turn, visit)?;
+        let Some(activity) = Activity::of(origin, turn, visit, evidence)? else {
+            return Ok(Vec::new());
+        };
         let now = self.steps().snapshot(within_budget())?.snapshot;
         let changed = self.steps().changes(baseline, now)?.into_iter().map(|change| change.path);
-        Ok(changed.filter(|path| !activity.covers(&self.path_of(path))).collect())
+        Ok(changed.filter(|path| !activity.accounts_for(&self.path_of(path))).collect())
     }
 
     /// Leaves deletions out: they are only roughly dated, and bringing a file back loses nothing.

@@ -69,7 +69,7 @@ pub enum KeptReason {
     NotSaved(Gap),
     /// Something that stays is in the way.
     Obstructed,
-    /// It changed after the agent's last sign of life.
+    /// It changed during the turn, but not by the agent's doing.
     Bystander,
     /// It changed after the plan was made.
     Changed,
@@ -83,7 +83,7 @@ impl fmt::Display for KeptReason {
             Self::NotInStep(gap) => write!(f, "the step does not cover it: {gap}"),
             Self::NotSaved(gap) => write!(f, "not covered now: {gap}"),
             Self::Obstructed => f.write_str("something that stays is in the way"),
-            Self::Bystander => f.write_str("it changed after the agent had stopped"),
+            Self::Bystander => f.write_str("its change is not this turn's"),
             Self::Changed => f.write_str("it changed meanwhile"),
             Self::Failed(cause) => write!(f, "cannot change it: {cause}"),
         }

@@ -10,6 +10,7 @@ use backtrail_githooks::message::{self, MessageFile, Verdict};
 
 use super::{Outcome, guarded};
 use crate::pause::Pauses;
+use crate::setup::all_agents;
 use crate::{Error, Recorder, Result, discover_if_any};
 
 /// Handles git's hook `name`. The hook is `program`, running in `dir` with `args`.
@@ -20,7 +21,7 @@ pub fn git_hook(
     name: &str,
     args: &[OsString],
 ) -> Outcome {
-    match discover_if_any(env, dir) {
+    let mut outcome = match discover_if_any(env, dir) {
         Ok(None) => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
             match Hook::from_name(name).ok_or_else(|| Error::UnknownHook { name: name.into() })? {
@@ -35,7 +36,10 @@ pub fn git_hook(
             Ok(None)
         }),
         Err(error) => Outcome::failed(&error),
-    }
+    };
+    // What git prints for an agent reaches the model. Its user hears at the next session's start.
+    outcome.message.take_if(|_| all_agents().any(|agent| agent.session_id(env).is_some()));
+    outcome
 }
 
 impl Recorder {

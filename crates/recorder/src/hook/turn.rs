@@ -5,6 +5,7 @@ use backtrail_steps::Snapshot;
 use bstr::BString;
 use jiff::Timestamp;
 
+use crate::activity::Evidence;
 use crate::link::path_key;
 use crate::queue::{Capture, Job, Queue, Span};
 use crate::session::{LiveSession, Origin, Turn, Visit};
@@ -70,14 +71,13 @@ impl Recorder {
                 .take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Turn, context })
                 .map(drop);
         };
-        self.leave_work_trees(&live.origin, turn, |_, _| Ok(Vec::new()))
+        self.leave_work_trees(&live.origin, turn, Evidence::Present)
     }
 
     /// Ends a turn that is still running although its end will never be announced.
     pub(crate) fn close_silent_turn(&self, live: &mut LiveSession) -> Result<()> {
         let Some(turn) = live.turn.as_mut().filter(|turn| turn.running) else { return Ok(()) };
-        let closed = self
-            .leave_work_trees(&live.origin, turn, |tree, turn| tree.bystanders(&live.origin, turn));
+        let closed = self.leave_work_trees(&live.origin, turn, Evidence::Recorded);
         Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment()))).and(closed)
     }
 
@@ -86,31 +86,44 @@ impl Recorder {
         let context = step_context(origin, Some(turn));
         let step =
             self.take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Prompt, context });
-        let baseline = step.as_ref().ok().copied();
-        turn.visits.push(Visit { work_tree: self.repo().work_tree().to_owned(), baseline, since });
+        let (work_tree, baseline) = (self.repo().work_tree(), step.as_ref().ok().copied());
+        let visit = turn.visits.push_mut(Visit {
+            work_tree: work_tree.to_owned(),
+            baseline,
+            since,
+            rivals: Vec::new(),
+        });
+        for mut other in LiveSession::load_all(self.state())? {
+            let running =
+                other.turn.as_mut().filter(|turn| turn.running && other.origin.key != origin.key);
+            if let Some(theirs) = running.and_then(|turn| turn.visit_to_mut(work_tree)) {
+                theirs.meet(origin);
+                visit.meet(&other.origin);
+                other.save(self.state())?;
+            }
+        }
         step.map(drop)
     }
 
     /// Takes the turn's last step in each work tree that it entered.
-    fn leave_work_trees(
-        &self,
-        origin: &Origin,
-        turn: &mut Turn,
-        find_bystanders: impl Fn(&Self, &Turn) -> Result<Vec<BString>>,
-    ) -> Result<()> {
+    fn leave_work_trees(&self, origin: &Origin, turn: &mut Turn, evidence: Evidence) -> Result<()> {
         turn.running = false;
         let work_trees: Vec<_> = turn.visits.iter().map(|visit| visit.work_tree.clone()).collect();
         let mut result = Ok(());
         for work_tree in work_trees {
             let left = self.in_work_tree(&work_tree, |tree| {
-                let bystanders = find_bystanders(tree, turn)?;
+                // Not knowing whose a change is must not cost the step.
+                let (bystanders, sorted) = match tree.bystanders(origin, turn, evidence) {
+                    Ok(bystanders) => (bystanders, Ok(())),
+                    Err(error) => (Vec::new(), Err(error)),
+                };
                 let mut context = step_context(origin, Some(turn));
                 context.bystanders = tree.spared_by_undo(&bystanders);
                 let step = tree.take_step(EphemeralRequest::WriteCheckpoint {
                     kind: StepKind::Turn,
                     context,
                 })?;
-                tree.account_for(origin, turn, step, &bystanders)
+                tree.account_for(origin, turn, step, &bystanders).and(sorted)
             });
             result = result.and(left.map(drop));
         }
@@ -125,9 +138,9 @@ impl Recorder {
         snapshot: Snapshot,
         bystanders: &[BString],
     ) -> Result<()> {
-        let here = |visit: &&mut Visit| visit.work_tree == self.repo().work_tree();
-        let Some(visit) = turn.visits.iter_mut().find(here) else { return Ok(()) };
-        visit.since = Timestamp::now();
+        let Some(visit) = turn.visit_to_mut(self.repo().work_tree()) else { return Ok(()) };
+        let at = Timestamp::now();
+        visit.since = at;
         let Some(from) = visit.baseline.replace(snapshot).filter(|from| *from != snapshot) else {
             return Ok(());
         };
@@ -139,7 +152,7 @@ impl Recorder {
             to: snapshot,
             head: self.head().commit,
             bystanders: bystanders.iter().map(|path| path_key(path)).collect(),
-            at: visit.since,
+            at,
         }))
     }
 }

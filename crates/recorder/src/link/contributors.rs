@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use backtrail_git::Change;
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::Uncommitted;
 use super::contents::Contents;
+use crate::activity::{Activity, Evidence, change_time};
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Moment};
-use crate::silence::Activity;
 use crate::{Recorder, Result, SessionKey};
+
+/// File times come from a coarser clock than ours.
+const CLOCK_GRAIN: SignedDuration = SignedDuration::from_secs(1);
 
 /// A session that a commit is linked to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,13 +101,15 @@ impl Recorder {
         let Some(turn) = session.running_turn() else { return Ok(Vec::new()) };
         let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(Vec::new()) };
         // Somebody else's commit may come long after the turn was interrupted or killed.
-        let activity = if is_maker {
-            Activity::ongoing(visit)
-        } else {
-            Activity::recorded(&session.origin, turn, visit)?
+        let evidence = if is_maker { Evidence::Present } else { Evidence::Recorded };
+        let activity = Activity::of(&session.origin, turn, visit, evidence)?;
+        let is_candidate = |change: &&Change| {
+            let path = self.path_of(&change.path);
+            change_time(&path) >= visit.since - CLOCK_GRAIN
+                && activity.as_ref().is_none_or(|activity| activity.accounts_for(&path))
         };
         let mut work = Vec::new();
-        for change in staged.iter().filter(|change| activity.covers(&self.path_of(&change.path))) {
+        for change in staged.iter().filter(is_candidate) {
             let before = match &visit.baseline {
                 Some(baseline) => contents.steps.find(baseline.files(), &change.path)?,
                 None => None,

@@ -4,16 +4,15 @@ use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
-use backtrail_agents::{Agent, SideFormat, Title, TitleSource};
+use backtrail_agents::{Agent, SideFormat};
 use backtrail_corpus::{
     CaptureOptions, Format, Lane, Record, Session, Source, SourceLine, Summary,
 };
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_redact::Redactor;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
-use super::part::{Cursor, Cursors, sum_usage};
+use super::summary::update_summary;
 use crate::pause::Pauses;
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::Capture;
@@ -169,46 +168,4 @@ fn sources(origin: &Origin, pauses: &[Range<Timestamp>]) -> Result<Vec<Source>> 
         }
     }
     Ok(sources)
-}
-
-/// How much of a record its summary covers.
-#[derive(Default, Serialize, Deserialize)]
-struct Summarized {
-    body: Cursor,
-    subagents: Cursors,
-    title_source: Option<TitleSource>,
-}
-
-fn update_summary(
-    agent: &dyn Agent,
-    redactor: &Redactor,
-    record: &Record,
-    summary: &mut Summary,
-) -> Result<()> {
-    let mut covered: Summarized =
-        serde_json::from_value(summary.progress.clone()).unwrap_or_default();
-    let from_start = covered.body.is_at_start();
-    let digest = covered.body.advance(agent, record.body(), record.body().end())?;
-    let subagents = covered.subagents.advance(agent, record)?;
-
-    let earlier = covered.title_source.map(|source| Title { text: String::new(), source });
-    let replaces = |title: &&Title| match &earlier {
-        Some(earlier) => title.replaces(earlier),
-        // After a rewrite the first prompt is no longer the first.
-        None => summary.title.is_none() || title.source != TitleSource::FirstPrompt,
-    };
-    if let Some(title) = digest.title.as_ref().filter(replaces) {
-        summary.title = Some(redactor.text(&title.text)?);
-        covered.title_source = Some(title.source);
-    }
-    if from_start {
-        summary.token_usage = Default::default();
-    }
-    summary.token_usage += sum_usage(agent, record, &digest, &subagents);
-    summary.model = digest.model.or(summary.model.take());
-    summary.started_at =
-        digest.first_timestamp.map_or(summary.started_at, |at| at.min(summary.started_at));
-    summary.updated_at = digest.last_timestamp.unwrap_or(summary.updated_at);
-    summary.progress = serde_json::to_value(covered).expect("every map has string keys");
-    Ok(())
 }

@@ -10,7 +10,7 @@ use backtrail_corpus::Record;
 
 use super::capture::{Fresh, await_reply};
 use super::part::Part;
-use super::progress::{Progress, Unfinished};
+use super::progress::{Progress, TurnEnd, Unfinished};
 use crate::link::Uncommitted;
 use crate::queue::{Capture, Slot};
 use crate::session::Moment;
@@ -28,7 +28,8 @@ impl Recorder {
 
         let ended_turn = moment.turn.as_ref().filter(|turn| !turn.running);
         if let Some(turn) = ended_turn {
-            progress.end_turn(&turn.id, moment.offset);
+            let record = fresh.record.as_ref().map(|record| record.id().to_owned());
+            progress.end_turn(&turn.id, TurnEnd { record, offset: moment.offset });
         }
         // If the reply has not come, a later job will give it to this turn.
         let reply_is_in = job.awaited_reply.is_none() || reply_end.is_some();
@@ -64,8 +65,8 @@ impl Recorder {
 
         let start = progress.next_part.clone();
         if let Some(stored) = &fresh.record {
-            let same_generation = start.record.as_deref().is_none_or(|id| id == stored.id());
-            let reply_end = if same_generation { progress.last_turn_end } else { 0 };
+            let same_generation = progress.last_turn_end.record.as_deref() == Some(stored.id());
+            let reply_end = if same_generation { progress.last_turn_end.offset } else { 0 };
             let end = moment.map_or(u64::MAX, |moment| moment.offset.max(reply_end));
             let part = Part::read(&fresh, stored, &start, stored.body().position(end)?)?;
             let turns = progress.turns + u64::from(turn.is_some_and(|turn| turn.running));
@@ -143,7 +144,7 @@ impl Recorder {
 
 fn fill(request: &mut WriteSession, stored: &Record, part: Part) {
     let record = &mut request.record;
-    record.checkpoints_count = part.digest.prompt_count.max(1);
+    record.checkpoints_count = part.prompt_count.max(1);
     record.model = part.digest.model.or(stored.summary().model.clone()).unwrap_or_default();
     record.set_transcript_start(part.start.line);
     record.transcript_identifier_at_start = part.start.last_uuid;

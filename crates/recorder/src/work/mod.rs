@@ -5,8 +5,10 @@
 
 mod capture;
 mod checkpoint;
+mod cursor;
 mod part;
 mod progress;
+mod summary;
 mod sweep;
 mod tasks;
 

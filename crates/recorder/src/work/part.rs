@@ -3,114 +3,20 @@
 //! Each part starts where the one before it ended, so every token is counted
 //! in one checkpoint and a commit reads only what is new.
 
-use std::collections::BTreeMap;
-
-use backtrail_agents::{Agent, Digest, LastResponse, SkillUse};
+use backtrail_agents::{Digest, SkillUse};
 use backtrail_checkpoint::record::{SkillEvent, TranscriptAnchor};
 use backtrail_checkpoint::{Attachment, Redacted, Source, Task, Usage};
 use backtrail_corpus::{Position, Record, RecordFile};
-use backtrail_fs::Context as _;
 use serde::{Deserialize, Serialize};
 
 use super::capture::Fresh;
+use super::cursor::{Cursor, Cursors, sum_usage};
 use super::tasks;
 use crate::Result;
-
-/// How far one stored file has been read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Cursor {
-    pub(super) line: u64,
-    offset: u64,
-    pub(super) last_uuid: Option<String>,
-    last_response: Option<LastResponse>,
-}
-
-impl Cursor {
-    pub(super) fn is_at_start(&self) -> bool {
-        self.offset == 0
-    }
-
-    /// Sums up the file from here to `end`, and moves there.
-    pub(super) fn advance(
-        &mut self,
-        agent: &dyn Agent,
-        file: RecordFile,
-        end: Position,
-    ) -> Result<Digest> {
-        if end.offset <= self.offset {
-            return Ok(Digest::default());
-        }
-        let mut part = file.read(self.offset..end.offset)?;
-        let digest = agent.digest(&mut part, self.line + 1, self.last_response.as_ref());
-        let digest = digest.context("read", &file.path())?;
-        (self.line, self.offset) = (end.line, end.offset);
-        self.last_uuid = digest.last_uuid.clone().or(self.last_uuid.take());
-        self.last_response = digest.last_response.clone().or(self.last_response.take());
-        Ok(digest)
-    }
-}
-
-/// How far each of a record's side files has been read, by its id.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Cursors(BTreeMap<String, Cursor>);
-
-/// A side file that has grown. Only a subagent's transcript has anything in its digest.
-pub(super) struct Growth<'a> {
-    pub(super) file: RecordFile<'a>,
-    pub(super) digest: Digest,
-}
-
-impl Cursors {
-    /// Moves to the end of every side file, and returns those that have grown.
-    pub(super) fn advance<'a>(
-        &mut self,
-        agent: &dyn Agent,
-        record: &'a Record,
-    ) -> Result<Vec<Growth<'a>>> {
-        let mut grown = Vec::new();
-        for file in record.side_files() {
-            let cursor = self.0.entry(file.id().to_owned()).or_default();
-            if cursor.offset == file.length() {
-                continue;
-            }
-            let digest = if is_subagent(agent, file) {
-                cursor.advance(agent, file, file.end())?
-            } else {
-                cursor.offset = file.length();
-                Digest::default()
-            };
-            grown.push(Growth { file, digest });
-        }
-        Ok(grown)
-    }
-}
-
-fn is_subagent(agent: &dyn Agent, file: RecordFile) -> bool {
-    file.name().is_some_and(|name| agent.subagent(name, None).is_some())
-}
-
-/// Adds subagents' tokens to the main thread's. Their own files outrank copies in the transcript.
-pub(super) fn sum_usage(
-    agent: &dyn Agent,
-    record: &Record,
-    main: &Digest,
-    grown: &[Growth],
-) -> Usage {
-    let mut usage = main.usage.clone();
-    if record.side_files().any(|file| is_subagent(agent, file)) {
-        usage.subagent_tokens = None;
-    }
-    for growth in grown.iter().filter(|growth| !growth.digest.usage.is_empty()) {
-        usage.add_subagent(&growth.digest.usage);
-    }
-    usage
-}
 
 /// Where a part begins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PartStart {
-    /// The generation that the cursors point into.
-    pub(super) record: Option<String>,
     pub(super) body: Cursor,
     side_files: Cursors,
     /// The prompt before it, which still explains the work of a part that has none of its own.
@@ -126,6 +32,8 @@ pub(super) struct Part {
     pub(super) transcript: Source,
     pub(super) digest: Digest,
     pub(super) prompts: Vec<Redacted>,
+    /// How many prompts were given in it, which leaves out one that is carried over.
+    pub(super) prompt_count: u64,
     pub(super) usage: Usage,
     pub(super) skill_events: Vec<SkillEvent>,
     pub(super) tasks: Vec<Task>,
@@ -143,30 +51,26 @@ impl Part {
         let agent = fresh.agent;
         let mut cursors = start.clone();
         let mut earlier = Vec::new();
-        if start.record.as_deref() != Some(record.id()) {
-            // If the agent rewrote its file, the work may still stem from prompts in the old ones.
+        if start.body.file.as_deref() != Some(record.id()) {
+            // If the agent rewrote its file, the part begins in an older generation.
             let mut older = fresh.generations()?;
             older.retain(|old| old.generation() < record.generation());
-            let first = older.iter().position(|old| start.record.as_deref() == Some(old.id()));
+            let first = older.iter().position(|old| start.body.file.as_deref() == Some(old.id()));
             for old in &older[first.unwrap_or(0)..] {
-                let mut cursor = std::mem::take(&mut cursors.body);
-                earlier.extend(cursor.advance(agent, old.body(), old.body().end())?.prompts);
+                earlier.push(cursors.body.advance(agent, old.body(), old.body().end())?);
             }
-            (cursors.record, cursors.body) = (Some(record.id().to_owned()), Cursor::default());
+            cursors.body.enter(agent, record.body())?;
         }
         let part_start = cursors.body.clone();
         let digest = cursors.body.advance(agent, record.body(), end)?;
         let grown = cursors.side_files.advance(agent, record)?;
 
-        earlier.retain(|old| {
-            !digest
-                .prompts
-                .iter()
-                .any(|new| (&new.text, new.timestamp) == (&old.text, old.timestamp))
-        });
-        let continues = earlier.is_empty() && (digest.prompts.is_empty() || digest.starts_mid_turn);
+        let digests = || earlier.iter().chain([&digest]);
+        let continues = digests()
+            .find(|digest| digest.starts_mid_turn || !digest.prompts.is_empty())
+            .is_none_or(|first| first.starts_mid_turn);
         let mut prompts = Vec::from_iter(start.last_prompt.clone().filter(|_| continues));
-        for prompt in earlier.iter().chain(&digest.prompts) {
+        for prompt in digests().flat_map(|digest| &digest.prompts) {
             prompts.push(fresh.redactor.text(&prompt.text)?);
         }
         cursors.last_prompt = prompts.last().cloned();
@@ -178,7 +82,8 @@ impl Part {
             transcript: source(record.body(), cursors.body.offset),
             end: cursors,
             prompts,
-            usage: sum_usage(agent, record, &digest, &grown),
+            prompt_count: digests().map(|digest| digest.prompt_count).sum(),
+            usage: sum_usage(agent, record, digests().map(|digest| &digest.usage).sum(), &grown),
             skill_events: skill_events.collect::<Result<_>>()?,
             digest,
             tasks,

@@ -19,12 +19,20 @@ pub(super) struct Progress {
     /// The checkpoints that were made in a turn whose end they still lack, oldest first.
     pub(super) unfinished: Vec<Unfinished>,
     pub(super) last_ended_turn: Option<String>,
-    /// The transcript's length after that turn's last reply.
-    pub(super) last_turn_end: u64,
+    pub(super) last_turn_end: TurnEnd,
     /// How many turns have ended.
     pub(super) turns: u64,
     /// How many had ended when the next part began.
     pub(super) turns_before_part: u64,
+}
+
+/// The place after a turn's last reply.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct TurnEnd {
+    /// The generation that it is in.
+    pub(super) record: Option<String>,
+    /// The length of the agent's file there.
+    pub(super) offset: u64,
 }
 
 /// A checkpoint that was made in mid-turn.
@@ -63,7 +71,7 @@ impl Progress {
     }
 
     /// Counts a turn as ended, once however often that is reported.
-    pub(super) fn end_turn(&mut self, id: &str, end: u64) {
+    pub(super) fn end_turn(&mut self, id: &str, end: TurnEnd) {
         if self.last_ended_turn.as_deref() != Some(id) {
             self.last_ended_turn = Some(id.to_owned());
             self.turns += 1;

@@ -11,7 +11,8 @@ use backtrail_corpus::{Record, RecordFile};
 use backtrail_fs::Context as _;
 
 use super::capture::Fresh;
-use super::part::{Cursor, Growth, source};
+use super::cursor::{Cursor, Growth};
+use super::part::source;
 use crate::Result;
 
 const MAX_META_SIZE: u64 = 1 << 20;

@@ -1,0 +1,128 @@
+//! Reading a record bit by bit, so that nothing in it is counted twice.
+
+use std::collections::BTreeMap;
+
+use backtrail_agents::{Agent, Digest, LastResponse};
+use backtrail_checkpoint::Usage;
+use backtrail_corpus::{Position, Record, RecordFile};
+use backtrail_fs::Context as _;
+use backtrail_transcript::Message;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// How far one stored file has been read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Cursor {
+    /// The file's id.
+    pub(super) file: Option<String>,
+    pub(super) line: u64,
+    pub(super) offset: u64,
+    pub(super) last_uuid: Option<String>,
+    last_response: Option<LastResponse>,
+    last_timestamp: Option<Timestamp>,
+}
+
+impl Cursor {
+    /// Moves to another file, unless it is in that one.
+    ///
+    /// That is the next generation of a transcript. It may start by repeating
+    /// messages of the last, which are passed over.
+    pub(super) fn enter(&mut self, agent: &dyn Agent, file: RecordFile) -> Result<()> {
+        if self.file.as_deref() == Some(file.id()) {
+            return Ok(());
+        }
+        let mut start = Position::default();
+        if let Some(seen_until) = self.last_timestamp {
+            let mut first_new = None;
+            let mut note = |message: Message| {
+                if message.timestamp > Some(seen_until) {
+                    first_new.get_or_insert(message.line);
+                }
+                Ok(())
+            };
+            agent.messages(&mut file.read_all()?, 1, &mut note).context("read", &file.path())?;
+            start = first_new.map_or(Ok(file.end()), |line| file.position_of_line(line - 1))?;
+        }
+        (self.file, self.line, self.offset) =
+            (Some(file.id().to_owned()), start.line, start.offset);
+        Ok(())
+    }
+
+    /// Sums up the file from here to `end`, and moves there.
+    pub(super) fn advance(
+        &mut self,
+        agent: &dyn Agent,
+        file: RecordFile,
+        end: Position,
+    ) -> Result<Digest> {
+        self.enter(agent, file)?;
+        if end.offset <= self.offset {
+            return Ok(Digest::default());
+        }
+        let mut part = file.read(self.offset..end.offset)?;
+        let digest = agent.digest(&mut part, self.line + 1, self.last_response.as_ref());
+        let digest = digest.context("read", &file.path())?;
+        (self.line, self.offset) = (end.line, end.offset);
+        self.last_uuid = digest.last_uuid.clone().or(self.last_uuid.take());
+        self.last_response = digest.last_response.clone().or(self.last_response.take());
+        self.last_timestamp = digest.last_timestamp.max(self.last_timestamp);
+        Ok(digest)
+    }
+}
+
+/// How far each of a record's side files has been read, by its id.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Cursors(BTreeMap<String, Cursor>);
+
+/// A side file that has grown. Only a subagent's transcript has anything in its digest.
+pub(super) struct Growth<'a> {
+    pub(super) file: RecordFile<'a>,
+    pub(super) digest: Digest,
+}
+
+impl Cursors {
+    /// Moves to the end of every side file, and returns those that have grown.
+    pub(super) fn advance<'a>(
+        &mut self,
+        agent: &dyn Agent,
+        record: &'a Record,
+    ) -> Result<Vec<Growth<'a>>> {
+        let mut grown = Vec::new();
+        for file in record.side_files() {
+            let cursor = self.0.entry(file.id().to_owned()).or_default();
+            if cursor.offset == file.length() {
+                continue;
+            }
+            let digest = if is_subagent(agent, file) {
+                cursor.advance(agent, file, file.end())?
+            } else {
+                cursor.offset = file.length();
+                Digest::default()
+            };
+            grown.push(Growth { file, digest });
+        }
+        Ok(grown)
+    }
+}
+
+fn is_subagent(agent: &dyn Agent, file: RecordFile) -> bool {
+    file.name().is_some_and(|name| agent.subagent(name, None).is_some())
+}
+
+/// Adds subagents' tokens to the main thread's. Their own files outrank copies in the transcript.
+pub(super) fn sum_usage(
+    agent: &dyn Agent,
+    record: &Record,
+    mut usage: Usage,
+    grown: &[Growth],
+) -> Usage {
+    if record.side_files().any(|file| is_subagent(agent, file)) {
+        usage.subagent_tokens = None;
+    }
+    for growth in grown.iter().filter(|growth| !growth.digest.usage.is_empty()) {
+        usage.add_subagent(&growth.digest.usage);
+    }
+    usage
+}
