@@ -1,0 +1,129 @@
+//! The benchmark: the release binary, through its installed hooks, against baselines.
+//!
+//! Each measurement also checks that the work was done, and panics if it was not.
+
+mod commit;
+mod generator;
+mod machine;
+mod memory;
+mod meter;
+mod project;
+mod redact;
+mod step;
+mod storage;
+mod table;
+mod transcripts;
+mod turn;
+
+use std::env;
+use std::path::{self, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+use self::transcripts::Transcripts;
+use crate::{Result, workspace};
+
+const MB: u64 = 1_000_000;
+
+/// Measure the release binary against baselines, and print a Markdown table
+///
+/// A missed target is shown in the table. The exit code is 1 only if a measurement could not be
+/// made, or found that the work had not been done.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to measure. By default, everything
+    #[arg(value_name = "NAME")]
+    names: Vec<Name>,
+    /// Use the Claude Code transcripts (`*.jsonl`) below this folder instead of generated ones
+    #[arg(long, value_name = "DIR")]
+    transcripts: Option<PathBuf>,
+    /// Measure this binary instead of building one
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+/// Make one measurement in this process, and print its rows
+#[derive(clap::Args)]
+pub(crate) struct MeasureArgs {
+    name: Name,
+    binary: PathBuf,
+    transcripts: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Name {
+    /// How long the agent waits for a step
+    Step,
+    /// Whether a turn costs more as the transcript grows
+    Turn,
+    /// How fast transcripts are redacted
+    Redact,
+    /// How much room checkpoints take
+    Storage,
+    /// How much memory a huge transcript takes
+    Memory,
+    /// How long the user waits for a commit
+    Commit,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let data = Transcripts::open(args.transcripts.as_deref())?.to_string();
+    let binary = match &args.binary {
+        Some(binary) => path::absolute(binary)?,
+        None => build()?,
+    };
+    let names = if args.names.is_empty() { Name::value_variants() } else { &args.names };
+    let (mut rows, mut failed) = (String::new(), Vec::new());
+    for name in names {
+        let name = name.to_possible_value().expect("no name is skipped").get_name().to_owned();
+        eprint!("Measuring {name}... ");
+        let start = Instant::now();
+        // A process cannot forget its children's peak memory, so each gets one of its own.
+        let mut child = Command::new(env::current_exe()?);
+        child.args(["measure", &name, "--"]).arg(&binary).args(&args.transcripts);
+        let output = child.stderr(Stdio::inherit()).output()?;
+        eprintln!("{} s", start.elapsed().as_secs());
+        rows += str::from_utf8(&output.stdout)?;
+        if !output.status.success() {
+            failed.push(name);
+        }
+    }
+    println!("{}{rows}", table::HEADER);
+    println!("- Transcripts: {data}.\n- Machine: {}.", machine::describe()?);
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("these measurements failed: {}", failed.join(", ")).into())
+    }
+}
+
+pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
+    meter::adopt_orphans()?;
+    let (binary, transcripts) = (&args.binary, Transcripts::open(args.transcripts.as_deref())?);
+    let rows = match args.name {
+        Name::Step => step::measure(binary),
+        Name::Turn => turn::measure(binary, transcripts),
+        Name::Redact => redact::measure(binary, transcripts),
+        Name::Storage => storage::measure(binary, transcripts),
+        Name::Memory => memory::measure(binary, transcripts),
+        Name::Commit => commit::measure(binary),
+    };
+    for row in rows? {
+        println!("{row}");
+    }
+    Ok(())
+}
+
+/// Builds the release binary, and returns where cargo put it.
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.args(["build", "--release", "--package=backtrail"]);
+    cargo.arg("--message-format=json-render-diagnostics").current_dir(workspace());
+    let output = cargo.stderr(Stdio::inherit()).output()?;
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let binary = messages.flatten().find_map(|m| m["executable"].as_str().map(PathBuf::from));
+    Ok(binary.filter(|_| output.status.success()).ok_or("the release build failed")?)
+}
