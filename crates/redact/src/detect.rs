@@ -35,7 +35,7 @@ fn behind(text: &[u8], at: usize, len: usize) -> &[u8] {
 
 /// Whether `word` is among the space-separated `words`, in any ASCII case.
 fn is_one_of(word: &[u8], words: &str) -> bool {
-    words.split(' ').any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+    words.as_bytes().split(|&b| b == b' ').any(|listed| word.eq_ignore_ascii_case(listed))
 }
 
 /// Whether a word starts at `at`. Percent escapes and terminal colours end in a letter or digit,

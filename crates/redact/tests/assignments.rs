@@ -142,3 +142,12 @@ fn passwords_in_commands() {
     ];
     check(&templates, &["hunter2", "Tr0ub4dor#3"]);
 }
+
+#[test]
+fn a_secret_after_a_long_run_of_names() {
+    let secret = build("{alnum 32}", 1);
+    for name in ["token=", "a_key=", "cookie=", "cookie:a="] {
+        let run = name.repeat(500);
+        check(&[&format!("{run}&api_key=§"), &format!("{run}\nCookie: session=§")], &[&secret]);
+    }
+}

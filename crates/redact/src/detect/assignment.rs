@@ -17,7 +17,11 @@ const JUDGED_LEN: usize = 256;
 pub(crate) fn member(text: &[u8], name: Name, found: &mut Vec<Finding>) {
     match name {
         Name::Authorization => found.extend(credential(text, 0).map(finding)),
-        Name::Cookie => found.extend(cookies(text, 0).map(finding)),
+        Name::Cookie => {
+            found.extend(
+                cookies(text, 0).filter(|value| is_secret_cookie(text, value)).map(finding),
+            );
+        }
         _ => {
             let start = leading(text, |b| b.is_ascii_whitespace());
             let value = text.trim_ascii();
@@ -37,6 +41,8 @@ fn finding<'r>(secret: Range<usize>) -> Finding<'r> {
 pub(crate) struct Search {
     /// Keywords that end before this are in a name or a secret that has been dealt with.
     done: usize,
+    /// Cookies that start before this are deep inside a list that has been read already.
+    cookies_done: usize,
 }
 
 impl Search {
@@ -55,7 +61,11 @@ impl Search {
         let Some(name) = Name::of(&text[start..end]) else { return };
         let secrets: Vec<_> = match name {
             Name::Authorization => credential(text, at).into_iter().collect(),
-            Name::Cookie => cookies(text, at).collect(),
+            Name::Cookie if at < self.cookies_done => return,
+            Name::Cookie => cookies(text, at)
+                .inspect(|value| self.cookies_done = value.end.saturating_sub(JUDGED_LEN))
+                .filter(|value| is_secret_cookie(text, value))
+                .collect(),
             _ => secret(text, at, name, form).into_iter().collect(),
         };
         for secret in secrets {
@@ -261,7 +271,7 @@ fn credential(text: &[u8], at: usize) -> Option<Range<usize>> {
     is_secret.then(|| start..start + leading(&text[start..], in_token))
 }
 
-/// Returns the random values in a `Cookie` or `Set-Cookie` header.
+/// Returns the values in a `Cookie` or `Set-Cookie` header.
 fn cookies(text: &[u8], at: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = at + quote(text, at).map_or(0, <[u8]>::len);
     let in_pair = |b: u8| b > b' ' && !b";,\"'\\".contains(&b);
@@ -273,5 +283,9 @@ fn cookies(text: &[u8], at: usize) -> impl Iterator<Item = Range<usize>> {
         start = value.end + leading(ahead(text, value.end, 2), |b| b == b';' || b == b' ');
         Some(value)
     });
-    pairs.take(64).filter(|value| value::is_secret(Name::Cookie, &text[value.clone()], Form::Bare))
+    pairs.take(64)
+}
+
+fn is_secret_cookie(text: &[u8], value: &Range<usize>) -> bool {
+    value::is_secret(Name::Cookie, &text[value.clone()], Form::Bare)
 }

@@ -40,20 +40,21 @@ pub(crate) fn is_secret(name: Name, value: &[u8], form: Form) -> bool {
         Name::Secret => 8,
         _ => 12,
     };
-    if value.len() < min_len || is_placeholder(value) || is_location(value) {
-        return false;
-    }
+    // The cheap test comes first: in `token=token=...` every name has a long value to judge.
+    value.len() >= min_len
+        && has_secret_shape(name, value, form)
+        && !is_placeholder(value)
+        && !is_location(value)
+}
+
+fn has_secret_shape(name: Name, value: &[u8], form: Form) -> bool {
     if value.iter().any(u8::is_ascii_whitespace) {
         return name == Name::Password && is_passphrase(value);
     }
-    if is_expression(value, form) {
-        return false;
-    }
-    let has_digit = value.iter().any(u8::is_ascii_digit);
     let is_words = is_identifier(value) && !is_random(value);
-    let is_plain = is_words && !has_digit;
+    let is_plain = is_words && !value.iter().any(u8::is_ascii_digit);
     let has_word = |list| words_backwards(value).any(|word| is_one_of(word, list));
-    match (name, form) {
+    let fits_name = match (name, form) {
         (Name::Password | Name::Secret, _) if is_words && is_reference(value) => false,
         (Name::Password, Form::Literal) => true,
         (Name::Password, Form::Setting)
@@ -68,7 +69,8 @@ pub(crate) fn is_secret(name: Name, value: &[u8], form: Form) -> bool {
         }
         (Name::Secret | Name::Token | Name::Authorization, _) => is_random(value),
         (Name::Key | Name::Cookie, _) => is_opaque(value),
-    }
+    };
+    fits_name && !is_expression(value, form)
 }
 
 /// Whether `value` stands for a secret that is somewhere else.
