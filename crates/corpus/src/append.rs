@@ -6,17 +6,13 @@ use std::path::Path;
 use backtrail_fs::Context as _;
 use backtrail_transcript::{Line, LineReader, MAX_LINE_LENGTH};
 
-use crate::cursor::{Cursor, read_range};
+use crate::cursor::Cursor;
 use crate::header::Stream;
 use crate::input::Input;
 use crate::quarantine::Quarantine;
-use crate::record::open_committed;
 use crate::sanitize::{Sanitizer, Verdict, is_whole_json, placeholder};
 use crate::writer::Writer;
 use crate::{CaptureOptions, Error, Finding, Format, Lane, Omission, Result, Session};
-
-/// How much of the earlier text the redactor sees again: more than any private key.
-const REPLAY_LENGTH: u64 = 16 << 10;
 
 /// One pass over the new bytes of one source.
 pub(crate) struct Append<'a> {
@@ -52,11 +48,15 @@ impl Append<'_> {
 
         let CaptureOptions { redactor, places, .. } = *options;
         let filter = options.filter.as_deref_mut();
-        let mut sanitizer = Sanitizer::new(self.name, input.format, redactor, places, filter);
+        let mut sanitizer = Sanitizer::new(
+            self.name,
+            input.format,
+            redactor,
+            places,
+            &stream.redactor_state,
+            filter,
+        );
         sanitizer.withholding = stream.withholding;
-        if stream.lines > 0 {
-            sanitizer.replay(&self.earlier_text(&stream)?);
-        }
         let mut new_bytes = input.read(lines.length..input.length);
         if input.format != Format::Json || input.length > MAX_LINE_LENGTH as u64 {
             return self.copy_lines(new_bytes, stream, sanitizer);
@@ -106,6 +106,7 @@ impl Append<'_> {
             if line.terminated {
                 writer.end_line(line.offset..line.end)?;
                 writer.stream.withholding = sanitizer.withholding;
+                writer.stream.redactor_state = sanitizer.state();
                 writer.stream.redactions_with_open_line = None;
             }
         }
@@ -144,21 +145,6 @@ impl Append<'_> {
             cursor.lines = cursor.kept;
         }
         Ok(())
-    }
-
-    /// The text just before the new lines: the source's own if it is at hand, else the stored one.
-    fn earlier_text(&self, stream: &Stream) -> Result<Vec<u8>> {
-        let window = |end: u64| end.saturating_sub(REPLAY_LENGTH)..end;
-        let (in_source, mut text) = (window(stream.cursor.lines.length), Vec::new());
-        if self.input.base.length <= in_source.start {
-            self.input.read(in_source).read_to_end(&mut text).context("read", &self.input.path)?;
-        } else {
-            let path = stream.body_path(self.dir);
-            let body = open_committed(&path, stream.lines_length)?;
-            let mut stored = read_range(&body, window(stream.lines_length));
-            stored.read_to_end(&mut text).context("read", &path)?;
-        }
-        Ok(text)
     }
 
     fn omit(

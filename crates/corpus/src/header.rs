@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Document, list_dir, load_document, random_hex};
-use backtrail_redact::{Counts, Redacted};
+use backtrail_redact::{Counts, Redacted, StreamState};
 use backtrail_transcript::Usage;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -143,6 +143,9 @@ pub(crate) struct Stream {
     pub(crate) redactions_with_open_line: Option<Counts>,
     /// The line filter's flag after those lines.
     pub(crate) withholding: bool,
+    /// The redactor's state after those lines, since a private key spans many.
+    #[serde(default)]
+    pub(crate) redactor_state: StreamState,
     pub(crate) cursor: Cursor,
 }
 
@@ -166,6 +169,7 @@ impl Stream {
             redactions: Counts::default(),
             redactions_with_open_line: None,
             withholding: false,
+            redactor_state: StreamState::default(),
             cursor: Cursor::default(),
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use backtrail_redact::{Counts, Places, Redactor, Stream};
+use backtrail_redact::{Counts, Places, Redactor, Stream, StreamState};
 use backtrail_transcript::Line;
 
 use crate::{Format, Omission};
@@ -49,8 +49,6 @@ pub(crate) struct Sanitizer<'a, 'f> {
     format: Format,
     filter: Option<&'a mut LineFilter<'f>>,
     stream: Stream<'a>,
-    /// What `stream` masked in lines that are stored already.
-    replayed: Counts,
     /// The remaining lines of a document that was redacted whole, and what was masked in it.
     document: Option<(std::vec::IntoIter<Vec<u8>>, Counts)>,
     pub(crate) withholding: bool,
@@ -62,23 +60,20 @@ impl<'a, 'f> Sanitizer<'a, 'f> {
         format: Format,
         redactor: &'a Redactor,
         places: &'a Places,
+        state: &StreamState,
         filter: Option<&'a mut LineFilter<'f>>,
     ) -> Self {
         let stream = redactor.stream(match format {
             Format::JsonLines | Format::Json => backtrail_redact::Format::JsonLines(places),
             Format::Text => backtrail_redact::Format::Text,
         });
-        let replayed = Counts::default();
-        Self { name, format, filter, stream, replayed, document: None, withholding: false }
+        let stream = stream.resume(state);
+        Self { name, format, filter, stream, document: None, withholding: false }
     }
 
-    /// Shows the redactor the lines that came before, since a private key spans many.
-    pub(crate) fn replay(&mut self, earlier: &[u8]) {
-        for line in earlier.strip_suffix(b"\n").unwrap_or(earlier).split(|&byte| byte == b'\n') {
-            // A refusal was dealt with when the line was stored.
-            self.stream.line(line).ok();
-        }
-        self.replayed = self.stream.counts().clone();
+    /// The redactor's state after the lines that were fed.
+    pub(crate) fn state(&self) -> StreamState {
+        self.stream.state()
     }
 
     /// Redacts a JSON document whole, before its lines are fed: alone they are not JSON.
@@ -123,15 +118,7 @@ impl<'a, 'f> Sanitizer<'a, 'f> {
 
     /// What has been masked in the lines that were fed.
     pub(crate) fn counts(&self) -> Counts {
-        let (mut counts, before) = (self.stream.counts().clone(), &self.replayed);
-        counts.replacements -= before.replacements;
-        for (now, before) in [(&mut counts.layers, &before.layers), (&mut counts.pii, &before.pii)]
-        {
-            now.retain(|name, count| {
-                *count -= before.get(name).unwrap_or(&0);
-                *count > 0
-            });
-        }
+        let mut counts = self.stream.counts().clone();
         if let Some((_, in_document)) = &self.document {
             counts += in_document;
         }

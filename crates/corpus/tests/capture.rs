@@ -60,15 +60,15 @@ fn a_private_key_that_arrives_line_by_line_is_masked() {
         let path = fixture.add_side_file("out.txt", Format::Text);
         let armour = |word| format!("-----{word} {} KEY-----\n", "PRIVATE");
         let material = token()[4..].repeat(2) + "\n";
-        for line in [&armour("BEGIN"), &material, &material, &armour("END")] {
+        for line in [&armour("BEGIN"), &material, &material, "c2hvcnQ=\n", &armour("END")] {
             append(&path, line);
             assert!(!staged || fixture.stage().is_some());
             fixture.capture();
         }
         let record = fixture.capture();
-        let expected = armour("BEGIN") + "REDACTED\nREDACTED\n" + &armour("END");
+        let expected = armour("BEGIN") + &"REDACTED\n".repeat(3) + &armour("END");
         assert_eq!(text(record.side_file("out.txt").unwrap()), expected);
-        assert_eq!(record.redactions().replacements, 2);
+        assert_eq!(record.redactions().replacements, 3);
     }
 }
 

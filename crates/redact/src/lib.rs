@@ -47,7 +47,7 @@ pub use places::Places;
 pub use redacted::Redacted;
 pub use redactor::{Builder, Redactor};
 pub use rules::{Ignored, RuleError, RuleSet};
-pub use stream::{Format, Stream};
+pub use stream::{Format, Stream, StreamState};
 
 /// What stands in the place of a secret.
 pub const MASK: &str = "REDACTED";

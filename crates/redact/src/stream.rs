@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::detect::private_key::KeyBlock;
 use crate::scan::Scanner;
 use crate::{Counts, Places, Redacted, Refusal, line};
@@ -17,6 +19,15 @@ pub enum Format<'p> {
     Text,
 }
 
+/// What a [`Stream`] knows between two lines. It holds none of their text.
+///
+/// The default is the state at the top of a file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StreamState {
+    private_key: KeyBlock,
+}
+
 /// Redacts a file line by line, remembering whether it is inside a private key.
 #[derive(Debug)]
 pub struct Stream<'r> {
@@ -30,6 +41,20 @@ pub struct Stream<'r> {
 impl<'r> Stream<'r> {
     pub(crate) fn new(scanner: &'r Scanner, format: Format<'r>) -> Self {
         Self { scanner, format, block: KeyBlock::default(), counts: Counts::default(), lines: 0 }
+    }
+
+    /// Goes on where another stream left off, for a file that is redacted in pieces.
+    ///
+    /// Counts and line numbers are not carried over.
+    #[must_use]
+    pub fn resume(mut self, state: &StreamState) -> Self {
+        self.block = state.private_key;
+        self
+    }
+
+    /// Returns what [`Stream::resume`] needs to go on after the lines so far.
+    pub fn state(&self) -> StreamState {
+        StreamState { private_key: self.block }
     }
 
     /// Redacts the next line, given without its LF. A clean line is returned borrowed.

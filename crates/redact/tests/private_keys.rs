@@ -116,3 +116,15 @@ fn certificates_public_keys_and_code_about_keys_stay() {
         format!("if has(text, \"{begin}\") {{\n  return parsePrivateKeyFromReader(text)\n}}");
     assert_redacts(&code, &code);
 }
+
+#[test]
+fn a_stream_resumes_inside_a_key() {
+    let [input, expected] = key("RSA PRIVATE KEY");
+    let mut saved = "{}".to_owned();
+    for (line, expected) in input.iter().zip(expected) {
+        let mut stream =
+            BUILT_IN.stream(Format::Text).resume(&serde_json::from_str(&saved).unwrap());
+        assert_eq!(*stream.line(line.as_bytes()).unwrap(), expected.as_bytes());
+        saved = serde_json::to_string(&stream.state()).unwrap();
+    }
+}

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice as _;
+use serde::{Deserialize, Serialize};
 
 use super::{ahead, behind, is_one_of, leading, trailing};
 use crate::MASK;
@@ -19,7 +20,8 @@ const RULE: &[u8] = b"----";
 const LONG: usize = 20;
 
 /// Where the last line left off. A later state masks at least what an earlier one does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum KeyBlock {
     #[default]
     Outside,
