@@ -174,6 +174,9 @@ pub struct StepContext {
     /// session's. Undoing the turn leaves them alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "byte_paths")]
     pub bystanders: Vec<BString>,
+    /// On a [`StepKind::Turn`] step: whether subagents go on working in the background.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
 }
 
 /// Leaves out the free text, which may hold secrets.
