@@ -20,25 +20,19 @@ def state_dir(repository: Repository) -> Path:
     return repository.path / repository.git("rev-parse", "--git-common-dir") / "backtrail"
 
 
-def queued_jobs(repository: Repository) -> list[Path]:
-    """Lists the jobs that no worker has finished."""
-    return list((state_dir(repository) / "queue").glob("*.json"))
-
-
 def files_below(folder: Path) -> Places:
     """Reads every file in a folder, at any depth."""
     return {str(path): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 def corpus(repository: Repository) -> Places:
-    """Reads the whole corpus, with what is staged and quarantined."""
+    """Reads the whole corpus, with what is staged and quarantined, once no worker is at it."""
     wait_for_workers()
     return files_below(repository.sandbox.corpus)
 
 
 def objects(repository: Repository, store: str) -> Places:
     """Inflates every object in `steps.git` or `checkpoints.git`, reachable or not."""
-    wait_for_workers()
     git_dir = state_dir(repository) / store
     dump = repository.run("git", "--git-dir", git_dir, "cat-file", "--batch", "--batch-all-objects")
     return {f"the objects of {store}": dump.stdout}
@@ -46,6 +40,7 @@ def objects(repository: Repository, store: str) -> Places:
 
 def lasting(repository: Repository) -> Places:
     """Reads all that is stored but the steps, which hold the work tree as it is."""
+    wait_for_workers()
     places = corpus(repository) | objects(repository, "checkpoints.git")
     state = files_below(state_dir(repository))
     return places | {name: data for name, data in state.items() if "/steps.git/" not in name}

@@ -1,15 +1,29 @@
 """Turns that do not end with the agent's usual word that they have."""
 
+import json
 import signal
 import time
 
 import pytest
 
+from harness.agent import Run
 from harness.claude_code import ClaudeCode
 from harness.isolation import wait_until
 from harness.repository import Repository, tokens
 from harness.sandbox import Gate
 from harness.script import ApiError, Line, Shell, Write
+
+
+def wait_in_tool(repo: Repository, claude: ClaudeCode, run: Run, gate: Gate) -> None:
+    """Returns once the agent is at the gate, and has written the response that sent it there."""
+
+    def is_written() -> bool:
+        whole_lines = claude.transcript_text(repo, run).split("\n")[:-1]
+        about_gate = (json.loads(line) for line in whole_lines if gate.folder.name in line)
+        return any(record["type"] == "assistant" for record in about_gate)
+
+    gate.wait()
+    wait_until(is_written, "the response was written")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
@@ -20,11 +34,7 @@ def test_a_turn_cut_off_in_a_tool_can_be_undone_and_resumed(
     before = repo.files()
     script: list[Line] = [Write("half.txt", "half\n"), Shell(f"rm notes.txt; {gate.command}")]
     with claude.start(repo, "Clean up", script) as first:
-        gate.wait()
-        # The agent writes its transcript a moment after the fact.
-        wait_until(
-            lambda: "rm notes" in claude.transcript_text(repo, first), "the call was written"
-        )
+        wait_in_tool(repo, claude, first, gate)
         first.process.send_signal(ending)
     gate.open()
 
@@ -50,8 +60,7 @@ def test_what_the_user_does_after_killing_the_agent_is_not_the_agents(
 ) -> None:
     before = repo.files()
     with claude.start(repo, "Clean up", [Shell(f"rm greet.py; {gate.command}")]) as run:
-        gate.wait()
-        wait_until(lambda: "rm greet" in claude.transcript_text(repo, run), "the call was written")
+        wait_in_tool(repo, claude, run, gate)
         run.process.kill()
     gate.open()
     # For two seconds after its last sign of life, a change may still be the agent's.

@@ -18,15 +18,18 @@ def submit(run: Run, text: str) -> None:
     run.press("\r")
 
 
-def test_the_last_reply_is_stored_though_the_turn_ends_before_it_is_written(
+def test_the_last_reply_is_stored_though_stop_may_come_before_it_is_written(
     repo: Repository, claude: ClaudeCode
 ) -> None:
     reply = "It is committed."
     script: list[Line] = [Write("a.txt", "a\n"), Shell("git add . && git commit -m A"), reply]
     with claude.start(repo, "Add a", script, interactive=True) as run:
-        # The session is still open, so no later hook can make up for a miss. `steps` does no jobs.
         wait_until(lambda: repo.steps("turn"), "the turn had ended")
-        wait_until(lambda: not stores.queued_jobs(repo), "the worker had finished")
+        # No later hook and no reading command can make up for a miss here.
+        wait_until(
+            lambda: stores.holding(stores.objects(repo, "checkpoints.git"), reply),
+            "the worker had stored the reply",
+        )
         assert repo.said("assistant") == [reply]
         assert tokens(repo.slot()["token_usage"]) == run.model.usage
         (session,) = repo.json("status")["sessions"]
