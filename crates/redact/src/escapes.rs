@@ -2,9 +2,12 @@
 //!
 //! Transcripts hold JSON inside JSON inside shell commands. Rather than scan once per level,
 //! decoding flattens `\n`, `\r`, `\t`, `\/` and `\uXXXX` behind any number of backslashes. Quotes
-//! lose only the outer level, because their backslashes tell where a nested string ends.
+//! lose only the outer level, because their backslashes tell where a nested string ends. A
+//! terminal's colour codes are dropped: `grep --color` puts them between a name and its value.
 
 use std::ops::Range;
+
+const ESC: u8 = 0x1b;
 
 /// How the raw bytes are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +33,18 @@ impl Escape {
 
 fn next_escape(raw: &[u8], mut from: usize, encoding: Encoding) -> Option<Escape> {
     loop {
-        let start = from + memchr::memchr(b'\\', &raw[from..])?;
+        let start = from + memchr::memchr2(b'\\', ESC, &raw[from..])?;
+        let colour = |at: usize| {
+            let end = at + colour_code_len(&raw[at..])?;
+            Some(Escape { raw: start..end, character: ' ', repeats: 0 })
+        };
+        if raw[start] == ESC {
+            from = start + 1;
+            match colour(from) {
+                None => continue,
+                code => return code,
+            }
+        }
         let run = raw[start..].iter().take_while(|&&b| b == b'\\').count();
         let after = start + run;
         let escape = |end, character| Some(Escape { raw: start..end, character, repeats: 1 });
@@ -40,7 +54,8 @@ fn next_escape(raw: &[u8], mut from: usize, encoding: Encoding) -> Option<Escape
             Some(b't') => return escape(after + 1, '\t'),
             Some(b'/') => return escape(after + 1, '/'),
             Some(b'u') if let Some((len, character)) = unicode(&raw[after..]) => {
-                return escape(after + len, character);
+                let code = (character == char::from(ESC)).then(|| colour(after + len)).flatten();
+                return code.or(escape(after + len, character));
             }
             _ if encoding == Encoding::Plain => {}
             _ if run > 1 => {
@@ -54,6 +69,13 @@ fn next_escape(raw: &[u8], mut from: usize, encoding: Encoding) -> Option<Escape
         }
         from = after;
     }
+}
+
+/// Measures what follows an ESC, if it sets a colour or clears the line.
+fn colour_code_len(raw: &[u8]) -> Option<usize> {
+    let code = raw.strip_prefix(b"[")?;
+    let parameters = code.iter().take_while(|&&b| b.is_ascii_digit() || b == b';').count();
+    matches!(code.get(parameters), Some(b'm' | b'K')).then_some(parameters + 2)
 }
 
 /// Reads `uXXXX`, and the second half of a surrogate pair if one follows.
@@ -120,7 +142,16 @@ impl<'a> RawOffsets<'a> {
     }
 
     pub(crate) fn range(&mut self, decoded: Range<usize>) -> Range<usize> {
-        self.offset(decoded.start).start..self.offset(decoded.end).end
+        // Colour codes at either end are no part of it.
+        let first = self.offset(decoded.start);
+        while first.is_empty()
+            && let Some(code) = self.next.as_ref().filter(|next| next.repeats == 0)
+            && code.raw.start == decoded.start + self.shift
+        {
+            self.pass_escape();
+        }
+        let start = if first.is_empty() { decoded.start + self.shift } else { first.start };
+        start..self.offset(decoded.end).end
     }
 
     /// Returns an empty range, or the whole escape if the offset lies inside one.
@@ -131,9 +162,15 @@ impl<'a> RawOffsets<'a> {
             if decoded + self.shift < escape.raw.start + escape.decoded_len() {
                 return escape.raw.clone();
             }
+            self.pass_escape();
+        }
+        decoded + self.shift..decoded + self.shift
+    }
+
+    fn pass_escape(&mut self) {
+        if let Some(escape) = self.next.take() {
             self.shift += escape.raw.len() - escape.decoded_len();
             self.next = next_escape(self.raw, escape.raw.end, self.encoding);
         }
-        decoded + self.shift..decoded + self.shift
     }
 }

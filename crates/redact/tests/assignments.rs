@@ -151,3 +151,17 @@ fn a_secret_after_a_long_run_of_names() {
         check(&[&format!("{run}&api_key=§"), &format!("{run}\nCookie: session=§")], &[&secret]);
     }
 }
+
+#[test]
+fn colour_codes_hide_nothing() {
+    let (redactor, value) = (backtrail_redact::Redactor::default(), ["Xk29fj", "q0zzP12"]);
+    let coloured = |[head, tail]: [&str; 2], middle: &str| {
+        format!("\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K={head}{middle}{tail}\x1b[0m \x1b[2J")
+    };
+    let (text, clean) = (coloured(value, "\x1b[1m"), coloured(["REDACTED", ""], ""));
+    assert_eq!(*redactor.text(&text).unwrap(), clean);
+    let json = |text: &str| serde_json::json!([text]).to_string();
+    let line = json(&text);
+    let line = redactor.line(line.as_bytes(), &Default::default(), &mut Default::default());
+    assert_eq!(**line.unwrap(), *json(&clean).as_bytes());
+}
