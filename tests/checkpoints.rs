@@ -138,3 +138,66 @@ fn everything_works_with_sha256() {
     assert_eq!(project.linked("HEAD"), [agent.session_id()]);
     assert_eq!(project.json(&["undo", "--yes"])["deleted"], json!(["a"]));
 }
+
+#[test]
+fn commits_made_one_by_one_each_tell_their_own_turn() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    for name in ["a", "b", "c"] {
+        agent.prompt(&format!("Think about {name}")).unwrap();
+        agent.finish("I have a plan.").unwrap();
+        write_in_a_turn(&mut agent, name, &format!("The file {name}.\n"));
+    }
+    agent.prompt("Begin something else").unwrap();
+    for name in ["b", "a", "c"] {
+        project.shell(&format!("git add {name}; git commit -m {name}"));
+        assert_eq!(
+            project.slots("HEAD")[0]["prompts"],
+            json!([format!("Think about {name}"), format!("Write {name}")])
+        );
+        let story = project.ok(&["show"]);
+        assert!(
+            story.contains(&format!("Edited {name}")) && story.matches("Edited").count() == 1,
+            "{story}"
+        );
+    }
+    assert_eq!(
+        ["HEAD~2", "HEAD~", "HEAD"].map(|commit| {
+            project.slots(commit)[0]["token_usage"]["api_call_count"].as_u64().unwrap_or(0)
+        }),
+        [6, 0, 3]
+    );
+}
+
+#[test]
+fn many_commits_in_one_turn_are_each_written_twice_and_tell_no_later_one() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Commit often").unwrap();
+    for number in 0..5 {
+        agent.shell(&format!("git commit --allow-empty -m number-{number}")).unwrap();
+    }
+    agent.finish("Done.").unwrap();
+    let story = project.ok(&["show", "HEAD~3"]);
+    assert!(story.contains("-m number-1") && !story.contains("number-2"), "{story}");
+    let store = "--git-dir=.git/backtrail/checkpoints.git";
+    assert_eq!(project.git(&[store, "rev-list", "--count", "refs/backtrail/checkpoints/v1"]), "10");
+}
+
+#[test]
+fn a_commit_after_a_refused_stop_or_an_unseen_prompt_is_completed_too() {
+    for prompt_is_seen in [true, false] {
+        let project = Project::enabled();
+        let mut agent = project.agent();
+        if !prompt_is_seen {
+            project.ok(&["pause"]);
+        }
+        agent.prompt("Work").unwrap();
+        agent.finish("Stopping early.").unwrap();
+        project.ok(&["unpause"]);
+        agent.shell("echo more >more; git add more; git commit -m More").unwrap();
+        agent.finish("The real last reply.").unwrap();
+        assert_eq!(project.slots("HEAD")[0]["files_touched"], json!(["more"]));
+        assert!(project.ok(&["show"]).contains("The real last reply."));
+    }
+}

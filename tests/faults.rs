@@ -92,7 +92,7 @@ fn a_disk_that_takes_no_byte_blocks_nothing_and_is_reported() {
     assert!(limited("git prepare-commit-msg message message").stderr.contains("Backtrail"));
     assert_eq!(project.read("message"), "Keep me\n");
     let problems = project.json(&["status"])["problems"].take();
-    assert_eq!(strings(&problems, "code"), ["hook-failed"; 2]);
+    assert_eq!(strings(&problems, "code"), ["hook-failed"]);
     assert!(problems[0]["message"].as_str().unwrap().contains("The disk may be full"));
 }
 
@@ -179,4 +179,54 @@ fn a_failing_git_hook_tells_the_user_and_never_the_model() {
     assert!(output.status.success() && output.stderr.is_empty());
     assert!(project.problem_codes().contains(&"hook-failed".into()));
     assert_eq!(strings(&project.json(&["steps"]), "kind"), ["prompt"]);
+}
+
+#[test]
+fn lost_stores_hold_up_no_later_checkpoint() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Commit").unwrap();
+    agent.shell("echo a >a; git add a; git commit -m a").unwrap();
+    project.ok(&["status"]);
+    let workers = project.without_workers();
+    fs::rename(project.state("checkpoints.git"), project.sandbox().path("lost")).unwrap();
+    drop(workers);
+    agent.finish("Done.").unwrap();
+    write_in_a_turn(&mut agent, "b", "The second file.\n");
+    agent.exit().unwrap();
+    project.ok(&["status"]);
+    project.shell("rm .git/backtrail/sessions/*");
+    project.commit_all("b");
+
+    assert!(project.ok(&["show"]).contains("> Write b"));
+    assert_eq!(project.problem_codes(), ["job-dropped"]);
+}
+
+#[test]
+fn damage_to_what_protects_privacy_stops_the_capture_and_nothing_else() {
+    for name in ["pauses.json", "known-values.json"] {
+        let project = Project::enabled();
+        fs::write(project.state(name), "{").unwrap();
+        let mut agent = project.agent();
+        write_in_a_turn(&mut agent, "a", "The agent's file.\n");
+        project.commit_all("Work");
+        assert!(!project.everything_kept().contains("Write a"), "{name}");
+        assert!(project.problem_codes().contains(&"job-failed".into()));
+        assert_eq!(strings(&project.json(&["steps"]), "kind"), ["turn", "prompt"]);
+
+        fs::remove_file(project.state(name)).unwrap();
+        assert_eq!(project.linked("HEAD"), [agent.session_id()], "{name}");
+    }
+}
+
+#[test]
+fn a_checkpoint_with_no_transcript_is_a_problem() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.hook("UserPromptSubmit", json!({"prompt": "Leave no transcript"})).unwrap();
+    project.write("a", "The agent's file.\n");
+    agent.hook("Stop", json!({})).unwrap();
+    agent.exit().unwrap();
+    project.commit_all("Work");
+    assert_eq!(project.problem_codes(), ["no-transcript"]);
 }

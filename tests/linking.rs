@@ -178,6 +178,7 @@ fn after_an_interrupted_turn_only_the_agents_files_are_linked() {
     project.shell("echo 'Written after Esc.' >mine; git add mine; git commit -m Mine");
     assert_eq!(project.linked("HEAD"), NOBODY);
     project.shell("echo '// Finished by hand.' >>code; git add code; git commit -m Code");
+    assert_eq!(project.json(&["undo", "--dry-run"])["deleted"], json!([]));
     assert_eq!(project.slots("HEAD")[0]["prompts"], json!(["Start something"]));
 }
 
@@ -263,4 +264,56 @@ fn where_turns_overlap_the_edit_calls_decide() {
     project.shell("git add quick; git commit -m Quick");
     assert_eq!(project.linked("HEAD"), [quick.session_id()]);
     assert_eq!(project.json(&["undo", "--yes"])["deleted"], json!(["slow"]));
+}
+
+#[test]
+fn a_colleagues_commit_does_not_take_the_place_of_an_aborted_one() {
+    let project = Project::enabled();
+    project.shell("git switch -c side; echo theirs >theirs; git add theirs; git commit -m Theirs; git switch main");
+    write_in_a_turn(&mut project.agent(), "code", CODE);
+    project.shell("git add code; ! GIT_EDITOR=true git commit; git merge --ff-only side");
+    assert_eq!(project.linked("HEAD"), NOBODY);
+}
+
+#[test]
+fn a_subagent_that_outlasts_its_turn_and_the_next_prompt_is_linked_and_undone() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Do it in the background").unwrap();
+    agent
+        .hook("Stop", json!({"background_tasks": [{"type": "subagent", "status": "running"}]}))
+        .unwrap();
+    project.write("code", CODE);
+    assert_eq!(project.json(&["undo", "--dry-run"])["deleted"], json!(["code"]));
+    agent.prompt("Meanwhile, a question").unwrap();
+    agent.finish("An answer.").unwrap();
+    project.commit_all("From the background");
+    assert_eq!(project.slots("HEAD")[0]["prompts"][0], "Do it in the background");
+}
+
+#[test]
+fn a_killed_turn_owns_what_its_command_or_subagent_did_late() {
+    let late = || thread::sleep(Duration::from_millis(2100));
+    for by_subagent in [false, true] {
+        let project = Project::enabled();
+        let mut agent = project.agent();
+        agent.prompt("Take long").unwrap();
+        if by_subagent {
+            let killed = agent.subagent("Slowly", |sub| {
+                late();
+                sub.write("README", "Wrecked.\n").and(Err(std::io::ErrorKind::Interrupted.into()))
+            });
+            killed.unwrap_err();
+        } else {
+            agent
+                .hook("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "slow"}}))
+                .unwrap();
+            late();
+            project.write("README", "Wrecked.\n");
+        }
+        agent.exit().unwrap();
+        assert_eq!(project.json(&["undo", "--dry-run"])["written"], json!(["README"]));
+        project.commit_all("Wrecked");
+        assert_eq!(project.linked("HEAD"), [agent.session_id()]);
+    }
 }

@@ -71,3 +71,16 @@ fn pausing_needs_recording_to_be_on() {
         "--- stderr ---\nError: Backtrail is not enabled in this repository.\nHint: Run `backtrail enable`.\n[exit 1]\n"
     );
 }
+
+#[test]
+fn a_turn_that_talks_through_a_pause_is_not_staged_raw() {
+    let project = Project::enabled();
+    let _workers = project.without_workers();
+    let mut agent = project.agent();
+    agent.prompt("Talk").unwrap();
+    project.ok(&["pause"]);
+    agent.say("Something confidential").unwrap();
+    project.ok(&["unpause"]);
+    agent.exit().unwrap();
+    project.shell("! grep -r confidential ../.backtrail.noindex");
+}

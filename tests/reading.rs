@@ -41,16 +41,15 @@ fn a_commit_reads_as_a_story() {
     > Add a greeting.
     > Keep it short.
 
-      I will look around first.
-      Read README, notes
-      Edited greet.sh
-      Ran seq 8; sh greet.sh | grep Hello (failed)
+      • Read README, notes
+      • Edited greet.sh
+      • Ran seq 8; sh greet.sh | grep Hello (failed)
 
       The greeting is in greet.sh, but its check fails.
 
     > Fix the spelling
 
-      Delegated Correct greet.sh
+      • Delegated: Correct greet.sh
 
       Fixed.
 
@@ -92,13 +91,14 @@ fn a_transcript_can_be_read_whole_or_in_part() {
 
       I will look around first.
 
-      Read README
+      • Read README
         | A project.
-      Read notes
+      • Read notes
         | An earlier commit.
-      Write greet.sh
-        | File written.
-      Bash seq 8; sh greet.sh | grep Hello (failed)
+      • Write greet.sh
+        content:
+          echo Helo
+      • Bash seq 8; sh greet.sh | grep Hello (failed)
         | 1
         | 2
         | 3
@@ -111,7 +111,7 @@ fn a_transcript_can_be_read_whole_or_in_part() {
 
     > Fix the spelling
 
-      Agent Correct greet.sh
+      • Agent Correct greet.sh
         | The task is done.
 
       Fixed.

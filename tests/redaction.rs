@@ -86,12 +86,22 @@ fn the_filter_needs_no_repository_and_keeps_all_other_bytes() {
     assert_eq!(redact(&around(&fake_token())).success().raw_stdout, around("REDACTED"));
     assert!(!sandbox.home().join(".backtrail.noindex").exists());
 
-    let utf16: Vec<u8> =
-        format!("\u{feff}{}", fake_token()).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let refused = redact(&utf16);
-    assert!(
-        refused.code == Some(1) && refused.stdout.is_empty() && refused.stderr.contains("UTF-16")
-    );
+    let encoded = |mark: &str, unit: fn(u16) -> [u8; 2]| {
+        format!("{mark}{}", fake_token()).encode_utf16().flat_map(unit).collect()
+    };
+    let forms: [(Vec<u8>, _); 4] = [
+        (encoded("\u{feff}", u16::to_le_bytes), "UTF-16"),
+        (encoded("", u16::to_le_bytes), "UTF-16LE"),
+        (encoded("", u16::to_be_bytes), "UTF-16BE"),
+        (b"\x1f\x8b\x08".to_vec(), "gzip"),
+    ];
+    for (input, named) in forms {
+        let refused = redact(&input);
+        assert!(
+            refused.code == Some(1) && refused.stdout.is_empty() && refused.stderr.contains(named),
+            "{refused}"
+        );
+    }
 }
 
 #[test]
@@ -102,4 +112,12 @@ fn a_line_that_cannot_be_cleaned_is_left_out() {
     let output = project.run(&["redact", "text"]);
     assert_eq!((output.code, &*output.stdout), (Some(1), "before\n\nafter\n"));
     assert!(output.stderr.contains("capitals") && !output.stderr.contains("TOPSECRET"));
+}
+
+#[test]
+fn a_steps_label_never_ends_in_half_a_secret() {
+    let project = Project::enabled();
+    let token = fake_token();
+    project.agent().prompt(&format!("{} {token}", "x".repeat(205))).unwrap();
+    assert!(!project.ok(&["steps", "--json"]).contains(&token[..12]));
 }

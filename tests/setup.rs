@@ -52,8 +52,6 @@ fn enable_says_what_it_did_and_status_agrees() {
       Checkpoints  0, kept in this clone only
       Sessions     1, in ~/.backtrail.noindex
       Active       Claude Code session ########, idle, last heard just now
-    --- stderr ---
-    Claude Code runs hooks only once you have told it to trust this folder. Answer yes when it asks; `claude -p` does not ask.
     ");
     let status = project.json(&["status"]);
     assert_eq!(

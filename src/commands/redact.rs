@@ -30,11 +30,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     };
     let mut start = Vec::new();
     input.by_ref().take(SNIFF_LENGTH).read_to_end(&mut start)?;
-    if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
-        return Err(CommandError::new(
-            "the input is UTF-16, in which secrets would go unnoticed",
-            "Convert it first: `iconv -f UTF-16 -t UTF-8`.",
-        ));
+    if let Some((form, remedy)) = unreadable_form(&start) {
+        let message = format!("the input is {form}, in which secrets would go unnoticed");
+        return Err(CommandError::new(message, format!("Pass it through `{remedy}` first.")));
     }
     let no_places = Places::default();
     let places = backtrail_agents::by_content(&start).map_or(&no_places, |agent| agent.places());
@@ -61,4 +59,23 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         ui.note(format_args!("Masked {}.", words::count(stream.counts().replacements, "secret")));
     }
     if left_out == 0 { Ok(()) } else { Err(CommandError::Finding) }
+}
+
+/// Recognises text in a form that hides it from the redactor, and names a command that undoes that.
+fn unreadable_form(start: &[u8]) -> Option<(&'static str, &'static str)> {
+    let every_other_is_nul = |first: usize| {
+        let mut pairs =
+            start.chunks_exact(2).take(8).filter(|pair| pair[first] == 0 && pair[1 - first] != 0);
+        pairs.nth(5).is_some()
+    };
+    match start {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(("UTF-16", "iconv -f UTF-16 -t UTF-8")),
+        _ if every_other_is_nul(1) => Some(("UTF-16", "iconv -f UTF-16LE -t UTF-8")),
+        _ if every_other_is_nul(0) => Some(("UTF-16", "iconv -f UTF-16BE -t UTF-8")),
+        [0x1f, 0x8b, ..] => Some(("compressed", "gzip -dc")),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(("compressed", "zstd -dc")),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(("compressed", "xz -dc")),
+        [b'P', b'K', 3, 4, ..] => Some(("a zip archive", "funzip")),
+        _ => None,
+    }
 }

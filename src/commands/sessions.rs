@@ -57,7 +57,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
                 style::FAINT,
                 &format_args!("{:>6} tokens  ", words::rounded(summary.token_usage.total_tokens())),
             ),
-            (style::PLAIN, &words::one_line(title, ui.width().saturating_sub(54))),
+            (style::PLAIN, &words::one_line(title, ui.width().saturating_sub(54).max(20))),
         ])?;
     }
     Ok(())

@@ -1,15 +1,15 @@
 use backtrail_checkpoint::{Checkpoint, CheckpointId, Session};
 use backtrail_corpus::Record;
-use backtrail_recorder::{Conversation, LinkedCommit, Recorder, Selection, Target};
+use backtrail_recorder::{Conversation, LinkedCommit, Recorder, Target};
 use backtrail_steps::SavedStep;
 use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
-use crate::render;
-use crate::render::conversation::{Detail, Narrator};
+use crate::render::page::Page;
 use crate::render::steps::{Labeller, marked};
+use crate::render::{self, story};
 use crate::ui::{Ui, style, words};
 
 /// How many of a commit's files are listed before its story.
@@ -126,12 +126,16 @@ fn write_slot(
     let (record, prompts) = (&session.record, checkpoint.prompts(session.slot)?);
     ui.say("")?;
     ui.line(&[(style::STRONG, &render::session_facts(record, prompts.len()))])?;
-    let mut narrator = Narrator::new(ui, Detail::Story, Some(recorder.repo().work_tree()));
+    let mut page = Page::new(ui, Some(recorder.repo().work_tree()));
     if let Some(summary) = &record.summary {
-        narrator.paragraph(style::PLAIN, &format!("{} {}", summary.intent, summary.outcome))?;
+        page.paragraph(
+            style::PLAIN,
+            "  ",
+            &format!("{} {}", summary.intent, summary.outcome),
+            usize::MAX,
+        )?;
     }
-    narrator.tell(Conversation::Slot(checkpoint, session), Selection { part: true, all: false })?;
-    narrator.other_prompts(&prompts)?;
+    story::tell(page, Conversation::Slot(checkpoint, session), &prompts)?;
     ui.say("")?;
     let slot = if checkpoint.sessions().len() > 1 {
         format!(" --slot {}", session.slot)
@@ -164,8 +168,11 @@ fn write_session(
         style::FAINT,
         &format_args!("{agent}, {tokens} tokens, last active {}", words::ago(summary.updated_at)),
     )])?;
-    let mut narrator = Narrator::new(ui, Detail::Story, Some(recorder.repo().work_tree()));
-    narrator.tell(Conversation::Record(record), Selection { part: true, all: false })?;
+    story::tell(
+        Page::new(ui, Some(recorder.repo().work_tree())),
+        Conversation::Record(record),
+        &[],
+    )?;
     let ids: Vec<&CheckpointId> = checkpoints.iter().map(Checkpoint::id).collect();
     let held = if ids.is_empty() {
         "No commit is linked to it.".to_owned()

@@ -22,7 +22,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     // Whatever stops these from being read is among the problems.
     let agents = recorder.agents().unwrap_or_default();
     let sessions = recorder.active_sessions()?;
-    let paused_since = recorder.paused_since()?;
+    let paused_since = recorder.paused_since().unwrap_or_default();
 
     if args.json.wanted {
         let agent = |status: &AgentStatus| json!({"agent": status.agent.name(), "installed": status.hooks.is_working()});
@@ -63,7 +63,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         )?;
     }
     render::problems(ui, &problems, true)?;
-    render::agent_notes(ui, &agents);
+    // Once steps are being taken, the agent has what it needs.
+    if !recorder.steps().latest().is_ok_and(|latest| latest.is_some()) {
+        render::agent_notes(ui, &agents);
+    }
     match (recorder.is_enabled(), paused_since) {
         (false, _) => ui.hint("Run `backtrail enable` to start."),
         (true, Some(_)) => ui.hint("Run `backtrail unpause` to record again."),

@@ -8,7 +8,7 @@ use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
 use crate::render;
-use crate::render::conversation::{Detail, Narrator};
+use crate::render::page::Page;
 use crate::ui::{Ui, style, words};
 
 /// Print a conversation in full
@@ -41,6 +41,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let file = context.dir.join(&args.name);
     if file.is_file() {
         return write(args, ui, None, Conversation::File(&file));
+    }
+    if file.exists() && !file.is_dir() {
+        let message =
+            format!("a transcript is read more than once, so {} must be a regular file", args.name);
+        return Err(CommandError::new(message, "Save it to a file first."));
     }
     let recorder = context.caught_up(ui)?;
     let target = recorder.resolve(&args.name)?;
@@ -107,9 +112,8 @@ fn write(
         (conversation.agent()?.display_name(), words::rounded(usage.total_tokens()));
     let heading = format!("{agent} session {}, {tokens} tokens", session_id.unwrap_or_default());
     ui.line(&[(style::STRONG, &heading)])?;
-    let detail = if args.all { Detail::Everything } else { Detail::Transcript };
     let work_tree = recorder.map(|recorder| recorder.repo().work_tree());
-    Narrator::new(ui, detail, work_tree).tell(conversation, selection)
+    render::transcript::write(Page::new(ui, work_tree), conversation, selection)
 }
 
 /// Streams the messages, since there may be gigabytes of them.

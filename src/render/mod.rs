@@ -1,8 +1,10 @@
 //! Output that more than one command shares.
 
-pub(crate) mod conversation;
+pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod steps;
+pub(crate) mod story;
+pub(crate) mod transcript;
 
 use std::fmt::Display;
 use std::io;

@@ -22,6 +22,7 @@ use self::escape::{inert, inert_json};
 use crate::error::CommandResult;
 
 const DEFAULT_WIDTH: usize = 100;
+const MIN_WIDTH: usize = 40;
 
 /// A run of text in one style.
 pub(crate) type Piece<'a> = (Style, &'a dyn Display);
@@ -56,11 +57,16 @@ impl Ui {
         if !self.to_terminal || self.pager.is_some() {
             return;
         }
-        let mut command = Command::new("sh");
-        command.arg("-c").arg(pager).stdin(Stdio::piped());
-        if self.env.get("LESS").is_none() {
-            command.env("LESS", "FRX");
+        let words = shlex::split(&pager.to_string_lossy()).unwrap_or_default();
+        let program = words.iter().find(|word| !word.contains('='));
+        if program.is_none_or(|program| self.env.find_program(program).is_none()) {
+            return self.warn(format_args!("The pager `{}` was not found.", pager.display()));
         }
+        // Whatever else the user wants of less, it must pass colours on.
+        let less_options =
+            self.env.get("LESS").map_or("FRX".into(), |own| format!("-R {}", own.display()));
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(pager).env("LESS", less_options).stdin(Stdio::piped());
         // Without a pager the results still reach the terminal.
         if let Ok(mut child) = command.spawn() {
             self.out = BufWriter::new(Box::new(child.stdin.take().expect("stdin is piped")));
@@ -147,6 +153,11 @@ impl Ui {
         write_pieces(&mut stderr, self.colour && self.has_audience(), pieces).ok();
     }
 
+    /// Whether the results go to a terminal.
+    pub(crate) fn shows_results(&self) -> bool {
+        self.to_terminal
+    }
+
     /// Whether somebody is watching standard error.
     pub(crate) fn has_audience(&self) -> bool {
         io::stderr().is_terminal()
@@ -182,7 +193,7 @@ impl Ui {
     /// How many columns a line of results should use.
     pub(crate) fn width(&self) -> usize {
         let size = terminal_size::terminal_size().filter(|_| self.to_terminal);
-        size.map_or(DEFAULT_WIDTH, |(width, _)| usize::from(width.0).max(60))
+        size.map_or(DEFAULT_WIDTH, |(width, _)| usize::from(width.0).max(MIN_WIDTH))
     }
 
     /// A path for people, with the home directory as `~`.

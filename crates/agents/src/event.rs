@@ -13,9 +13,7 @@ pub struct Event {
     pub transcript_path: Option<PathBuf>,
     /// The agent's working directory, as an absolute path. It follows the agent's `cd`.
     pub cwd: Option<PathBuf>,
-    /// The model in use, which only some events name.
-    pub model: Option<String>,
-    /// How many tokens that model can hold.
+    /// How many tokens the model can hold, which only some events say.
     pub context_window_size: Option<u64>,
     /// What happened.
     pub kind: EventKind,
@@ -54,10 +52,6 @@ pub enum EventKind {
     TaskEnd {
         /// The agent's id for the subagent. It is safe as a file name.
         agent_id: String,
-        /// The kind of subagent.
-        agent_type: Option<String>,
-        /// The text of its last reply.
-        last_reply: Option<String>,
     },
     /// The conversation is about to be compacted, which may rewrite the transcript.
     BeforeCompaction,

@@ -33,11 +33,7 @@ fn real_payloads_become_events() {
             EventKind::BeforeShell {
                 command: "echo s > s.txt; git add s.txt; git commit -qm sub".into()
             },
-            EventKind::TaskEnd {
-                agent_id: "a54bd1aa4988e2086".into(),
-                agent_type: Some("general-purpose".into()),
-                last_reply: Some("SUB_DONE".into()),
-            },
+            EventKind::TaskEnd { agent_id: "a54bd1aa4988e2086".into() },
             EventKind::TurnEnd { last_reply: Some("FINAL5".into()), subagents_running: false },
             EventKind::SessionEnd,
         ]
@@ -49,10 +45,7 @@ fn real_payloads_become_events() {
     let stop = &events[4];
     assert!(stop.transcript_path.as_ref().unwrap().ends_with(format!("{}.jsonl", stop.session_id)));
     assert_eq!(stop.cwd, Some("/home/dev/project".into()));
-    assert_eq!(
-        (stop.model.as_deref(), stop.context_window_size),
-        (Some("claude-opus-5-6"), Some(1_000_000))
-    );
+    assert_eq!(stop.context_window_size, Some(1_000_000));
     assert!(!format!("{events:?}").contains("PROMPT5"));
 }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 
 use crate::record::{
     Attribution, LinkedCommit, RedactionCounts, SessionMetrics, SessionRecord, SkillEvent, Summary,
@@ -79,6 +80,8 @@ pub struct BackfillTranscript {
     pub transcript: Option<Source>,
     /// The new prompts.
     pub prompts: Vec<Redacted>,
+    /// The new lines of the story.
+    pub story: Vec<Range<u64>>,
     /// The new skill events.
     pub skill_events: Vec<SkillEvent>,
     /// The new usage of this checkpoint's whole part.
@@ -105,6 +108,7 @@ impl BackfillTranscript {
             session_id,
             transcript: None,
             prompts: Vec::new(),
+            story: Vec::new(),
             skill_events: Vec::new(),
             token_usage: None,
             session_metrics: None,

@@ -163,8 +163,8 @@ impl Repository {
             git = git.env("GIT_INDEX_FILE", index);
         }
         let base = base.unwrap_or_else(|| self.format.empty_tree()).to_string();
-        let args = ["diff-index", "--cached", "--raw", "-z", "--no-renames", &base, "--"];
-        parse_raw(&git.args(args).run()?)
+        let args = ["diff-index", "--cached", "--raw", "-z", "--no-renames"];
+        parse_raw(&git.args(args).args(["--ita-invisible-in-index", &base, "--"]).run()?)
     }
 }
 

@@ -10,6 +10,7 @@ use std::io::{Seek as _, SeekFrom};
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
+use backtrail_agents::SideFormat;
 use backtrail_fs::{Context as _, open_regular};
 use jiff::{SignedDuration, Timestamp};
 
@@ -18,6 +19,8 @@ use crate::session::{Origin, Rival, Turn, Visit};
 
 /// A tool goes on writing for a moment after the last record about it.
 const AFTERGLOW: SignedDuration = SignedDuration::from_secs(2);
+/// A command with no recorded result may have run until the agent's own time-out.
+const LONGEST_COMMAND: SignedDuration = SignedDuration::from_mins(10);
 
 /// How it is known that an agent was at work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +29,15 @@ pub(crate) enum Evidence {
     Present,
     /// There is only its transcript to go by.
     Recorded,
+}
+
+/// Who changed a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Author {
+    Turn,
+    /// The turn edited it, and so has somebody else.
+    Both,
+    Other,
 }
 
 /// What is known of an agent's work during one visit.
@@ -47,25 +59,28 @@ impl Activity {
     ) -> Result<Option<Self>> {
         let mut rivals_edits = BTreeSet::new();
         for Rival { origin, offset } in &visit.rivals {
-            rivals_edits.extend(edits(origin, *offset)?);
+            rivals_edits.extend(Traces::read(origin, *offset, visit.since)?.edits);
         }
-        let until = match (evidence, &origin.transcript) {
-            (Evidence::Recorded, Some(path)) => {
-                let last_sign = last_sign_of_life(origin, path)?.unwrap_or(visit.since);
-                last_sign.checked_add(AFTERGLOW).ok()
-            }
-            _ => None,
-        };
-        if until.is_none() && rivals_edits.is_empty() {
+        let is_silent = evidence == Evidence::Recorded && origin.transcript.is_some();
+        if !is_silent && rivals_edits.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Self { until, own_edits: edits(origin, turn.start_offset)?, rivals_edits }))
+        let Traces { edits: own_edits, last_sign } =
+            Traces::read(origin, turn.start_offset, visit.since)?;
+        let until = match turn.command_started_at.filter(|started| *started >= last_sign) {
+            Some(unanswered) => unanswered.checked_add(LONGEST_COMMAND),
+            None => last_sign.checked_add(AFTERGLOW),
+        };
+        Ok(Some(Self { until: until.ok().filter(|_| is_silent), own_edits, rivals_edits }))
     }
 
-    /// Whether a change to `path` is the agent's.
-    pub(crate) fn accounts_for(&self, path: &Path) -> bool {
-        let in_time = || self.until.is_none_or(|until| change_time(path) <= until);
-        self.own_edits.contains(path) || (!self.rivals_edits.contains(path) && in_time())
+    pub(crate) fn author_of(&self, path: &Path) -> Author {
+        let is_late = self.until.is_some_and(|until| change_time(path) > until);
+        match (self.own_edits.contains(path), is_late || self.rivals_edits.contains(path)) {
+            (_, false) => Author::Turn,
+            (true, true) => Author::Both,
+            (false, true) => Author::Other,
+        }
     }
 }
 
@@ -76,16 +91,33 @@ pub(crate) fn change_time(path: &Path) -> Timestamp {
     time.unwrap_or_default()
 }
 
-fn last_sign_of_life(origin: &Origin, transcript: &Path) -> Result<Option<Timestamp>> {
-    let Some(file) = open_regular(transcript)? else { return Ok(None) };
-    Ok(origin.key.agent()?.last_activity(&file, u64::MAX).context("read", transcript)?)
+/// What a session's transcripts show of its recent work.
+struct Traces {
+    /// The files that its edit tools wrote.
+    edits: BTreeSet<PathBuf>,
+    last_sign: Timestamp,
 }
 
-/// The files that a session's edit tools have written since its transcript had `offset` bytes.
-fn edits(origin: &Origin, offset: u64) -> Result<BTreeSet<PathBuf>> {
-    let Some(path) = &origin.transcript else { return Ok(BTreeSet::new()) };
-    let Some(mut file) = open_regular(path)? else { return Ok(BTreeSet::new()) };
-    file.seek(SeekFrom::Start(offset)).context("read", path)?;
-    let digest = origin.key.agent()?.digest(&mut file, 1, None).context("read", path)?;
-    Ok(digest.written_paths.into_iter().map(PathBuf::from).collect())
+impl Traces {
+    /// Reads the transcript from `offset`, and those of the subagents that wrote after `since`.
+    fn read(origin: &Origin, offset: u64, since: Timestamp) -> Result<Self> {
+        let mut traces = Self { edits: BTreeSet::new(), last_sign: since };
+        let Some(transcript) = &origin.transcript else { return Ok(traces) };
+        let agent = origin.key.agent()?;
+        let mut subagents = agent.side_files(transcript)?;
+        subagents.retain(|file| {
+            file.format == SideFormat::JsonLines && change_time(&file.path) >= since
+        });
+        for (path, offset) in
+            subagents.iter().map(|file| (&file.path, 0)).chain([(transcript, offset)])
+        {
+            let Some(mut file) = open_regular(path)? else { continue };
+            let last_sign = agent.last_activity(&file, u64::MAX).context("read", path)?;
+            traces.last_sign = traces.last_sign.max(last_sign.unwrap_or(since));
+            file.seek(SeekFrom::Start(offset)).context("read", path)?;
+            let digest = agent.digest(&mut file, 1, None).context("read", path)?;
+            traces.edits.extend(digest.written_paths.into_iter().map(PathBuf::from));
+        }
+        Ok(traces)
+    }
 }

@@ -1,6 +1,7 @@
 //! One way to read a transcript, wherever it is kept.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use backtrail_agents::{Agent, SNIFF_LENGTH};
@@ -99,7 +100,7 @@ impl Conversation<'_> {
         let outline = self.outline(agent, selection)?;
         let mut hidden = 0;
         let findings = agent.messages(&mut self.bytes()?, 1, &mut |message| {
-            if message.line < outline.first_line
+            if !outline.is_wanted(message.line)
                 || (message.kind == MessageKind::Context && !selection.all)
             {
                 return Ok(());
@@ -113,32 +114,23 @@ impl Conversation<'_> {
         Ok(Reading { findings, hidden })
     }
 
-    /// Finds out, in a pass of its own, what the selection leaves out.
+    /// Finds out what the selection leaves out, in a pass of its own if need be.
     fn outline(&self, agent: &dyn Agent, selection: Selection) -> Result<Outline> {
-        let part_start = match self {
-            Self::Slot(_, session) if selection.part => session.record.transcript_start(),
-            _ => 0,
-        };
         let mut outline = Outline::default();
-        if selection.all && part_start == 0 {
+        if let (Self::Slot(_, Session { record, .. }), true) = (self, selection.part) {
+            outline.wanted.clone_from(&record.story);
+            if outline.wanted.is_empty() {
+                outline.wanted.push(record.transcript_start()..u64::MAX);
+            }
+        }
+        if selection.all {
             return Ok(outline);
         }
-        let mut part_has_begun = part_start == 0;
         let mut note = |message: Message| {
-            if let Some(from) = message.abandons_from.filter(|_| !selection.all) {
-                outline.dead.push(from..message.line);
-            }
+            outline.dead.extend(message.abandons_from.map(|from| from..message.line));
             // A checkpoint's part is what made its commit, compacted or not.
-            if message.kind == MessageKind::Compaction && !selection.all && !selection.part {
+            if message.kind == MessageKind::Compaction && !selection.part {
                 outline.dead.push(0..message.line);
-            }
-            // A part that starts in mid-turn, or is empty, goes back to that turn's prompt.
-            if !part_has_begun {
-                if message.is_prompt() {
-                    outline.first_line = message.line;
-                }
-                part_has_begun = message.line > part_start
-                    && (message.is_prompt() || !message.tool_calls.is_empty());
             }
             Ok(())
         };
@@ -149,12 +141,17 @@ impl Conversation<'_> {
 
 #[derive(Default)]
 struct Outline {
-    first_line: u64,
+    /// The lines to read, counted from 0. With none, all.
+    wanted: Vec<Range<u64>>,
     /// The lines of messages that the agent would no longer send to the model.
-    dead: Vec<std::ops::Range<u64>>,
+    dead: Vec<Range<u64>>,
 }
 
 impl Outline {
+    fn is_wanted(&self, line: u64) -> bool {
+        self.wanted.is_empty() || self.wanted.iter().any(|range| range.contains(&(line - 1)))
+    }
+
     fn is_live(&self, line: u64) -> bool {
         !self.dead.iter().any(|range| range.contains(&line))
     }

@@ -1,8 +1,6 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::SessionKey;
-
 /// The result of an operation of the recorder.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,6 +18,8 @@ pub enum Error {
     UnknownSetting { name: String },
     #[error("`{name}` is no commit, checkpoint, session or step")]
     UnknownRef { name: String },
+    #[error("git knows no revisions `{revisions}`")]
+    UnknownRevisions { revisions: String },
     #[error("`{name}` could be {}", candidates.join(" or "))]
     AmbiguousRef { name: String, candidates: Vec<String> },
     #[error("{}`{key}` must be {expected}", path.as_ref().map(|p| format!("in {}, ", p.display())).unwrap_or_default())]
@@ -34,8 +34,6 @@ pub enum Error {
     Transcript(#[source] io::Error),
     #[error("the transcript is in no format that Backtrail knows")]
     UnknownFormat,
-    #[error("nothing is known of {session}")]
-    SessionForgotten { session: SessionKey },
     #[error("Backtrail has a bug, and stopped")]
     Panicked,
     #[error(transparent)]
@@ -83,6 +81,9 @@ impl Error {
             }
             Self::SettingValue { path: None, .. } => {
                 "`backtrail config list` shows the present values."
+            }
+            Self::UnknownRevisions { .. } => {
+                "Name commits or ranges, such as `main..HEAD`. Paths are not taken."
             }
             Self::UnknownFormat => {
                 "It reads Claude Code's transcripts, which are JSON Lines in UTF-8."

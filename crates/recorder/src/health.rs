@@ -77,6 +77,7 @@ impl Recorder {
         let mut problems = self.problems().list()?;
         problems.extend(checked("rewind-interrupted", self.check_rewind()));
         problems.extend(checked("settings", self.check_settings()));
+        problems.extend(checked("state-damaged", self.paused_since().map(|_| Vec::new())));
         if self.is_enabled() {
             problems.extend(checked("agent-hooks", self.check_agent_hooks()));
             problems.extend(checked("git-hooks", self.check_git_hooks()));

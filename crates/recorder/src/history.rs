@@ -145,7 +145,12 @@ impl Recorder {
         let listing = match (revisions, self.head().commit) {
             ([], None) => Vec::new(),
             ([], Some(head)) => git.args([&head.to_string(), "--"]).run()?,
-            _ => git.arg("--").run()?,
+            _ => git.arg("--").run().map_err(|error| match error {
+                backtrail_git::Error::Failed { code: Some(128), .. } => {
+                    Error::UnknownRevisions { revisions: revisions.join(" ") }
+                }
+                error => error.into(),
+            })?,
         };
         let ids = listing.lines().map(ObjectId::from_hex).collect::<Result<Vec<_>, _>>()?;
         let (mut objects, untrailered) = (self.repo().objects(), Untrailered::load(self.state())?);

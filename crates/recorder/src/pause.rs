@@ -30,6 +30,11 @@ impl Pauses {
         Ok(load_document(&state.pauses())?.unwrap_or_default())
     }
 
+    /// Reads them for a hook, which takes its step even if that fails. No capture would go on.
+    pub(crate) fn load_for_hook(state: &StateDir) -> Self {
+        Self::load(state).unwrap_or_default()
+    }
+
     pub(crate) fn is_paused(&self) -> bool {
         self.since.is_some()
     }
@@ -68,9 +73,13 @@ impl Recorder {
         }
         pauses.since = Some(Timestamp::now());
         save_document(&self.state().pauses(), &pauses)?;
-        LiveSession::load_all(self.state())?
-            .into_iter()
-            .try_for_each(|live| self.end_session(live))?;
+        for live in LiveSession::load_all(self.state())? {
+            // A turn that is running may go on without another hook.
+            if live.running_turn().is_some() {
+                pauses.hear(self.state(), &live.origin.key)?;
+            }
+            self.end_session(live)?;
+        }
         Ok(true)
     }
 

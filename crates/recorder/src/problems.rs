@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::state::{documents_in, file_name};
-use crate::{Result, StateDir};
+use crate::{Error, Result, StateDir};
 
 /// The hint for a failure that is over, and that can only be acknowledged.
 pub(crate) const ACKNOWLEDGE: &str =
@@ -37,6 +37,12 @@ impl Problem {
     /// Describes a problem.
     pub fn new(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into(), hint: hint.into(), at: None }
+    }
+
+    /// Describes a failure that is over, and cannot be made good by trying again.
+    pub(crate) fn past(activity: &str, error: &Error) -> Self {
+        let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
+        Self::new(error.code(), format!("{activity} failed: {}.", describe(error)), hint)
     }
 }
 
@@ -102,6 +108,9 @@ impl Problems {
             problems.push(Problem { at, ..Problem::new("hook-missed", message, ACKNOWLEDGE) });
         }
         problems.sort_by_key(|problem| problem.at);
+        problems.dedup_by(|later, earlier| {
+            (&later.code, &later.message) == (&earlier.code, &earlier.message)
+        });
         Ok(problems)
     }
 

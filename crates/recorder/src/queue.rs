@@ -86,8 +86,6 @@ impl Capture {
 pub(crate) struct Committed {
     pub(crate) reservation: Reservation,
     pub(crate) head: ObjectId,
-    /// Whether a hook announced `head` as new, so that it counts even without a trailer.
-    pub(crate) announced: bool,
 }
 
 /// One session's share of a commit.

@@ -49,6 +49,11 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// Describes a session whose files are not known yet.
+    pub(crate) fn new(key: SessionKey, work_tree: &Path) -> Self {
+        Self { key, transcript: None, work_tree: work_tree.to_owned(), context_window_size: None }
+    }
+
     /// The transcript's length now. One that is not written yet has none.
     pub(crate) fn transcript_length(&self) -> u64 {
         let metadata = self.transcript.as_ref().and_then(|path| path.metadata().ok());
@@ -60,11 +65,14 @@ impl Origin {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub(crate) id: String,
-    /// The start of the prompt, unredacted, which labels the turn's steps.
-    pub(crate) prompt: String,
+    /// The start of the prompt, unredacted, unless recording began after it.
+    pub(crate) prompt: Option<String>,
     /// The transcript's length when the turn began.
     pub(crate) start_offset: u64,
+    /// Whether the agent or one of its subagents may still be at work.
     pub(crate) running: bool,
+    /// When its latest shell command was let go ahead.
+    pub(crate) command_started_at: Option<Timestamp>,
     /// The work trees that it has entered.
     pub(crate) visits: Vec<Visit>,
 }

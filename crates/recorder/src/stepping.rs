@@ -7,7 +7,7 @@ use backtrail_steps::{Captured, GcReport, Options, Plan, Progress, SavedStep, Sn
 use bstr::BString;
 use jiff::Timestamp;
 
-use crate::activity::{Activity, Evidence};
+use crate::activity::{Activity, Author, Evidence};
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Origin, Turn};
@@ -15,6 +15,15 @@ use crate::{Problem, Recorder, Result, Settings};
 
 /// The longest that a step keeps the agent waiting. The worker saves what is left.
 const STEP_BUDGET: Duration = Duration::from_secs(2);
+
+/// The files that changed during a turn by another hand.
+#[derive(Debug, Default)]
+pub(crate) struct Bystanders {
+    /// Those that hold none of the turn's work.
+    pub(crate) foreign: Vec<BString>,
+    /// Those that hold work which undoing the turn would take along.
+    pub(crate) spared_by_undo: Vec<BString>,
+}
 
 impl Recorder {
     /// Saves the whole work tree, however long that takes, so that later steps are quick.
@@ -47,40 +56,40 @@ impl Recorder {
             let is_this_turn =
                 |running: &&Turn| turn.first.step.context.turn_id.as_ref() == Some(&running.id);
             if let Some(running) = live.running_turn().filter(is_this_turn) {
-                turn.bystanders.extend(self.spared_by_undo(&self.bystanders(
-                    &live.origin,
-                    running,
-                    Evidence::Recorded,
-                )?));
+                turn.bystanders.extend(
+                    self.bystanders(&live.origin, running, Evidence::Recorded)?.spared_by_undo,
+                );
             }
         }
         Ok(self.steps().plan_undo(&turn)?)
     }
 
-    /// Lists the files that have changed during a turn, but not by the agent's doing.
+    /// Finds the files that have changed during a turn by another hand.
     pub(crate) fn bystanders(
         &self,
         origin: &Origin,
         turn: &Turn,
         evidence: Evidence,
-    ) -> Result<Vec<BString>> {
-        let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(Vec::new()) };
-        let Some(baseline) = visit.baseline else { return Ok(Vec::new()) };
-        let Some(activity) = Activity::of(origin, turn, visit, evidence)? else {
-            return Ok(Vec::new());
+    ) -> Result<Bystanders> {
+        let mut bystanders = Bystanders::default();
+        let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(bystanders) };
+        let (Some(baseline), Some(activity)) =
+            (visit.baseline, Activity::of(origin, turn, visit, evidence)?)
+        else {
+            return Ok(bystanders);
         };
         let now = self.steps().snapshot(within_budget())?.snapshot;
-        let changed = self.steps().changes(baseline, now)?.into_iter().map(|change| change.path);
-        Ok(changed.filter(|path| !activity.accounts_for(&self.path_of(path))).collect())
-    }
-
-    /// Leaves deletions out: they are only roughly dated, and bringing a file back loses nothing.
-    pub(crate) fn spared_by_undo(&self, bystanders: &[BString]) -> Vec<BString> {
-        bystanders
-            .iter()
-            .filter(|path| self.path_of(path).symlink_metadata().is_ok())
-            .cloned()
-            .collect()
+        for change in self.steps().changes(baseline, now)? {
+            let author = activity.author_of(&self.path_of(&change.path));
+            // A deletion is only roughly dated, and bringing a file back loses nothing.
+            if author != Author::Turn && change.after.is_some() {
+                bystanders.spared_by_undo.push(change.path.clone());
+            }
+            if author == Author::Other {
+                bystanders.foreign.push(change.path);
+            }
+        }
+        Ok(bystanders)
     }
 
     /// Takes a step within the time that a hook has.
@@ -90,7 +99,10 @@ impl Recorder {
             // The transcript is still recorded, and must be redacted as well as ever.
             Err(error) => return self.remember_secrets(&[]).and(Err(error.into())),
         };
-        self.follow_up(&captured)?;
+        // The step stands, and its turn must know of it.
+        if let Err(error) = self.follow_up(&captured) {
+            self.problems().report("step", &Problem::past("The work after a step", &error))?;
+        }
         Ok(captured.snapshot)
     }
 

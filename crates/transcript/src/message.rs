@@ -130,8 +130,10 @@ pub enum ToolKind {
     Shell,
     /// Writes or changes a file.
     Edit,
-    /// Reads or searches files.
+    /// Reads a file.
     Read,
+    /// Looks for files, or for text in them.
+    Search,
     /// Starts a subagent.
     Task,
     /// Anything else.

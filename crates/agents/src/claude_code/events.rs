@@ -23,7 +23,6 @@ pub(super) fn parse(payload: &[u8]) -> Result<Option<Event>> {
         session_id: id(&payload, "session_id")?,
         transcript_path: path("transcript_path"),
         cwd: path("cwd"),
-        model: text(&payload["model"]),
         context_window_size: payload["context_window"]["context_window_size"].as_u64(),
         kind,
     }))
@@ -31,7 +30,6 @@ pub(super) fn parse(payload: &[u8]) -> Result<Option<Event>> {
 
 fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let field = "hook_event_name";
-    let last_reply = || text(&payload["last_assistant_message"]);
     Ok(Some(match payload[field].as_str().ok_or(Error::PayloadIncomplete { field })? {
         "SessionStart" => EventKind::SessionStart {
             source: match payload["source"].as_str() {
@@ -54,14 +52,15 @@ fn kind(payload: &Value) -> Result<Option<EventKind>> {
         "Stop" | "StopFailure" => {
             let tasks = payload["background_tasks"].as_array();
             let subagents_running = tasks.is_some_and(|tasks| tasks.iter().any(is_running_agent));
-            EventKind::TurnEnd { last_reply: last_reply(), subagents_running }
+            EventKind::TurnEnd {
+                last_reply: text(&payload["last_assistant_message"]),
+                subagents_running,
+            }
         }
         // Compaction reports itself as a subagent with an empty type.
-        "SubagentStop" if payload["agent_type"] != "" => EventKind::TaskEnd {
-            agent_id: id(payload, "agent_id")?,
-            agent_type: text(&payload["agent_type"]),
-            last_reply: last_reply(),
-        },
+        "SubagentStop" if payload["agent_type"] != "" => {
+            EventKind::TaskEnd { agent_id: id(payload, "agent_id")? }
+        }
         "PreCompact" => EventKind::BeforeCompaction,
         "SessionEnd" => EventKind::SessionEnd,
         _ => return Ok(None),

@@ -43,7 +43,8 @@ pub(super) fn kind(name: &str) -> ToolKind {
         "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "mcp__acp__Write" | "mcp__acp__Edit" => {
             ToolKind::Edit
         }
-        "Read" | "NotebookRead" | "Glob" | "Grep" | "LS" => ToolKind::Read,
+        "Read" | "NotebookRead" | "LS" => ToolKind::Read,
+        "Glob" | "Grep" => ToolKind::Search,
         "Agent" | "Task" => ToolKind::Task,
         _ => ToolKind::Other,
     }

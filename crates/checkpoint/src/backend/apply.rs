@@ -98,6 +98,9 @@ impl Edit<'_> {
         self.add_side_files(&request.session_id, &request.tasks, &request.attachments)?;
 
         let record = &mut session.record;
+        if !request.story.is_empty() {
+            record.story.clone_from(&request.story);
+        }
         if !request.skill_events.is_empty() {
             record.skill_events.clone_from(&request.skill_events);
         }

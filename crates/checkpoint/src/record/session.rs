@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +116,15 @@ pub struct SessionRecord {
         skip_serializing_if = "is_default"
     )]
     pub(crate) format: u32,
+    /// The transcript's lines, counted from 0, that explain the commit. If there are none, those
+    /// from [`transcript_start`](Self::transcript_start) on do.
+    #[serde(
+        rename = "backtrail_story",
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub story: Vec<Range<u64>>,
     /// Without it, the loss of a transcript's last chunks could not be seen.
     #[serde(
         rename = "backtrail_chunk_count",
@@ -172,6 +183,7 @@ impl SessionRecord {
             investigate_run_id: None,
             investigate_topic: None,
             format: super::FORMAT,
+            story: Vec::new(),
             chunk_count: 0,
             prompt_lengths: Vec::new(),
             unknown: Unknown::new(),

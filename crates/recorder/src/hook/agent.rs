@@ -72,7 +72,7 @@ impl Recorder {
     fn handle(&self, agent: &dyn Agent, event: &Event) -> Result<()> {
         let _lock = self.lock_live_sessions()?;
         let key = SessionKey::new(agent, &event.session_id);
-        let mut pauses = Pauses::load(self.state())?;
+        let mut pauses = Pauses::load_for_hook(self.state());
         if pauses.is_paused() {
             return pauses.hear(self.state(), &key);
         }
@@ -93,12 +93,7 @@ impl Recorder {
     fn live_session(&self, key: SessionKey, event: &Event) -> Result<LiveSession> {
         let known = LiveSession::load(self.state(), &key)?;
         let mut live = known.unwrap_or_else(|| LiveSession {
-            origin: Origin {
-                key,
-                transcript: None,
-                work_tree: self.repo().work_tree().to_owned(),
-                context_window_size: None,
-            },
+            origin: Origin::new(key, self.repo().work_tree()),
             turn: None,
             seen_at: Timestamp::now(),
         });
@@ -117,15 +112,20 @@ impl Recorder {
             EventKind::Prompt { text, turn_id, injected } => {
                 let closed = self.close_silent_turn(live);
                 let prompt = if *injected { "(a background task reported back)" } else { text };
-                self.begin_turn(live, turn_id.as_deref(), prompt).and(closed)
+                self.begin_turn(live, turn_id.as_deref(), Some(prompt)).and(closed)
             }
             EventKind::BeforeShell { command } => self.before_shell(live, command),
-            EventKind::TurnEnd { last_reply, .. } => {
-                let stepped = self.end_turn(live);
+            EventKind::TurnEnd { last_reply, subagents_running } => {
+                let stepped = self.end_turn(live, *subagents_running);
                 let awaited_reply = last_reply.as_deref().and_then(ReplyMark::of);
-                queue(Capture { awaited_reply, ..Capture::new(live.moment()) }).and(stepped)
+                let queued = queue(Capture { awaited_reply, ..Capture::new(live.moment()) });
+                // Nothing will announce the end of what they do, so the turn ends once more, silently.
+                if let Some(turn) = &mut live.turn {
+                    turn.running = *subagents_running;
+                }
+                queued.and(stepped)
             }
-            EventKind::TaskEnd { agent_id, .. } => {
+            EventKind::TaskEnd { agent_id } => {
                 let stepped = self.end_task(live, agent_id);
                 queue(Capture::new(live.moment())).and(stepped)
             }
@@ -145,7 +145,7 @@ impl Recorder {
     /// Gets ready for a new session, and returns what its user should know.
     fn greeting(&self, program: &Path) -> Result<Option<String>> {
         self.restore_git_hooks(program)?;
-        if Pauses::load(self.state())?.is_paused() {
+        if Pauses::load_for_hook(self.state()).is_paused() {
             return Ok(Some(
                 "Recording is paused. Run `backtrail unpause` to record again.".into(),
             ));

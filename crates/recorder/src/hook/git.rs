@@ -24,14 +24,14 @@ pub fn git_hook(
     let mut outcome = match discover_if_any(env, dir) {
         Ok(None) => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
-            match Hook::from_name(name).ok_or_else(|| Error::UnknownHook { name: name.into() })? {
-                Hook::PrepareCommitMsg => recorder.before_commit(args)?,
-                Hook::CommitMsg => recorder.after_editing(args)?,
-                Hook::PostCommit | Hook::PostMerge => {
-                    recorder.submit_reservation(true)?;
+            match Hook::from_name(name) {
+                Some(Hook::PrepareCommitMsg) => recorder.before_commit(args)?,
+                Some(Hook::CommitMsg) => recorder.after_editing(args)?,
+                Some(Hook::PostCommit | Hook::PostMerge) => {
+                    recorder.submit_reservation()?;
                     return recorder.restore_agent_hooks(program);
                 }
-                Hook::PostRewrite | Hook::PrePush => {}
+                _ => return Err(Error::UnknownHook { name: name.into() }),
             }
             Ok(None)
         }),
@@ -45,13 +45,13 @@ pub fn git_hook(
 impl Recorder {
     fn before_commit(&self, args: &[OsString]) -> Result<()> {
         // A reservation that is still here belongs to a commit that failed or went unannounced.
-        self.submit_reservation(false)?;
+        self.submit_reservation()?;
         let unused = self.reservation()?.map(|reservation| reservation.id);
         self.cancel_reservation()?;
-        if Pauses::load(self.state())?.is_paused() {
+        if Pauses::load_for_hook(self.state()).is_paused() {
             return Ok(());
         }
-        let contributors = self.contributors()?;
+        let (staged, contributors) = self.contributors()?;
         if contributors.is_empty() {
             return Ok(());
         }
@@ -62,7 +62,7 @@ impl Recorder {
         };
         // A second try may reuse the first one's message, and with it the id.
         let id = unused.unwrap_or_else(CheckpointId::random);
-        self.reserve(id.clone(), contributors)?;
+        self.reserve(id.clone(), &staged, contributors)?;
         message.map_or(Ok(()), |message| self.add_trailer(message, &id))
     }
 

@@ -15,7 +15,7 @@ use backtrail_git::{Head, Repository};
 
 pub use self::agent::agent_hook;
 pub use self::git::git_hook;
-use crate::problems::{ACKNOWLEDGE, Problems, describe};
+use crate::problems::{Problems, describe};
 use crate::queue::Queue;
 use crate::{Error, Problem, Recorder, Result, StateDir};
 
@@ -49,9 +49,7 @@ fn guarded(
     let work_tree = repo.work_tree().to_owned();
     let result = catch_panic(|| work(&Recorder::new(repo, head)?));
     let message = result.unwrap_or_else(|error| {
-        let message = format!("The {name} hook failed: {}.", describe(&error));
-        let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
-        let problem = Problem::new(error.code(), message, hint);
+        let problem = Problem::past(&format!("The {name} hook"), &error);
         let news = Problems::of(&state).report(name, &problem).unwrap_or(true);
         news.then(|| format!("{} See `backtrail status`.", problem.message))
     });

@@ -9,6 +9,7 @@ use crate::activity::Evidence;
 use crate::link::path_key;
 use crate::queue::{Capture, Job, Queue, Span};
 use crate::session::{LiveSession, Origin, Turn, Visit};
+use crate::stepping::Bystanders;
 use crate::{Recorder, Result};
 
 /// How many characters of a prompt or a command label a step.
@@ -19,33 +20,40 @@ impl Recorder {
         &self,
         live: &mut LiveSession,
         id: Option<&str>,
-        prompt: &str,
+        prompt: Option<&str>,
     ) -> Result<()> {
         live.origin.work_tree = self.repo().work_tree().to_owned();
         let turn = live.turn.insert(Turn {
             id: id.map_or_else(backtrail_fs::random_hex::<6>, str::to_owned),
-            prompt: label(prompt),
+            prompt: prompt.map(label),
             start_offset: live.origin.transcript_length(),
             running: true,
+            command_started_at: None,
             visits: Vec::new(),
         });
         self.begin_visit(&live.origin, turn)
     }
 
     pub(super) fn before_shell(&self, live: &mut LiveSession, command: &str) -> Result<()> {
-        let turn = live.turn.as_mut();
-        let mut context = match turn {
+        let stepped = match &mut live.turn {
+            // Recording began in mid-turn.
+            None => self.begin_turn(live, None, None),
             Some(turn) if turn.visit_to(self.repo().work_tree()).is_none() => {
-                return self.begin_visit(&live.origin, turn);
+                self.begin_visit(&live.origin, turn)
             }
-            turn => step_context(&live.origin, turn.as_deref()),
+            Some(_) if !self.settings().step_before_shell() => self.remember_secrets(&[]).map(drop),
+            Some(turn) => {
+                let mut context = step_context(&live.origin, Some(turn));
+                context.command = Some(label(command));
+                self.take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Shell, context })
+                    .map(drop)
+            }
         };
-        if !self.settings().step_before_shell() {
-            return self.remember_secrets(&[]).map(drop);
+        // Another hook may have made the agent carry on after the end of its turn.
+        if let Some(turn) = &mut live.turn {
+            (turn.running, turn.command_started_at) = (true, Some(Timestamp::now()));
         }
-        context.command = Some(label(command));
-        self.take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Shell, context })
-            .map(drop)
+        stepped
     }
 
     pub(super) fn end_task(&self, live: &mut LiveSession, agent_id: &str) -> Result<()> {
@@ -56,29 +64,42 @@ impl Recorder {
             context,
         };
         let snapshot = self.take_step(request)?;
-        // A subagent in the background outlives its turn, whose end will not cover this work.
+        // It has outlived its turn, whose end did not say so.
         match live.turn.as_mut().filter(|turn| !turn.running) {
             Some(turn) => self.account_for(&live.origin, turn, snapshot, &[]),
             None => Ok(()),
         }
     }
 
-    pub(super) fn end_turn(&self, live: &mut LiveSession) -> Result<()> {
-        let Some(turn) = &mut live.turn else {
-            // Recording began in mid-turn.
-            let context = step_context(&live.origin, None);
-            return self
-                .take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Turn, context })
-                .map(drop);
-        };
-        self.leave_work_trees(&live.origin, turn, Evidence::Present)
+    pub(super) fn end_turn(&self, live: &mut LiveSession, continues: bool) -> Result<()> {
+        let mut context = step_context(&live.origin, live.turn.as_ref());
+        context.continues = continues;
+        let mut left = Ok(());
+        if let Some(turn) = &mut live.turn {
+            left = self.leave_work_trees(&live.origin, turn, Evidence::Present, &context);
+            if turn.visit_to(self.repo().work_tree()).is_some() {
+                return left;
+            }
+        }
+        // There is no step here from before its work, but there can be one from after it.
+        context.turn_id = None;
+        self.take_step(EphemeralRequest::WriteCheckpoint { kind: StepKind::Turn, context })
+            .and(left)
     }
 
     /// Ends a turn that is still running although its end will never be announced.
-    pub(crate) fn close_silent_turn(&self, live: &mut LiveSession) -> Result<()> {
+    pub(super) fn close_silent_turn(&self, live: &mut LiveSession) -> Result<()> {
         let Some(turn) = live.turn.as_mut().filter(|turn| turn.running) else { return Ok(()) };
-        let closed = self.leave_work_trees(&live.origin, turn, Evidence::Recorded);
+        let context = step_context(&live.origin, Some(turn));
+        let closed = self.leave_work_trees(&live.origin, turn, Evidence::Recorded, &context);
         Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment()))).and(closed)
+    }
+
+    /// Stops following a session that has not said that it is over. The caller holds the lock.
+    pub(crate) fn end_session(&self, mut live: LiveSession) -> Result<()> {
+        let closed = self.close_silent_turn(&mut live);
+        Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment())))?;
+        live.remove(self.state()).and(closed)
     }
 
     fn begin_visit(&self, origin: &Origin, turn: &mut Turn) -> Result<()> {
@@ -106,7 +127,13 @@ impl Recorder {
     }
 
     /// Takes the turn's last step in each work tree that it entered.
-    fn leave_work_trees(&self, origin: &Origin, turn: &mut Turn, evidence: Evidence) -> Result<()> {
+    fn leave_work_trees(
+        &self,
+        origin: &Origin,
+        turn: &mut Turn,
+        evidence: Evidence,
+        context: &StepContext,
+    ) -> Result<()> {
         turn.running = false;
         let work_trees: Vec<_> = turn.visits.iter().map(|visit| visit.work_tree.clone()).collect();
         let mut result = Ok(());
@@ -115,15 +142,15 @@ impl Recorder {
                 // Not knowing whose a change is must not cost the step.
                 let (bystanders, sorted) = match tree.bystanders(origin, turn, evidence) {
                     Ok(bystanders) => (bystanders, Ok(())),
-                    Err(error) => (Vec::new(), Err(error)),
+                    Err(error) => (Bystanders::default(), Err(error)),
                 };
-                let mut context = step_context(origin, Some(turn));
-                context.bystanders = tree.spared_by_undo(&bystanders);
+                let mut context = context.clone();
+                context.bystanders = bystanders.spared_by_undo;
                 let step = tree.take_step(EphemeralRequest::WriteCheckpoint {
                     kind: StepKind::Turn,
                     context,
                 })?;
-                tree.account_for(origin, turn, step, &bystanders).and(sorted)
+                tree.account_for(origin, turn, step, &bystanders.foreign).and(sorted)
             });
             result = result.and(left.map(drop));
         }
@@ -157,8 +184,11 @@ impl Recorder {
     }
 }
 
+/// Cuts a text short, but never within a word: half a secret would no longer be recognised.
 fn label(text: &str) -> String {
-    text.trim().chars().take(LABEL_LENGTH).collect()
+    let text = text.trim();
+    let Some((end, _)) = text.char_indices().nth(LABEL_LENGTH) else { return text.to_owned() };
+    format!("{}…", text[..end].trim_end_matches(|c: char| c.is_ascii_graphic()))
 }
 
 fn step_context(origin: &Origin, turn: Option<&Turn>) -> StepContext {
@@ -167,6 +197,6 @@ fn step_context(origin: &Origin, turn: Option<&Turn>) -> StepContext {
     context.session_id = Some(origin.key.session_id.clone());
     context.transcript_offset = Some(origin.transcript_length());
     context.turn_id = turn.map(|turn| turn.id.clone());
-    context.prompt = turn.map(|turn| turn.prompt.clone());
+    context.prompt = turn.and_then(|turn| turn.prompt.clone());
     context
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Uncommitted;
 use super::contents::Contents;
-use crate::activity::{Activity, Evidence, change_time};
+use crate::activity::{Activity, Author, Evidence, change_time};
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Moment};
 use crate::{Recorder, Result, SessionKey};
@@ -22,17 +22,39 @@ pub(crate) struct Contributor {
     pub(crate) session: SessionKey,
     /// The commit's files that hold its work.
     pub(crate) files: BTreeSet<String>,
+    /// Its turns that worked on those files, or made the commit.
+    pub(crate) turns: BTreeSet<String>,
+    /// Its turns whose uncommitted work is all elsewhere.
+    pub(crate) other_turns: BTreeSet<String>,
     /// Where it stood at the commit, unless it had ended.
     pub(crate) moment: Option<Moment>,
 }
 
-type Shares = BTreeMap<SessionKey, BTreeSet<String>>;
+/// The contributors that have been found so far.
+#[derive(Default)]
+struct Shares(BTreeMap<SessionKey, Contributor>);
+
+impl Shares {
+    fn of(&mut self, session: &SessionKey) -> &mut Contributor {
+        self.0.entry(session.clone()).or_insert_with(|| Contributor {
+            session: session.clone(),
+            files: BTreeSet::new(),
+            turns: BTreeSet::new(),
+            other_turns: BTreeSet::new(),
+            moment: None,
+        })
+    }
+
+    fn has(&self, session: &SessionKey, change: &Change) -> bool {
+        self.0.get(session).is_some_and(|share| share.files.contains(&change.path.to_string()))
+    }
+}
 
 impl Recorder {
-    /// Lists the sessions whose work is staged, and the one that is running `git commit`.
+    /// Lists what is staged, with the sessions whose work it is and the one that is committing it.
     ///
     /// It waits for no worker, and starts no process if no agent has been at work.
-    pub(crate) fn contributors(&self) -> Result<Vec<Contributor>> {
+    pub(crate) fn contributors(&self) -> Result<(Vec<Change>, Vec<Contributor>)> {
         // An edit moves from a running turn to the queue to the stored list, and is in the next
         // before it leaves the last. Reading them in that order cannot miss it.
         let live = LiveSession::load_all(self.state())?;
@@ -40,34 +62,42 @@ impl Recorder {
         let maker = self.session_running_this_command(&live);
         let idle = live.iter().all(|live| live.running_turn().is_none());
         if maker.is_none() && uncommitted.is_empty() && idle {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
 
         let staged = self.repo().staged_changes(self.head().commit)?;
-        let mut contents = Contents::new(self);
-        let mut shares = Shares::from_iter(maker.cloned().map(|key| (key, BTreeSet::new())));
+        let (mut contents, mut shares) = (Contents::new(self), Shares::default());
         for (change, edit) in uncommitted.candidates(&staged) {
-            let file = change.path.to_string();
-            let known = shares.get(&edit.session).is_some_and(|files| files.contains(&file));
-            if !known && contents.holds_edit(change, edit.before, edit.after)? {
-                shares.entry(edit.session.clone()).or_default().insert(file);
+            if !shares.has(&edit.session, change)
+                && contents.holds_edit(change, edit.before, edit.after)?
+            {
+                shares.of(&edit.session).files.insert(change.path.to_string());
             }
         }
         for session in &live {
-            let key = &session.origin.key;
-            for change in
-                self.work_in_progress(session, maker == Some(key), &staged, &mut contents)?
-            {
-                shares.entry(key.clone()).or_default().insert(change.path.to_string());
+            let (key, is_maker) = (&session.origin.key, maker == Some(&session.origin.key));
+            let work = self.work_in_progress(session, is_maker, &staged, &mut contents)?;
+            if is_maker || !work.is_empty() {
+                let share = shares.of(key);
+                share.files.extend(work.iter().map(|change| change.path.to_string()));
+                share.turns.extend(session.turn.iter().map(|turn| turn.id.clone()));
+            }
+            shares.0.entry(key.clone()).and_modify(|share| share.moment = Some(session.moment()));
+        }
+        // A first attempt that a later turn replaced is part of the story too.
+        for (change, edit) in uncommitted.candidates(&staged) {
+            if shares.has(&edit.session, change) {
+                shares.of(&edit.session).turns.insert(edit.turn.clone());
             }
         }
-        let moment = |key: &SessionKey| Some(live.iter().find(|l| l.origin.key == *key)?.moment());
-        let contributors = shares.into_iter().map(|(session, files)| Contributor {
-            moment: moment(&session),
-            session,
-            files,
-        });
-        Ok(contributors.collect())
+        for edit in uncommitted.edits() {
+            if let Some(share) =
+                shares.0.get_mut(&edit.session).filter(|share| !share.turns.contains(&edit.turn))
+            {
+                share.other_turns.insert(edit.turn.clone());
+            }
+        }
+        Ok((staged, shares.0.into_values().collect()))
     }
 
     fn uncommitted_with_queued_edits(&self) -> Result<Uncommitted> {
@@ -106,7 +136,9 @@ impl Recorder {
         let is_candidate = |change: &&Change| {
             let path = self.path_of(&change.path);
             change_time(&path) >= visit.since - CLOCK_GRAIN
-                && activity.as_ref().is_none_or(|activity| activity.accounts_for(&path))
+                && activity
+                    .as_ref()
+                    .is_none_or(|activity| activity.author_of(&path) != Author::Other)
         };
         let mut work = Vec::new();
         for change in staged.iter().filter(is_candidate) {

@@ -29,7 +29,7 @@ pub(crate) fn path_key(path: &[u8]) -> String {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Edit {
     pub(super) session: SessionKey,
-    turn: String,
+    pub(super) turn: String,
     pub(super) before: Option<ObjectId>,
     pub(super) after: Option<ObjectId>,
     at: Timestamp,
@@ -70,8 +70,12 @@ impl Uncommitted {
         self.files.is_empty()
     }
 
+    pub(super) fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.files.values().flatten()
+    }
+
     pub(crate) fn has_edits_of(&self, session: &SessionKey, turn: &str) -> bool {
-        self.files.values().flatten().any(|edit| edit.session == *session && edit.turn == turn)
+        self.edits().any(|edit| edit.session == *session && edit.turn == turn)
     }
 
     /// Adds what changed in a span, and says whether that was anything.
@@ -117,7 +121,7 @@ impl Uncommitted {
         changes: &'a [Change],
     ) -> impl Iterator<Item = (&'a Change, &'a Edit)> {
         let by_result: HashMap<_, _> =
-            self.files.values().flatten().filter_map(|edit| Some((edit.after?, edit))).collect();
+            self.edits().filter_map(|edit| Some((edit.after?, edit))).collect();
         changes.iter().flat_map(move |change| {
             let here = self.files.get(&path_key(&change.path)).into_iter().flatten();
             let moved = new_content(change).and_then(|id| by_result.get(&id).copied());

@@ -25,12 +25,17 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
+    /// Starts somewhere in whichever file is read first.
+    pub(super) fn at(position: Position) -> Self {
+        Self { line: position.line, offset: position.offset, ..Self::default() }
+    }
+
     /// Moves to another file, unless it is in that one.
     ///
     /// That is the next generation of a transcript. It may start by repeating
     /// messages of the last, which are passed over.
     pub(super) fn enter(&mut self, agent: &dyn Agent, file: RecordFile) -> Result<()> {
-        if self.file.as_deref() == Some(file.id()) {
+        if self.file.replace(file.id().to_owned()).is_none_or(|previous| previous == file.id()) {
             return Ok(());
         }
         let mut start = Position::default();
@@ -45,8 +50,7 @@ impl Cursor {
             agent.messages(&mut file.read_all()?, 1, &mut note).context("read", &file.path())?;
             start = first_new.map_or(Ok(file.end()), |line| file.position_of_line(line - 1))?;
         }
-        (self.file, self.line, self.offset) =
-            (Some(file.id().to_owned()), start.line, start.offset);
+        (self.line, self.offset) = (start.line, start.offset);
         Ok(())
     }
 

@@ -3,11 +3,13 @@
 //! Any process may be the worker, one at a time. Recovery after a crash is
 //! simply the next run.
 
+mod backfill;
 mod capture;
 mod checkpoint;
 mod cursor;
 mod part;
 mod progress;
+mod story;
 mod summary;
 mod sweep;
 mod tasks;
@@ -16,9 +18,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use backtrail_checkpoint::trailer;
 use backtrail_fs::{Environment, Lock};
-use backtrail_git::diff_trees;
 
 use crate::hook::catch_panic;
 use crate::link::{Uncommitted, Untrailered};
@@ -66,7 +66,7 @@ impl Recorder {
     pub fn catch_up(&self, patience: Duration) -> Result<usize> {
         let queue = Queue::of(self.state());
         self.attempt("reservation", "Looking for an unannounced commit", || {
-            self.submit_reservation(false)
+            self.recover_reservation()
         })?;
         let mut attempts = Attempts::default();
         loop {
@@ -181,10 +181,10 @@ impl Recorder {
     }
 
     fn link_commit(&self, ticket: &Ticket, job: &Committed) -> Result<()> {
-        let Some((id, commit)) = self.reserved_commit(job)? else { return Ok(()) };
+        let Some(commit) = self.reserved_commit(job)? else { return Ok(()) };
         let reservation = &job.reservation;
-        let untrailered = (!trailer::ids(&commit.message).contains(&reservation.id)).then_some(id);
-        if untrailered.is_some() {
+        let untrailered = (!commit.has_trailer).then_some(commit.id);
+        if let Some(id) = untrailered {
             Untrailered::add(self.state(), id, &reservation.id)?;
         }
         ticket.follow_with(reservation.contributors.iter().map(|contributor| {
@@ -202,11 +202,9 @@ impl Recorder {
         if uncommitted.is_empty() {
             return Ok(());
         }
-        let mut objects = self.repo().objects();
-        let before = reservation.head.map(|head| objects.commit(head)).transpose()?;
-        let changes =
-            diff_trees(&mut objects, before.map(|before| before.tree), Some(commit.tree))?;
-        self.in_work_tree(&reservation.work_tree, |tree| uncommitted.retire(tree, &changes))?;
+        self.in_work_tree(&reservation.work_tree, |tree| {
+            uncommitted.retire(tree, &commit.changes)
+        })?;
         uncommitted.save(self.state(), &reservation.work_tree_name)
     }
 

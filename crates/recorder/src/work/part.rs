@@ -3,7 +3,9 @@
 //! Each part starts where the one before it ended, so every token is counted
 //! in one checkpoint and a commit reads only what is new.
 
-use backtrail_agents::{Digest, SkillUse};
+use std::ops::Range;
+
+use backtrail_agents::{Digest, Prompt, SkillUse};
 use backtrail_checkpoint::record::{SkillEvent, TranscriptAnchor};
 use backtrail_checkpoint::{Attachment, Redacted, Source, Task, Usage};
 use backtrail_corpus::{Position, Record, RecordFile};
@@ -19,8 +21,6 @@ use crate::Result;
 pub(super) struct PartStart {
     pub(super) body: Cursor,
     side_files: Cursors,
-    /// The prompt before it, which still explains the work of a part that has none of its own.
-    last_prompt: Option<Redacted>,
 }
 
 /// What a checkpoint stores about one session.
@@ -31,9 +31,8 @@ pub(super) struct Part {
     pub(super) end: PartStart,
     pub(super) transcript: Source,
     pub(super) digest: Digest,
+    /// The prompts of its story, which may reach back before it.
     pub(super) prompts: Vec<Redacted>,
-    /// How many prompts were given in it, which leaves out one that is carried over.
-    pub(super) prompt_count: u64,
     pub(super) usage: Usage,
     pub(super) skill_events: Vec<SkillEvent>,
     pub(super) tasks: Vec<Task>,
@@ -47,6 +46,7 @@ impl Part {
         record: &Record,
         start: &PartStart,
         end: Position,
+        story: &[Range<u64>],
     ) -> Result<Self> {
         let agent = fresh.agent;
         let mut cursors = start.clone();
@@ -65,15 +65,22 @@ impl Part {
         let digest = cursors.body.advance(agent, record.body(), end)?;
         let grown = cursors.side_files.advance(agent, record)?;
 
-        let digests = || earlier.iter().chain([&digest]);
-        let continues = digests()
-            .find(|digest| digest.starts_mid_turn || !digest.prompts.is_empty())
-            .is_none_or(|first| first.starts_mid_turn);
-        let mut prompts = Vec::from_iter(start.last_prompt.clone().filter(|_| continues));
-        for prompt in digests().flat_map(|digest| &digest.prompts) {
-            prompts.push(fresh.redactor.text(&prompt.text)?);
+        let mut before = Vec::new();
+        for lines in story.iter().filter(|lines| lines.start < part_start.line) {
+            let end = record.body().position_of_line(lines.end.min(part_start.line))?;
+            let mut cursor = Cursor::at(record.body().position_of_line(lines.start)?);
+            before.extend(cursor.advance(agent, record.body(), end)?.prompts);
         }
-        cursors.last_prompt = prompts.last().cloned();
+        let is_told =
+            |prompt: &&Prompt| story.iter().any(|lines| lines.contains(&(prompt.line - 1)));
+        let prompts = earlier
+            .iter()
+            .flat_map(|digest| &digest.prompts)
+            .chain(&before)
+            .chain(digest.prompts.iter().filter(is_told));
+        let prompts =
+            prompts.map(|prompt| fresh.redactor.text(&prompt.text)).collect::<Result<_, _>>()?;
+        let usage = earlier.iter().chain([&digest]).map(|digest| &digest.usage).sum();
 
         let (tasks, attachments) = tasks::collect(fresh, record, &digest, &grown)?;
         let skill_events = digest.skill_uses.iter().map(|used| skill_event(fresh, used));
@@ -82,8 +89,7 @@ impl Part {
             transcript: source(record.body(), cursors.body.offset),
             end: cursors,
             prompts,
-            prompt_count: digests().map(|digest| digest.prompt_count).sum(),
-            usage: sum_usage(agent, record, digests().map(|digest| &digest.usage).sum(), &grown),
+            usage: sum_usage(agent, record, usage, &grown),
             skill_events: skill_events.collect::<Result<_>>()?,
             digest,
             tasks,

@@ -1,10 +1,15 @@
 //! What the worker remembers about a session from one job to the next.
 
+use std::ops::Range;
+
 use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::record::SessionMetrics;
+use backtrail_corpus::Record;
 use backtrail_fs::{Document, save_document};
 use serde::{Deserialize, Serialize};
 
-use super::part::PartStart;
+use super::part::{Part, PartStart};
+use super::story::Outline;
 use crate::session::Origin;
 use crate::{Result, SessionKey, StateDir};
 
@@ -12,6 +17,7 @@ use crate::{Result, SessionKey, StateDir};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) origin: Option<Origin>,
+    pub(super) outline: Outline,
     /// Where the next checkpoint's part begins.
     pub(super) next_part: PartStart,
     /// The checkpoint whose part ends there.
@@ -45,6 +51,7 @@ pub(super) struct Unfinished {
     /// The generation that its transcript came from.
     pub(super) record: Option<String>,
     pub(super) part: PartStart,
+    pub(super) story: Vec<Range<u64>>,
     pub(super) turns_before_part: u64,
 }
 
@@ -68,6 +75,23 @@ impl Progress {
             origin.context_window_size = origin.context_window_size.or(known.context_window_size);
         }
         self.origin.insert(origin).clone()
+    }
+
+    /// Describes the session up to the end of `part`.
+    pub(super) fn metrics(&self, stored: &Record, part: &Part, in_turn: bool) -> SessionMetrics {
+        let summary = stored.summary();
+        let duration = part
+            .digest
+            .last_timestamp
+            .unwrap_or(summary.updated_at)
+            .duration_since(summary.started_at);
+        let mut metrics = SessionMetrics::default();
+        metrics.duration_ms = duration.as_millis().try_into().unwrap_or(0);
+        metrics.turn_count = self.turns + u64::from(in_turn);
+        metrics.context_tokens = part.digest.context_tokens.unwrap_or(0);
+        metrics.context_window_size =
+            self.origin.as_ref().and_then(|origin| origin.context_window_size).unwrap_or(0);
+        metrics
     }
 
     /// Counts a turn as ended, once however often that is reported.

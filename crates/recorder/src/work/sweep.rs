@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::queue::{Capture, Job, Queue};
+use crate::queue::{Capture, Queue};
 use crate::session::LiveSession;
 use crate::{Recorder, Result};
 
@@ -46,12 +46,5 @@ impl Recorder {
         let _lock = self.lock_live_sessions()?;
         let mut abandoned = LiveSession::load_all(self.state())?.into_iter().filter(is_abandoned);
         abandoned.try_for_each(|live| self.end_session(live))
-    }
-
-    /// Stops following a session that has not said that it is over. The caller holds the lock.
-    pub(crate) fn end_session(&self, mut live: LiveSession) -> Result<()> {
-        let closed = self.close_silent_turn(&mut live);
-        Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment())))?;
-        live.remove(self.state()).and(closed)
     }
 }

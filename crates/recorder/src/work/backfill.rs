@@ -1,0 +1,155 @@
+//! Follows a session, and completes the checkpoints that it made in mid-turn.
+
+use backtrail_checkpoint::{BackfillTranscript, PersistentStore as _};
+use backtrail_corpus::Record;
+
+use super::capture::{Fresh, await_reply};
+use super::part::Part;
+use super::progress::{Progress, TurnEnd, Unfinished};
+use crate::link::Uncommitted;
+use crate::problems::{ACKNOWLEDGE, describe};
+use crate::queue::Capture;
+use crate::session::Moment;
+use crate::{Error, Problem, Recorder, Result};
+
+/// Which unfinished checkpoints to bring up to date. Those of earlier turns always are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Extent {
+    /// No others.
+    EarlierTurns,
+    /// The newest one too, with what there is of its turn so far.
+    TurnSoFar,
+    /// All of them: the turn is over, and its last reply is in.
+    WholeTurn,
+}
+
+impl Recorder {
+    /// Stores what is new in a session, and completes the checkpoints that were waiting for it.
+    pub(super) fn follow_session(&self, job: &Capture) -> Result<()> {
+        let key = &job.moment.origin.key;
+        let reply_end = await_reply(job)?;
+        let mut moment = job.moment.clone();
+        moment.offset = moment.offset.max(reply_end.unwrap_or(0));
+        let mut progress = Progress::load(self.state(), key)?;
+        let fresh = self.capture(&progress.update_origin(&moment.origin), job.session_over)?;
+        if let Some(record) = &fresh.record {
+            progress.outline.note(record, moment.turn.as_ref(), moment.offset)?;
+        }
+
+        let ended_turn = moment.turn.as_ref().filter(|turn| !turn.running);
+        if let Some(turn) = ended_turn {
+            let record = fresh.record.as_ref().map(|record| record.id().to_owned());
+            progress.end_turn(&turn.id, TurnEnd { record, offset: moment.offset });
+        }
+        // If the reply has not come, a later job will give it to this turn.
+        let reply_is_in = job.awaited_reply.is_none() || reply_end.is_some();
+        let is_whole = job.session_over || (ended_turn.is_some() && reply_is_in);
+        self.backfill(
+            &fresh,
+            &mut progress,
+            &moment,
+            if is_whole { Extent::WholeTurn } else { Extent::TurnSoFar },
+        )?;
+        progress.save(self.state(), key)
+    }
+
+    /// Gives unfinished checkpoints what there is of their turn at `moment`.
+    pub(super) fn backfill(
+        &self,
+        fresh: &Fresh,
+        progress: &mut Progress,
+        moment: &Moment,
+        extent: Extent,
+    ) -> Result<()> {
+        let Some(latest) = &fresh.record else { return Ok(()) };
+        for unfinished in std::mem::take(&mut progress.unfinished) {
+            let later_turn = moment.turn.as_ref().filter(|turn| turn.id != unfinished.turn);
+            let is_final = extent == Extent::WholeTurn || later_turn.is_some();
+            let is_newest = progress.last_checkpoint.as_ref() == Some(&unfinished.checkpoint);
+            if is_final || (is_newest && extent == Extent::TurnSoFar) {
+                // If the agent has since rewritten its file, the old one has the commit's history.
+                let is_its_own =
+                    |record: &Record| unfinished.record.as_deref() == Some(record.id());
+                let stored = fresh
+                    .generations()?
+                    .into_iter()
+                    .find(is_its_own)
+                    .unwrap_or_else(|| latest.clone());
+                let end = match later_turn {
+                    _ if stored.id() != latest.id() => u64::MAX,
+                    Some(turn) => turn.start_offset,
+                    None => moment.offset,
+                };
+                // The rest of the turn belongs to its last commit, unless it made work for another.
+                let takes_the_rest = is_final
+                    && is_newest
+                    && !Uncommitted::load(self.state(), &unfinished.work_tree)?
+                        .has_edits_of(&moment.origin.key, &unfinished.turn);
+                let ending = Ending { stored: &stored, end, is_newest, takes_the_rest };
+                self.send_backfill(&request(fresh, progress, &unfinished, &ending)?.into())?;
+            }
+            if !is_final {
+                progress.unfinished.push(unfinished);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a backfill. One whose checkpoint has vanished must not hold up its session for ever.
+    fn send_backfill(&self, request: &backtrail_checkpoint::WriteRequest) -> Result<()> {
+        use backtrail_checkpoint::Error::{UnknownCheckpoint, UnknownSession};
+        match self.checkpoints().write(request) {
+            Err(error @ (UnknownCheckpoint { .. } | UnknownSession { .. })) => {
+                let message = format!("A checkpoint has been lost: {}.", describe(&error));
+                let problem = Problem::new("job-dropped", message, ACKNOWLEDGE);
+                self.problems().report(request.checkpoint_id().as_str(), &problem).map(drop)
+            }
+            written => written.map(drop).map_err(Error::from),
+        }
+    }
+}
+
+/// How far an unfinished checkpoint is to reach.
+struct Ending<'a> {
+    stored: &'a Record,
+    /// The length of the agent's file there.
+    end: u64,
+    /// Whether no later commit has a claim on what follows its own.
+    is_newest: bool,
+    /// Whether the tokens up to there are its own for good.
+    takes_the_rest: bool,
+}
+
+fn request(
+    fresh: &Fresh,
+    progress: &mut Progress,
+    unfinished: &Unfinished,
+    ending: &Ending,
+) -> Result<BackfillTranscript> {
+    let (stored, end) = (ending.stored, ending.stored.body().position(ending.end)?);
+    let mut story = unfinished.story.clone();
+    let turn_start = progress.outline.start_of(&unfinished.turn).unwrap_or(0);
+    match story.last_mut().filter(|last| last.end > turn_start) {
+        Some(last) if ending.is_newest => last.end = last.end.max(end.line),
+        Some(_) => {}
+        // At the commit, the agent had written nothing of this turn yet.
+        None => story.push(turn_start..end.line),
+    }
+    let part = Part::read(fresh, stored, &unfinished.part, end, &story)?;
+
+    let mut request =
+        BackfillTranscript::new(unfinished.checkpoint.clone(), stored.session_id().parse()?);
+    if ending.takes_the_rest {
+        request.token_usage = Some(part.usage.clone());
+        request.session_metrics = Some(progress.metrics(stored, &part, false));
+        request.save_step_count = Some(progress.turns - unfinished.turns_before_part);
+        (progress.next_part, progress.turns_before_part) = (part.end, progress.turns);
+    }
+    request.model = part.digest.model;
+    request.redaction = Some(stored.redactions().into());
+    request.transcript = Some(part.transcript);
+    (request.prompts, request.skill_events, request.story) =
+        (part.prompts, part.skill_events, story);
+    (request.tasks, request.attachments) = (part.tasks, part.attachments);
+    Ok(request)
+}

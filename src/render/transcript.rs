@@ -1,0 +1,96 @@
+//! Writes out every message of a conversation.
+
+use std::io;
+
+use backtrail_recorder::{Conversation, Selection};
+use backtrail_transcript::{Message, MessageKind, ToolCall, ToolKind};
+use serde_json::Value;
+
+use super::page::Page;
+use crate::error::{CommandError, CommandResult};
+use crate::ui::{style, words};
+
+/// How many lines of a tool's input or output are quoted, unless everything is wanted.
+const QUOTED_LINES: usize = 6;
+
+pub(crate) fn write(page: Page, conversation: Conversation, selection: Selection) -> CommandResult {
+    let mut writer = Writer { page, all: selection.all };
+    let reading =
+        conversation.read::<CommandError>(selection, &mut |message| writer.message(&message))?;
+    if reading.hidden > 0 {
+        let hidden = words::count(reading.hidden, "compacted or abandoned message");
+        writer.page.paragraph(
+            style::FAINT,
+            "",
+            &format!("Left out: {hidden}. `--all` shows them."),
+            usize::MAX,
+        )?;
+    }
+    writer.page.warn_of_damage(&reading.findings);
+    Ok(())
+}
+
+struct Writer<'a> {
+    page: Page<'a>,
+    /// Whether reasoning and all inputs are wanted too, with nothing cut short.
+    all: bool,
+}
+
+impl Writer<'_> {
+    fn message(&mut self, message: &Message) -> io::Result<()> {
+        if self.all && !message.reasoning.trim().is_empty() {
+            self.page.paragraph(style::FAINT, "  ~ ", &message.reasoning, usize::MAX)?;
+        }
+        let (style, margin, text) = match message.kind {
+            MessageKind::Prompt => (style::PROMPT, "> ", &*message.text),
+            MessageKind::Command => (style::HINT, "> ", &*message.text),
+            MessageKind::Reply => (style::PLAIN, "  ", &*message.text),
+            MessageKind::Withheld => (style::FAINT, "  ", "(recording was paused)"),
+            _ => (style::FAINT, "  ", &*message.text),
+        };
+        if !text.trim().is_empty() {
+            self.page.paragraph(style, margin, text, usize::MAX)?;
+        }
+        message.tool_calls.iter().try_for_each(|call| self.call(call))
+    }
+
+    fn call(&mut self, call: &ToolCall) -> io::Result<()> {
+        self.page.deed(&call.name, &self.page.subject(call), call.is_error, usize::MAX)?;
+        // An edit's input is its substance, and its result only says that it worked.
+        let is_edit = call.kind == ToolKind::Edit;
+        let inputs = call
+            .input
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| **value != *call.subject);
+        for (name, value) in inputs
+            .filter(|(_, value)| self.all || (is_edit && value.is_string()))
+            .collect::<Vec<_>>()
+        {
+            self.page.ui.line(&[(style::FAINT, &format_args!("    {name}:"))])?;
+            match value {
+                Value::String(text) => self.quote("      ", text)?,
+                other => self.quote("      ", &format!("{other:#}"))?,
+            }
+        }
+        if is_edit && !call.is_error && !self.all {
+            return Ok(());
+        }
+        self.quote("    | ", call.result.as_deref().unwrap_or("(no result)"))
+    }
+
+    fn quote(&mut self, margin: &str, text: &str) -> io::Result<()> {
+        let (most, room) = if self.all {
+            (usize::MAX, usize::MAX)
+        } else {
+            (QUOTED_LINES, self.page.width - margin.len())
+        };
+        self.page.lines(
+            style::FAINT,
+            margin,
+            text.trim_end().lines().map(|line| words::cut(line, room)),
+            most,
+        )
+    }
+}
