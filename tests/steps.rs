@@ -9,12 +9,19 @@ use backtrail_testkit::run;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::harness::{Project, strings, write_in_a_turn};
+use crate::harness::{Project, fake_token, strings, write_in_a_turn};
 
 fn step_id(project: &Project, kind: &str) -> String {
     let steps = project.json(&["steps"]);
     let step = steps.as_array().unwrap().iter().find(|step| step["kind"] == kind).unwrap();
     step["id"].as_str().unwrap().to_owned()
+}
+
+fn shell_turn(project: &Project, prompt: &str, script: &str) {
+    let mut agent = project.agent();
+    agent.prompt(prompt).unwrap();
+    agent.shell(script).unwrap();
+    agent.finish("Done.").unwrap();
 }
 
 #[test]
@@ -84,7 +91,7 @@ fn undo_keeps_later_work_and_stops_at_a_conflict() {
     assert_snapshot!(project.screen(&["undo", "--yes"]), @"
     --- stderr ---
     Error: Later work conflicts with undoing the turn in list.
-    Hint: Nothing was changed. Undo the later turns first, or use `backtrail rewind STEP -- PATH`.
+    Hint: Nothing was changed. To drop the later work too, run `backtrail rewind ######## -- list`.
     [exit 1]
     ");
     assert_eq!(project.read("list"), "mine\nb\nc\nd\ne\nF\n");
@@ -175,7 +182,7 @@ fn a_turn_that_enters_a_linked_work_tree_is_recorded_there() {
 fn a_diff_is_a_patch_that_git_applies() {
     let project = Project::enabled();
     write_in_a_turn(&mut project.agent(), "README", "A project.\nWith a second line.\n");
-    assert_snapshot!(project.screen(&["diff"]), @"
+    assert_snapshot!(project.screen(&["diff"]), @r#"
     diff --git a/README b/README
     index #######..####### 100644
     --- a/README
@@ -183,7 +190,9 @@ fn a_diff_is_a_patch_that_git_applies() {
     @@ -1 +1,2 @@
      A project.
     +With a second line.
-    ");
+    --- stderr ---
+    The turn "Write README":
+    "#);
     let patch = project.ok(&["diff", &step_id(&project, "prompt"), &step_id(&project, "turn")]);
     project.write("../patch", patch);
     project.git(&["apply", "--reverse", "../patch"]);
@@ -253,4 +262,119 @@ fn the_step_before_a_shell_command_is_a_setting() {
     agent.write("a", "A.\n").unwrap();
     agent.shell("true").unwrap();
     assert_eq!(strings(&project.json(&["steps"]), "kind"), ["prompt"]);
+}
+
+#[test]
+fn an_undo_that_fails_in_part_must_be_settled_before_the_next() {
+    let project = Project::enabled();
+    project.write("large", "x".repeat(4 << 20));
+    shell_turn(&project, "Good", "echo good >a");
+    shell_turn(&project, "Bad", "rm large README");
+    let with_a_full_disk = |args: &[&str]| {
+        let mut shell = project.sandbox().command(project.root(), "sh");
+        shell.args(["-c", "trap '' XFSZ; ulimit -f 2000; exec \"$@\"", "sh"]);
+        run(shell.arg(env!("CARGO_BIN_EXE_backtrail")).args(args)).stderr
+    };
+    let copy = with_a_full_disk(&["rewind", &step_id(&project, "prompt"), "--to", "../copy"]);
+    assert!(copy.contains("write it into a new or empty folder"), "{copy}");
+    let undo = with_a_full_disk(&["undo", "--yes"]);
+    assert!(undo.contains("run `backtrail rewind --continue`"), "{undo}");
+    assert_eq!(project.problem_codes(), ["rewind-interrupted"]);
+    assert_snapshot!(project.screen(&["undo", "--yes"]), @"
+    --- stderr ---
+    Error: An earlier rewind, undo or redo is unfinished.
+    Hint: Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.
+    [exit 1]
+    ");
+    assert_snapshot!(project.screen(&["rewind", "--continue", "--yes"]), @r#"
+    Finish the undo of the turn "Bad":
+      restore large
+    Restored 1 file. The state before this is saved as step ########.
+    "#);
+    assert_eq!(project.json(&["undo", "--yes"])["deleted"], json!(["a"]));
+}
+
+#[test]
+fn the_loss_of_an_ignored_file_is_a_warning() {
+    let project = Project::enabled();
+    project.shell("echo db >.gitignore; echo precious >db");
+    shell_turn(&project, "Delete it", "rm db");
+    assert_snapshot!(project.screen(&["undo", "--yes"]), @r#"
+    Undo the turn "Delete it":
+      There is nothing to change.
+    --- stderr ---
+    Warning: db is gone; steps do not cover it (ignored), so it cannot be restored.
+    Hint: Steps cover the ignored files that the setting `steps.include_ignored` names.
+    The next `backtrail undo` goes on to the turn before.
+    "#);
+}
+
+#[test]
+fn hints_name_the_step_and_the_paths_from_the_current_folder() {
+    let project = Project::enabled();
+    project.shell("mkdir sub; echo 1 | tee 'my db' sub/list");
+    shell_turn(&project, "Hide it", "echo '*db' >.gitignore; echo 2 | tee 'my db' sub/list");
+    let step = step_id(&project, "prompt");
+    shell_turn(&project, "Again", "sleep 0.05; echo 3 | tee 'my db' sub/list");
+    let undo = || project.run(&["-C", "sub", "undo", &step, "--yes"]).stderr;
+    let conflict = undo();
+    assert!(conflict.contains("undo that turn first"), "{conflict}");
+    assert!(conflict.contains(&format!("`backtrail rewind {step:.8} -- list`")), "{conflict}");
+    project.ok(&["undo", "--yes"]);
+    let hidden = undo();
+    assert!(hidden.contains(&format!("`backtrail rewind {step:.8} -- '../my db'`")), "{hidden}");
+}
+
+#[test]
+fn redo_and_the_list_name_the_turn_and_the_files() {
+    let project = Project::enabled();
+    shell_turn(&project, &format!("Use {}", fake_token()), "echo 1 | tee README 'two\nlines'");
+    project.ok(&["undo", "--yes"]);
+    project.shell("echo mine >README; git add README");
+    assert_snapshot!(project.screen(&["redo", "--yes"]), @r#"
+    Take back the undo of the turn "Use REDACTED":
+      restore README
+      restore two\nlines
+    Restored 2 files. The state before this is saved as step ########.
+    --- stderr ---
+    Warning: This replaces later work in README, which is saved first.
+    Warning: The staged changes to README stay staged.
+    "#);
+    assert_snapshot!(project.screen(&["steps", "-n", "2"]), @r#"
+    ########  just now        rewind  before taking back the undo of the turn "Use REDACTED"
+                                      ~README, -two\nlines
+    ########  just now        rewind  before undoing the turn "Use REDACTED"
+    "#);
+    assert!(!project.ok(&["steps", "--json"]).contains(&fake_token()));
+}
+
+#[test]
+fn a_mistaken_argument_is_named_as_such() {
+    let project = Project::enabled();
+    project.write("sub/a", "A.\n");
+    project.ok(&["save"]);
+    let step = step_id(&project, "save");
+    let screens = [
+        &["diff", "HEAD"][..],
+        &["-C", "sub", "rewind", &step, "--", "nope"],
+        &["rewind", &step, "--to", "README"],
+        &["steps", "--session", "zz"],
+    ];
+    assert_snapshot!(screens.map(|args| project.screen(args).trim_end().to_owned()).join("\n"), @"
+    --- stderr ---
+    Error: The name `HEAD` is not a step id.
+    Hint: `backtrail steps` lists them.
+    [exit 1]
+    --- stderr ---
+    Error: There is no sub/nope in the step or in the work tree.
+    Hint: Paths are relative to the current folder.
+    [exit 1]
+    --- stderr ---
+    Error: The path $SANDBOX/home/project/README is not an empty folder.
+    Hint: Name a new or empty folder.
+    [exit 1]
+    --- stderr ---
+    No step belongs to a session whose id starts like that.
+    Hint: `backtrail sessions` lists the sessions.
+    ");
 }

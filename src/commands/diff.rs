@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
-use crate::render::steps::warn_of_uncovered;
+use crate::render::steps::{Labeller, warn_of_uncovered};
 use crate::ui::{Ui, style};
 
 /// Show what a turn changed, as a patch
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.recorder()?;
-    let (from, to) = ends(args, &recorder)?;
+    let (from, to) = ends(args, context, &recorder, ui)?;
     let patch = recorder.steps().patch(
         from,
         to,
@@ -60,9 +60,17 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     Ok(())
 }
 
-fn ends(args: &Args, recorder: &Recorder) -> CommandResult<(Snapshot, Snapshot)> {
+fn ends(
+    args: &Args,
+    context: &Context,
+    recorder: &Recorder,
+    ui: &mut Ui,
+) -> CommandResult<(Snapshot, Snapshot)> {
     let steps = recorder.steps();
-    let whole = |turn: Turn| Ok((turn.first.snapshot, steps.end_of(&turn)?));
+    let mut whole = |turn: Turn| {
+        ui.note(format_args!("The turn {}:", Labeller::new(context).prompt(&turn.first.step)));
+        Ok((turn.first.snapshot, steps.end_of(&turn)?))
+    };
     let Some(first) = args.step.as_deref().map(|id| steps.find(id)).transpose()? else {
         let none = || {
             CommandError::new(

@@ -1,6 +1,7 @@
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
 use crate::render::plan::{self, Flags};
+use crate::render::steps::Labeller;
 use crate::ui::Ui;
 
 /// Take back the last rewind or undo
@@ -18,5 +19,6 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             "`backtrail steps` lists what you can rewind to.",
         )
     })?;
-    plan::carry_out(ui, &recorder, &args.flags, "Take back the last rewind or undo", &plan)
+    let title = format!("Take back {}", Labeller::new(context).what_followed(&plan.source));
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)
 }

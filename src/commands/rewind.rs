@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use backtrail_recorder::Recorder;
-use backtrail_steps::{SavedStep, Scope};
+use backtrail_steps::{Error, SavedStep, Scope};
 
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
@@ -32,31 +32,32 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.recorder()?;
+    let labeller = Labeller::new(context);
     if args.resume {
         let nothing =
             || CommandError::new("no rewind was cut off", "`backtrail steps` lists the steps.");
         let plan = recorder.steps().plan_finish()?.ok_or_else(nothing)?;
-        return plan::carry_out(
-            ui,
-            &recorder,
-            &args.flags,
-            "Finish the rewind that was cut off",
-            &plan,
-        );
+        let title = format!("Finish {}", labeller.what_followed(&plan.source));
+        return plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan);
     }
-    let labeller = Labeller::new(context);
     let saved = match &args.step {
         Some(id) => recorder.steps().find(id)?,
         None => pick(&recorder, &labeller, ui)?,
     };
     let paths = context.repo_paths(&recorder, &args.paths)?;
     if let Some(dir) = &args.to {
-        let written = recorder.steps().export(&saved, &context.dir.join(dir), &paths)?;
+        let written = match recorder.steps().export(&saved, &context.dir.join(dir), &paths) {
+            Err(Error::Fs(error)) => {
+                let hint = Some("Name a new or empty folder that you can write to.".to_owned());
+                return Err(CommandError::Failure { error: error.into(), hint });
+            }
+            written => written?,
+        };
         return plan::report_export(ui, &args.flags, dir, &written);
     }
-    let plan = recorder.steps().plan_rewind(&saved, &paths)?;
+    let plan = recorder.steps().plan_rewind(&saved, &paths).map_err(plan::explain)?;
     let title = format!("Rewind to step {:.8}, {}", saved.step.id, labeller.label(&saved.step));
-    plan::carry_out(ui, &recorder, &args.flags, &title, &plan)
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)
 }
 
 fn pick(recorder: &Recorder, labeller: &Labeller, ui: &mut Ui) -> CommandResult<SavedStep> {

@@ -33,11 +33,13 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let recorder = context.recorder()?;
     let scope = if args.all_worktrees { Scope::AllWorkTrees } else { Scope::ThisWorkTree };
     let mut steps = recorder.steps().history(scope)?;
+    let has_any = !steps.is_empty();
     if let Some(prefix) = &args.session {
         steps.retain(|saved| {
             saved.step.context.session_id.as_ref().is_some_and(|id| id.starts_with(prefix))
         });
     }
+    let has_match = !steps.is_empty();
     steps.truncate(args.limit.unwrap_or(usize::MAX));
     let changes = recorder.steps().changes_of(&steps)?;
     let labeller = Labeller::new(context);
@@ -54,7 +56,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
         return Ok(ui.json(&listed)?);
     }
-    if steps.is_empty() {
+    if has_any && !has_match {
+        ui.note("No step belongs to a session whose id starts like that.");
+        ui.hint("`backtrail sessions` lists the sessions.");
+    }
+    if !has_any {
         ui.note("There are no steps yet.");
         ui.hint(if recorder.is_enabled() {
             "`backtrail save` takes one now."

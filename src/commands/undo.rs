@@ -1,3 +1,7 @@
+use backtrail_recorder::{Error, Recorder};
+use backtrail_steps::SavedStep;
+use bstr::BString;
+
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
 use crate::render::plan::{self, Flags};
@@ -19,6 +23,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.recorder()?;
     let steps = recorder.steps();
+    steps.require_finished().map_err(plan::explain)?;
     let turn = match &args.step {
         Some(id) => steps.turn_of(&steps.find(id)?.step)?,
         None => steps.last_turn()?.ok_or_else(|| {
@@ -29,5 +34,33 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         })?,
     };
     let title = format!("Undo the turn {}", Labeller::new(context).prompt(&turn.first.step));
-    plan::carry_out(ui, &recorder, &args.flags, &title, &recorder.plan_undo(turn)?)
+    let first = turn.first.clone();
+    let plan = match recorder.plan_undo(turn) {
+        Err(Error::Steps(ref error @ backtrail_steps::Error::Conflict { ref paths })) => {
+            let hint = conflict_hint(context, &recorder, &first, paths)?;
+            return Err(CommandError::new(error.to_string(), hint));
+        }
+        plan => plan?,
+    };
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)?;
+    if plan.is_empty() && args.step.is_none() && !args.flags.dry_run {
+        ui.note("The next `backtrail undo` goes on to the turn before.");
+    }
+    Ok(())
+}
+
+fn conflict_hint(
+    context: &Context,
+    recorder: &Recorder,
+    first: &SavedStep,
+    paths: &[BString],
+) -> CommandResult<String> {
+    let last = recorder.steps().last_turn()?;
+    let later = if last.is_some_and(|last| last.first.step.created_at > first.step.created_at) {
+        " If that work is a later turn's, undo that turn first."
+    } else {
+        ""
+    };
+    let command = plan::rewind_command(context, recorder, first, paths);
+    Ok(format!("Nothing was changed.{later} To drop the later work too, run `{command}`."))
 }

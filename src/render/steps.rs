@@ -3,7 +3,7 @@
 use backtrail_checkpoint::ephemeral::{SkippedCounts, Step, StepKind};
 use backtrail_recorder::{Recorder, describe, redactor_for, sentence};
 use backtrail_redact::{MASK, Redactor};
-use backtrail_steps::{Change, SavedStep, Snapshot, Uncovered};
+use backtrail_steps::{Change, SavedStep, Snapshot, Uncovered, spell_path};
 
 use crate::context::Context;
 use crate::error::CommandResult;
@@ -35,6 +35,18 @@ impl Labeller {
         )
     }
 
+    /// Names the rewind, undo or redo that followed a rewind step.
+    pub(crate) fn what_followed(&self, saved: &SavedStep) -> String {
+        self.with_prompt(&saved.what_followed(), &saved.step)
+    }
+
+    fn with_prompt(&self, phrase: &str, step: &Step) -> String {
+        match step.context.prompt {
+            Some(_) => format!("{phrase} {}", self.prompt(step)),
+            None => phrase.to_owned(),
+        }
+    }
+
     /// Says at which moment a step was taken.
     pub(crate) fn label(&self, step: &Step) -> String {
         let about = &step.context;
@@ -48,7 +60,7 @@ impl Labeller {
             ),
             StepKind::Task => "after a subagent".to_owned(),
             StepKind::Rewind => {
-                about.message.clone().unwrap_or_else(|| "before a rewind".to_owned())
+                self.with_prompt(about.message.as_deref().unwrap_or("before a rewind"), step)
             }
             _ => about.message.clone().unwrap_or_else(|| "saved by hand".to_owned()),
         };
@@ -63,7 +75,7 @@ pub(crate) fn marked(change: &Change) -> String {
         (_, None) => '-',
         _ => '~',
     };
-    format!("{mark}{}", change.path)
+    format!("{mark}{}", spell_path(&change.path))
 }
 
 /// Lists what a step does not cover although the user never asked for that.
@@ -93,7 +105,7 @@ pub(crate) fn warn_of_uncovered(ui: &mut Ui, heading: &str, uncovered: &[Uncover
         uncovered.iter().map(|each| (each.gap.to_string(), &each.path)).collect();
     by_reason.sort();
     for alike in by_reason.chunk_by(|a, b| a.0 == b.0) {
-        let paths: Vec<_> = alike.iter().map(|(_, path)| path).collect();
+        let paths: Vec<_> = alike.iter().map(|(_, path)| spell_path(path)).collect();
         ui.warn(format_args!(
             "{heading} ({}): {}.",
             alike[0].0,

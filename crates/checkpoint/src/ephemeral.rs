@@ -23,7 +23,8 @@ pub trait EphemeralStore {
     /// Saves the work tree as it is now.
     ///
     /// A step marks a position even if no file changed. The exception is a
-    /// [`StepKind::Shell`] step, which is then skipped and gives `None`.
+    /// [`StepKind::Shell`] step, which is then skipped and gives `None`, unless it
+    /// follows the end of its own turn.
     fn write(&self, request: EphemeralRequest) -> Result<Option<Step>, Self::Error>;
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use backtrail_checkpoint::ephemeral::{StepContext, StepKind};
+use backtrail_checkpoint::ephemeral::StepKind;
 use backtrail_fs::{Context as _, encode_document, list_dir, remove_file, save_document};
 use backtrail_git::{Kind, Mode, ObjectId, Tree, TreeEntry};
 use bstr::BString;
@@ -39,7 +39,7 @@ pub struct Applied {
     pub written: Vec<BString>,
     /// What was deleted.
     pub deleted: Vec<BString>,
-    /// What stayed as it was. Look here for [`KeptReason::Failed`].
+    /// What stayed as it was.
     pub kept: Vec<Kept>,
     /// The id of the step that holds what was there before. An export has none.
     pub saved_as: Option<String>,
@@ -50,6 +50,11 @@ impl Applied {
         let (written, deleted) = summarize(done);
         kept.sort_by(|a, b| a.path.cmp(&b.path));
         Self { written, deleted, kept, saved_as }
+    }
+
+    /// Whether the system refused a change. A plan then stays [interrupted](Steps::interrupted).
+    pub fn has_failures(&self) -> bool {
+        self.kept.iter().any(|kept| matches!(kept.reason, KeptReason::Failed(_)))
     }
 }
 
@@ -66,16 +71,19 @@ impl Steps {
         verify_content(&mut reader, &plan.edits, &plan.merged)?;
         let top = open_top(self.repo.work_tree())?;
         let restorer = Restorer::new(top, reader, options.progress);
-        if let Some(cut_off) = self.marked_step()? {
-            restorer.remove_leftovers(self.goals(&cut_off)?.iter().map(|(path, _)| path));
+        let cut_off = self.marked_step()?;
+        if let Some(cut_off) = &cut_off {
+            if !plan.action.may_follow_unfinished() {
+                return Err(Error::Unfinished);
+            }
+            restorer.remove_leftovers(self.goals(cut_off)?.iter().map(|(path, _)| path));
         }
 
         let head = self.repo.head()?;
         let forced = Forced::new(plan.edits.iter().map(|edit| &edit.path));
         let mut capture = self.capture(&forced, Options::default())?;
         let (edits, mut kept) = still_valid(plan, &mut capture)?;
-        let mut context = StepContext::default();
-        context.message = Some(plan.action.message());
+        let context = plan.context();
         let rewind = (plan.action.clone(), store_goals(&mut capture, &edits, &plan.merged)?);
         let previous = capture.previous()?;
         let saved =
@@ -84,18 +92,22 @@ impl Steps {
             Action::Finish { of } => of,
             _ => &saved.step.id,
         };
-        save_document(&self.marker_path(), &Marker { step: marked.clone() })?;
+        let earlier = cut_off.map(|saved| saved.step.id);
+        save_document(&self.marker_path(), &Marker { step: marked.clone(), earlier })?;
         capture.publish(Some(&saved))?;
 
         let (done, refused) = restorer.run(edits)?;
-        remove_file(&self.marker_path())?;
         kept.extend(refused.into_iter().chain(plan.kept.iter().cloned()));
-        Ok(Applied::new(&done, kept, Some(saved.step.id)))
+        let applied = Applied::new(&done, kept, Some(saved.step.id));
+        if !applied.has_failures() {
+            remove_file(&self.marker_path())?;
+        }
+        Ok(applied)
     }
 
     /// Writes a step, or what it has at or below `paths`, into a new or empty folder.
     pub fn export(&self, step: &SavedStep, dir: &Path, paths: &[BString]) -> Result<Applied> {
-        if !list_dir(dir)?.is_empty() {
+        if dir.is_file() || !list_dir(dir)?.is_empty() {
             return Err(Error::NotEmpty { path: dir.into() });
         }
         let mut reader = self.reader();

@@ -96,7 +96,12 @@ impl Steps {
         let (kind, context) = request.into_parts();
         let mut capture = self.capture(&Forced::default(), options)?;
         let previous = capture.previous()?;
-        let is_same = previous.as_ref().is_some_and(|saved| saved.snapshot == capture.snapshot());
+        // A shell step after the end of its turn is the sign that the turn goes on.
+        let reopens =
+            |last: &Step| last.kind == StepKind::Turn && last.context.turn_id == context.turn_id;
+        let is_same = previous
+            .as_ref()
+            .is_some_and(|saved| saved.snapshot == capture.snapshot() && !reopens(&saved.step));
         let step = match kind {
             StepKind::Shell if is_same => None,
             _ => Some(capture.commit(head, kind, context, previous.as_ref(), None)?),

@@ -16,7 +16,7 @@ use crate::Result;
 
 const SECOND: i64 = 1_000_000_000;
 /// Longer than a tick of any clock that gives file times finer than a second.
-const TICK: i64 = 20_000_000;
+pub(crate) const TICK: i64 = 20_000_000;
 
 /// What proves that a file has not changed. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,11 +16,13 @@ use crate::{
 
 /// A plan in the making.
 pub(crate) struct Draft<'a> {
-    steps: &'a Steps,
+    pub(crate) steps: &'a Steps,
     pub(crate) reader: Reader,
     pub(crate) present: Snapshot,
     /// The state that each path should end in.
     pub(crate) wanted: BTreeMap<BString, Option<Node>>,
+    /// The paths that the user asked for by name.
+    pub(crate) named: Vec<BString>,
     pub(crate) kept: BTreeMap<BString, KeptReason>,
     pub(crate) warnings: Vec<Warning>,
     pub(crate) merged: BTreeMap<ObjectId, Vec<u8>>,
@@ -33,6 +35,7 @@ impl<'a> Draft<'a> {
             present: steps.snapshot(Options::default())?.snapshot,
             reader: steps.reader(),
             wanted: BTreeMap::new(),
+            named: Vec::new(),
             kept: BTreeMap::new(),
             warnings: Vec::new(),
             merged: BTreeMap::new(),
@@ -43,8 +46,7 @@ impl<'a> Draft<'a> {
     pub(crate) fn widen<'p>(&mut self, paths: impl Iterator<Item = &'p BString>) -> Result<()> {
         let mut hidden = Vec::new();
         for path in paths {
-            let gap = self.now(path)?.and_then(Node::gap);
-            if matches!(gap, Some(Gap::Ignored | Gap::TooLarge | Gap::TooMany)) {
+            if self.now(path)?.and_then(Node::gap).is_some_and(Gap::is_by_rule) {
                 hidden.push(path);
             }
         }
@@ -63,6 +65,10 @@ impl<'a> Draft<'a> {
     /// Turns the wanted states into edits that can be made, going back to `source`.
     pub(crate) fn finish(mut self, action: Action, source: &SavedStep) -> Result<Plan> {
         let mut edits = self.possible_edits()?;
+        self.name_losses(source.snapshot)?;
+        if matches!(action, Action::Rewind { .. } | Action::Undo { .. }) {
+            self.spare_moved(&mut edits, source)?;
+        }
         self.spare_occupied_folders(&mut edits)?;
         self.add_missing_folders(&mut edits, source.snapshot)?;
         let edits: Vec<_> = edits.into_values().collect();
@@ -86,6 +92,7 @@ impl<'a> Draft<'a> {
             kept: self.kept.into_iter().map(|(path, reason)| Kept { path, reason }).collect(),
             warnings: self.warnings,
             blockers: self.steps.blockers(&source.step, &head)?,
+            source: source.clone(),
             action,
             edits,
             merged: self.merged,

@@ -6,9 +6,10 @@ use std::fmt;
 use backtrail_git::ObjectId;
 use bstr::BString;
 
-use crate::Gap;
+use crate::error::list;
 use crate::reader::Difference;
 use crate::redo::Action;
+use crate::{Gap, SavedStep};
 
 /// What a rewind, an undo or a redo would do. Paths are in order.
 ///
@@ -25,6 +26,9 @@ pub struct Plan {
     pub warnings: Vec<Warning>,
     /// What stops the plan unless it is forced.
     pub blockers: Vec<Blocker>,
+    /// The step that it goes by: a rewind's target, a turn's first step, or the step
+    /// that was taken before what it takes back or finishes.
+    pub source: SavedStep,
     pub(crate) action: Action,
     pub(crate) edits: Vec<Difference>,
     /// Content that the plan made by merging.
@@ -35,6 +39,11 @@ impl Plan {
     /// Whether it would change nothing.
     pub fn is_empty(&self) -> bool {
         self.edits.is_empty()
+    }
+
+    /// How many paths it would change, with every folder.
+    pub fn len(&self) -> usize {
+        self.edits.len()
     }
 }
 
@@ -65,6 +74,12 @@ pub struct Kept {
 pub enum KeptReason {
     /// The step does not cover it, so there is nothing to go back to.
     NotInStep(Gap),
+    /// The step does not cover it, and it has vanished since.
+    Gone(Gap),
+    /// It is older than the step, so it may be an uncovered path under a new name.
+    Moved,
+    /// The turn took it out of coverage, so its changes cannot be told from later ones.
+    LeftCoverage,
     /// It is not covered now, so replacing or deleting it could lose bytes.
     NotSaved(Gap),
     /// Something that stays is in the way.
@@ -81,6 +96,15 @@ impl fmt::Display for KeptReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotInStep(gap) => write!(f, "the step does not cover it: {gap}"),
+            Self::Gone(gap) => {
+                write!(f, "gone; steps do not cover it ({gap}), so it cannot be restored")
+            }
+            Self::Moved => f.write_str(
+                "older than the step, so it may be something uncovered under a new name",
+            ),
+            Self::LeftCoverage => {
+                f.write_str("the turn's last step does not cover it, and it has changed since")
+            }
             Self::NotSaved(gap) => write!(f, "not covered now: {gap}"),
             Self::Obstructed => f.write_str("something that stays is in the way"),
             Self::Bystander => f.write_str("its change is not this turn's"),
@@ -112,13 +136,21 @@ pub enum Warning {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Staged(_) => "some of these files have staged changes, which stay staged",
-            Self::HeadMoved { .. } => "HEAD has moved since the step, and stays where it is",
-            Self::LaterWork(_) => "some of these files changed since; they are saved first",
-            Self::OpenTurn => "the turn has no recorded end, so later edits count as part of it",
-            Self::LateStart => "the start of the turn is not recorded, so its first changes stay",
-        })
+        match self {
+            Self::Staged(paths) => write!(f, "the staged changes to {} stay staged", list(paths)),
+            Self::HeadMoved { .. } => {
+                f.write_str("HEAD has moved since the step, and stays where it is")
+            }
+            Self::LaterWork(paths) => {
+                write!(f, "this replaces later work in {}, which is saved first", list(paths))
+            }
+            Self::OpenTurn => {
+                f.write_str("the turn has no recorded end, so later edits count as part of it")
+            }
+            Self::LateStart => {
+                f.write_str("the start of the turn is not recorded, so its first changes stay")
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use backtrail_checkpoint::ephemeral::StepContext;
 use backtrail_fs::{Document, Lock, decode_document, load_document};
 use bstr::BString;
 use jiff::Timestamp;
@@ -26,14 +27,38 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    /// The message of the step that is taken first.
-    pub(crate) fn message(&self) -> String {
-        match self {
-            Self::Rewind { target, .. } => format!("before rewinding to {target:.12}"),
-            Self::Undo { turn } => format!("before undoing the turn of {turn:.12}"),
-            Self::Redo { of } => format!("before going back to {of:.12}"),
-            Self::Finish { of } => format!("before finishing what followed {of:.12}"),
+    /// Whether it may follow an action that was cut off: it settles every path of that one.
+    pub(crate) fn may_follow_unfinished(&self) -> bool {
+        !matches!(self, Self::Undo { .. } | Self::Rewind { whole: false, .. })
+    }
+}
+
+impl SavedStep {
+    /// Names what was done after a rewind step. The step's prompt, if it has one, ends the phrase.
+    pub fn what_followed(&self) -> String {
+        match &self.action {
+            Some(Action::Rewind { target, .. }) => format!("the rewind to step {target:.8}"),
+            Some(Action::Undo { .. }) => "the undo of the turn".to_owned(),
+            _ if self.step.context.prompt.is_some() => "the redo of the turn".to_owned(),
+            _ => "the redo".to_owned(),
         }
+    }
+}
+
+impl Plan {
+    /// Describes the step that is taken first. A prompt stays apart from the message, to be redacted.
+    pub(crate) fn context(&self) -> StepContext {
+        let mut context = StepContext::default();
+        context.message = Some(match &self.action {
+            Action::Rewind { target, .. } => format!("before rewinding to {target:.8}"),
+            Action::Undo { .. } => "before undoing the turn".to_owned(),
+            Action::Redo { .. } => format!("before taking back {}", self.source.what_followed()),
+            Action::Finish { .. } => format!("before finishing {}", self.source.what_followed()),
+        });
+        if !matches!(self.action, Action::Rewind { .. }) {
+            context.prompt.clone_from(&self.source.step.context.prompt);
+        }
+        context
     }
 }
 
@@ -48,10 +73,12 @@ impl Document for Goals {
     const MAX_SIZE: u64 = 1 << 30;
 }
 
-/// Exists while files are being changed, and names the step that was taken first.
+/// Exists until every file has been changed, and names the step that was taken first.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Marker {
     pub(crate) step: String,
+    /// What was unfinished before, and still is if `step` was never stored.
+    pub(crate) earlier: Option<String>,
 }
 
 impl Document for Marker {
@@ -63,7 +90,7 @@ impl Steps {
         self.state_file(&self.work_tree, "rewinding")
     }
 
-    /// If a rewind, undo or redo was cut off, finds the step that it took first.
+    /// If a rewind, undo or redo was cut off or failed in part, finds the step that it took first.
     ///
     /// [`Steps::plan_finish`] completes it, and [`Steps::plan_redo`] takes it back.
     pub fn interrupted(&self) -> Result<Option<SavedStep>> {
@@ -78,12 +105,22 @@ impl Steps {
     }
 
     pub(crate) fn marked_step(&self) -> Result<Option<SavedStep>> {
-        let Some(Marker { step }) = load_document(&self.marker_path())? else { return Ok(None) };
-        match self.find(&step) {
-            // It was cut off before the step was stored, so no file was touched.
-            Err(Error::NoSuchStep { .. }) => Ok(None),
-            found => found.map(Some),
+        let Some(Marker { step, earlier }) = load_document(&self.marker_path())? else {
+            return Ok(None);
+        };
+        for id in [step].into_iter().chain(earlier) {
+            match self.find(&id) {
+                // It was cut off before the step was stored, so no file was touched.
+                Err(Error::NoSuchStep { .. }) => {}
+                found => return found.map(Some),
+            }
         }
+        Ok(None)
+    }
+
+    /// Fails with [`Error::Unfinished`] while a rewind, undo or redo is only partly done.
+    pub fn require_finished(&self) -> Result<()> {
+        self.marked_step()?.map_or(Ok(()), |_| Err(Error::Unfinished))
     }
 
     /// Plans to take back the last rewind or undo that is still in force, if there is one.

@@ -15,6 +15,11 @@ impl Steps {
         let mut draft = Draft::new(self)?;
         let goal = target.snapshot;
         let filter = Filter::new(paths, &mut draft.reader, &[goal, draft.present])?;
+        let whole = filter.selects(b"");
+        if !whole {
+            self.require_finished()?;
+        }
+        draft.named.clone_from(&filter.0);
         let hidden = covered_only_by(&mut draft.reader, goal, draft.present)?;
         draft.widen(hidden.iter().filter(|path| filter.selects(path)))?;
 
@@ -32,13 +37,14 @@ impl Steps {
             }
         }
         let Step { id, created_at, .. } = &target.step;
-        let whole = filter.selects(b"");
         draft.finish(Action::Rewind { target: id.clone(), taken_at: *created_at, whole }, target)
     }
 }
 
 /// Lists the paths that `snapshot` covers and that lie in a gap of `other`.
-fn covered_only_by(
+///
+/// A gap that cannot be looked into, such as a nested repository, is listed as one path.
+pub(crate) fn covered_only_by(
     reader: &mut Reader,
     snapshot: Snapshot,
     other: Snapshot,
@@ -46,8 +52,9 @@ fn covered_only_by(
     let mut paths = Vec::new();
     for difference in reader.differences(b"", Some(other), Some(snapshot))? {
         let is_covered = difference.after.is_some_and(|node| node.gap().is_none());
-        if is_covered && difference.gap().is_some() {
+        if let Some(gap) = difference.gap().filter(|_| is_covered) {
             let content = reader.find(snapshot, &difference.path)?.and_then(Node::content);
+            let content = content.filter(|_| gap.is_by_rule());
             let below = reader.differences(&difference.path, None, content)?.into_iter();
             paths.extend(below.filter(|below| below.gap().is_none()).map(|below| below.path));
             paths.push(difference.path);

@@ -75,6 +75,16 @@ impl Gap {
     pub fn is_expected(self) -> bool {
         matches!(self, Self::Ignored | Self::Sparse | Self::Reserved)
     }
+
+    /// Whether only a rule or a limit leaves it out, so that it can be saved when it must be.
+    pub(crate) fn is_by_rule(self) -> bool {
+        matches!(self, Self::Ignored | Self::TooLarge | Self::TooMany)
+    }
+
+    /// Whether something of the user's is on disk there.
+    pub(crate) fn holds_work(self) -> bool {
+        !matches!(self, Self::Sparse | Self::Reserved)
+    }
 }
 
 impl fmt::Display for Gap {

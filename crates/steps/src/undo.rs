@@ -11,6 +11,7 @@ use bstr::BString;
 use crate::draft::Draft;
 use crate::reader::Difference;
 use crate::redo::Action;
+use crate::rewind::covered_only_by;
 use crate::snapshot::{Node, ancestors};
 use crate::{
     Error, Gap, KeptReason, Options, Plan, Result, SavedStep, Scope, Snapshot, Steps, Warning,
@@ -23,7 +24,7 @@ pub struct Turn {
     pub first: SavedStep,
     /// Its last step.
     pub last: SavedStep,
-    /// Whether it has no [`StepKind::Turn`] step: it is running, or was cut off.
+    /// Whether no [`StepKind::Turn`] step has ended it for good: it is running, or was cut off.
     pub is_open: bool,
     /// The paths that its steps say are not its work.
     pub bystanders: Vec<BString>,
@@ -36,7 +37,11 @@ impl Turn {
     fn find(history: &[SavedStep], step: &Step) -> Option<Self> {
         let members: Vec<_> = history.iter().filter(|saved| same_turn(&saved.step, step)).collect();
         let (first, last) = (*members.last()?, *members.first()?);
-        let is_open = members.iter().all(|saved| saved.step.kind != StepKind::Turn);
+        let is_open = members
+            .iter()
+            .map(|saved| &saved.step)
+            .find(|step| matches!(step.kind, StepKind::Prompt | StepKind::Shell | StepKind::Turn))
+            .is_none_or(|latest| latest.kind != StepKind::Turn || latest.context.continues);
         let ends_it = |later: &&SavedStep| {
             let Step { kind, created_at, work_tree, context, .. } = &later.step;
             let is_next =
@@ -80,6 +85,8 @@ impl Steps {
     }
 
     /// Finds this work tree's last turn that changed a file and is neither undone nor rewound.
+    ///
+    /// Making an uncovered path vanish counts, although undoing the turn cannot bring it back.
     pub fn last_turn(&self) -> Result<Option<Turn>> {
         let history = self.history(Scope::ThisWorkTree)?;
         let mut reader = self.reader();
@@ -109,8 +116,13 @@ impl Steps {
                     .map(|saved| saved.snapshot);
             }
             if !undone.contains(&turn.first.step.id) {
-                let changes = reader.changes(turn.first.snapshot, self.end_of(&turn)?)?;
-                if changes.iter().any(|change| !turn.bystanders.contains(&change.path)) {
+                let (start, end) = (turn.first.snapshot, self.end_of(&turn)?);
+                let bystanders: HashSet<_> = turn.bystanders.iter().collect();
+                let is_its_work = |found: &Difference| {
+                    let is_change = found.gap().is_none() && found.involves_file();
+                    (is_change || found.is_loss()) && !bystanders.contains(&found.path)
+                };
+                if reader.differences(b"", Some(start), Some(end))?.iter().any(is_its_work) {
                     return Ok(Some(turn));
                 }
             }
@@ -122,6 +134,7 @@ impl Steps {
     ///
     /// If the two collide anywhere, the error is [`Error::Conflict`].
     pub fn plan_undo(&self, turn: &Turn) -> Result<Plan> {
+        self.require_finished()?;
         let mut draft = Draft::new(self)?;
         draft.warnings.extend(turn.is_open.then_some(Warning::OpenTurn));
         draft
@@ -131,10 +144,13 @@ impl Steps {
         let bystanders: HashSet<_> = turn.bystanders.iter().collect();
         let their_folders: HashSet<_> =
             bystanders.iter().flat_map(|path| ancestors(path)).collect();
+        let hidden: HashSet<_> =
+            covered_only_by(&mut draft.reader, start, end)?.into_iter().collect();
         let mut work = Vec::new();
         for difference in draft.reader.differences(b"", Some(start), Some(end))? {
             match difference.gap() {
                 Some(Gap::Reserved) => {}
+                Some(_) if hidden.contains(&difference.path) => {}
                 Some(gap) => _ = draft.kept.insert(difference.path, KeptReason::NotInStep(gap)),
                 None if bystanders.contains(&difference.path) => {
                     draft.kept.insert(difference.path, KeptReason::Bystander);
@@ -146,7 +162,10 @@ impl Steps {
         }
         let unseen = draft.reader.gaps(start)?.into_iter().filter(|found| !found.gap.is_expected());
         draft.kept.extend(unseen.map(|found| (found.path, KeptReason::NotInStep(found.gap))));
-        draft.widen(work.iter().map(|difference| &difference.path))?;
+        draft.widen(work.iter().map(|difference| &difference.path).chain(&hidden))?;
+        for path in hidden {
+            self.revert_hidden(&mut draft, turn, path)?;
+        }
 
         let mut conflicts = Vec::new();
         for difference in work {
@@ -160,6 +179,18 @@ impl Steps {
         conflicts.extend(obstructed.map(|kept| kept.path.clone()));
         conflicts.sort();
         if conflicts.is_empty() { Ok(plan) } else { Err(Error::Conflict { paths: conflicts }) }
+    }
+
+    /// Reverts a path that the turn took out of coverage, unless later work may be in it.
+    fn revert_hidden(&self, draft: &mut Draft<'_>, turn: &Turn, path: BString) -> Result<()> {
+        let (start, now) = (draft.reader.state(turn.first.snapshot, &path)?, draft.now(&path)?);
+        let is_unknown = now.and_then(Node::gap).is_some();
+        if is_unknown || now == start || !self.changed_since(&path, turn.last.step.created_at) {
+            draft.wanted.insert(path, start);
+        } else {
+            draft.kept.insert(path, KeptReason::LeftCoverage);
+        }
+        Ok(())
     }
 
     /// Works out what one path would be now, had the turn not changed it.

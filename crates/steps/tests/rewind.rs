@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use backtrail_checkpoint::ephemeral::StepKind;
 use backtrail_steps::{ApplyOptions, Blocker, Error, Gap, KeptReason, Plan, Settings, Warning};
 
-use crate::fixture::{Fixture, OnDisk, kept, read_disk};
+use crate::fixture::{Fixture, OnDisk, kept, read_disk, settle};
 
 #[test]
 fn shell_edits_deletions_and_additions_are_all_reversed() {
@@ -99,8 +99,8 @@ fn a_file_that_was_ignored_then_is_not_deleted_now() {
     let saved = f.save();
     f.shell("rm .gitignore lost.db");
     let applied = f.rewind(&saved);
-    let reason = KeptReason::NotInStep(Gap::Ignored);
-    assert_eq!(applied.kept, [kept("data.db", reason.clone()), kept("lost.db", reason)]);
+    let lost = kept("lost.db", KeptReason::Gone(Gap::Ignored));
+    assert_eq!(applied.kept, [kept("data.db", KeptReason::NotInStep(Gap::Ignored)), lost]);
     assert_eq!(f.read("data.db"), "precious\n");
 }
 
@@ -265,6 +265,56 @@ fn a_rewind_cut_off_anywhere_can_be_finished_or_taken_back() {
     }
     assert_eq!(at, 8);
     assert!(f.steps.plan_finish().unwrap().is_none());
+}
+
+#[test]
+fn only_a_whole_rewind_supersedes_one_that_was_cut_off() {
+    let f = Fixture::new("echo 1 | tee a b");
+    let saved = f.save();
+    f.shell("echo 2 | tee a b");
+    let one_file = f.steps.plan_rewind(&saved, &["a".into()]).unwrap();
+    assert!(interrupt(&f, &f.steps.plan_rewind(&saved, &[]).unwrap(), 1));
+    assert!(matches!(f.steps.plan_rewind(&saved, &["b".into()]), Err(Error::Unfinished)));
+    assert!(matches!(f.steps.apply(&one_file, ApplyOptions::default()), Err(Error::Unfinished)));
+    assert_eq!(f.rewind(&saved).written, ["b"]);
+    assert!(f.steps.interrupted().unwrap().is_none());
+}
+
+#[test]
+fn the_new_home_of_an_uncovered_path_stays() {
+    for (script, home, content) in [
+        ("mv db db.bak", "db.bak", "db.bak"),
+        ("cp -p db copy; rm db", "copy", "copy"),
+        ("mv db notes", "notes", "notes"),
+        ("mv data old", "old", "old/deep/rows"),
+    ] {
+        let f = Fixture::new(
+            "printf '/db\\n/data' >.gitignore; mkdir -p data/deep data/empty; echo 1 >a; echo 2 >notes
+             echo precious | tee db data/deep/rows",
+        );
+        let saved = f.save_settled();
+        settle();
+        f.shell(&format!("{script}; mv a renamed; echo new >made"));
+        let applied = f.rewind(&saved);
+        assert_eq!(applied.deleted, ["made", "renamed"], "{script}");
+        assert!(applied.kept.contains(&kept(home, KeptReason::Moved)), "{script}: {applied:?}");
+        assert_eq!((f.read(content), f.read("a")), ("precious\n".into(), "1\n".into()));
+        assert!(!f.steps.plan_rewind(&saved, &[home.into()]).unwrap().is_empty(), "named");
+    }
+}
+
+#[test]
+fn birth_times_give_away_a_move_that_leaves_no_other_sign() {
+    for script in ["mv db kept; echo more >>kept", "mv db kept; touch db", "mv data/rows kept"] {
+        let f =
+            Fixture::new("printf 'db\\ndata' >.gitignore; mkdir data; echo 1 | tee db data/rows");
+        let has_birth_times = f.path("db").metadata().unwrap().created().is_ok();
+        let saved = f.save_settled();
+        settle();
+        f.shell(script);
+        f.rewind(&saved);
+        assert_eq!(f.path("kept").exists(), has_birth_times, "{script}");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use backtrail_steps::{
     Applied, ApplyOptions, Error, Gap, KeptReason, Options, SavedStep, Turn, Warning,
 };
 
-use crate::fixture::{Fixture, in_turn, kept};
+use crate::fixture::{Fixture, in_turn, kept, settle};
 
 impl Fixture {
     fn step(&self, kind: StepKind, turn: &str) -> SavedStep {
@@ -121,7 +121,7 @@ fn bystanders_and_uncovered_paths_are_left_alone_and_named() {
     f.take(StepKind::Turn, context, Options::default());
     let applied = f.undo();
     assert_eq!(applied.written, ["agent"]);
-    let lost = kept("data.db", KeptReason::NotInStep(Gap::Ignored));
+    let lost = kept("data.db", KeptReason::Gone(Gap::Ignored));
     assert_eq!(
         applied.kept,
         [kept("d/x", KeptReason::Bystander), lost, kept("user", KeptReason::Bystander)]
@@ -154,4 +154,72 @@ fn work_made_and_destroyed_within_a_turn_is_in_its_shell_step() {
     assert_eq!((turn.first, turn.last, turn.is_open), (first, last, false));
     f.rewind(&shell);
     assert_eq!(f.read("draft"), "precious");
+}
+
+#[test]
+fn an_undo_that_fails_in_part_stays_unfinished() {
+    let f = Fixture::new("mkdir d; echo 0 | tee a d/b");
+    let earlier = f.turn("1", "echo 1 >a");
+    let plan = f.steps.plan_undo(&f.turn("2", "rm a d/b")).unwrap();
+    let obstruct = |_: &[u8]| _ = f.shell("git init -q d");
+    let options = ApplyOptions { force: false, progress: Some(&obstruct) };
+    assert!(f.steps.apply(&plan, options).unwrap().has_failures());
+    assert!(f.steps.interrupted().unwrap().is_some());
+    assert!(matches!(f.steps.plan_undo(&earlier), Err(Error::Unfinished)));
+
+    f.shell("rm -rf d/.git");
+    assert_eq!(f.apply(&f.steps.plan_finish().unwrap().unwrap()).written, ["d/b"]);
+    assert_eq!(f.undo().written, ["a"]);
+}
+
+#[test]
+fn a_turn_that_only_destroys_what_is_uncovered_is_the_last_turn() {
+    for (path, gap) in [("db", Gap::Ignored), ("inner", Gap::Nested)] {
+        let f = Fixture::new("echo 'db*' >.gitignore; touch db; git init -q inner");
+        f.turn("good", "echo good >a");
+        f.turn("bad", &format!("rm -rf {path}"));
+        f.turn("harmless", "touch db2");
+        assert_eq!(f.last_turn_id().as_deref(), Some("bad"));
+        assert!(f.undo().kept.contains(&kept(path, KeptReason::Gone(gap))));
+        assert_eq!(f.read("a"), "good\n");
+        assert_eq!(f.undo().deleted, ["a"]);
+    }
+}
+
+#[test]
+fn what_a_turn_ignores_and_changes_comes_back_unless_it_changed_again() {
+    let f = Fixture::new("mkdir out; echo data | tee db later same out/a out/gone");
+    f.turn(
+        "1",
+        "printf 'db\\nlater\\nsame\\nout' >.gitignore; echo mangled | tee db later out/a; rm out/gone",
+    );
+    settle();
+    f.write("later", "mine");
+    let after = f.disk();
+    let applied = f.undo();
+    assert_eq!(applied.written, ["db", "out/a", "out/gone"]);
+    assert_eq!(applied.kept, [kept("later", KeptReason::LeftCoverage)]);
+    assert_eq!([f.read("db"), f.read("later")], ["data\n", "mine"]);
+    f.redo();
+    assert_eq!(f.disk(), after);
+}
+
+#[test]
+fn a_turn_is_open_while_it_goes_on_after_an_end() {
+    let f = Fixture::new("");
+    let first = f.step(StepKind::Prompt, "1");
+    let is_open = || f.steps.turn_of(&first.step).unwrap().is_open;
+    let mut context = in_turn("1");
+    context.continues = true;
+    f.take(StepKind::Turn, context, Options::default());
+    assert!(is_open());
+    f.step(StepKind::Turn, "1");
+    assert!(!is_open());
+    f.step(StepKind::Shell, "1");
+    assert!(is_open());
+    f.write("late", "");
+    f.step(StepKind::Turn, "1");
+    f.step(StepKind::Task, "1");
+    assert!(!is_open());
+    assert_eq!(f.undo().deleted, ["late"]);
 }
