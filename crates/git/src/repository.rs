@@ -2,7 +2,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::Environment;
+use backtrail_fs::{Environment, read_capped};
 use bstr::{BString, ByteSlice as _};
 
 use crate::diff::parse_raw;
@@ -78,6 +78,29 @@ impl Repository {
         let repository = repository([&locate(work_tree)?, &locate(git_dir)?, &locate(common_dir)?]);
         let head = repository.head()?;
         Ok((repository, head))
+    }
+
+    /// Finds the work tree in which git is running a hook, without a process if that is possible.
+    ///
+    /// Git has made `dir` the top of the work tree, and has named any git directory but
+    /// `.git`. A branch that is a loose ref, as after any commit, can simply be read.
+    /// In every other case the answer is `None`, and git must be asked.
+    pub fn of_running_hook(env: &Environment, dir: &Path) -> Option<(Self, Head)> {
+        let line = |path: PathBuf| Some(without_newline(read_capped(&path, 4096).ok()??));
+        let git_dir =
+            dir.join(env.get("GIT_DIR").unwrap_or(".git".as_ref())).canonicalize().ok()?;
+        let common_dir = match line(git_dir.join("commondir")) {
+            Some(relative) => git_dir.join(OsStr::from_bytes(&relative)).canonicalize().ok()?,
+            None => git_dir.clone(),
+        };
+        let head = line(git_dir.join("HEAD"))?;
+        let branch = head.strip_prefix(b"ref: ").filter(|name| name.starts_with(b"refs/heads/"))?;
+        let commit = ObjectId::from_hex(&line(common_dir.join(OsStr::from_bytes(branch)))?).ok()?;
+        let (work_tree, format) = (dir.to_owned(), commit.format());
+        Some((
+            Self { env: env.clone(), work_tree, git_dir, common_dir, format },
+            Head::new(Some(commit), branch),
+        ))
     }
 
     /// The environment that it was found with.

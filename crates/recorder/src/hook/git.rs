@@ -5,6 +5,7 @@ use std::path::Path;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
 use backtrail_fs::Environment;
+use backtrail_git::Repository;
 use backtrail_githooks::Hook;
 use backtrail_githooks::message::{self, MessageFile, Verdict};
 
@@ -21,7 +22,9 @@ pub fn git_hook(
     name: &str,
     args: &[OsString],
 ) -> Outcome {
-    let mut outcome = match discover_if_any(env, dir) {
+    let found = Repository::of_running_hook(env, dir)
+        .map_or_else(|| discover_if_any(env, dir), |found| Ok(Some(found)));
+    let mut outcome = match found {
         Ok(None) => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
             match Hook::from_name(name) {
