@@ -178,3 +178,20 @@ fn a_second_clone_sees_the_same_sessions() {
     let second = Project(project.sandbox().open_repo("home/second"));
     assert_eq!(strings(&second.json(&["sessions"]), "session_id"), [agent.session_id()]);
 }
+
+#[test]
+fn staged_bytes_are_stored_even_if_their_job_and_their_clone_are_gone() {
+    let project = Project::enabled();
+    project.git(&["clone", "--quiet", ".", "../second"]);
+    let second = Project(project.sandbox().open_repo("home/second"));
+    second.ok(&["enable"]);
+    let _workers = project.without_workers();
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "a", "A.\n");
+    agent.exit().unwrap();
+    assert_eq!(second.json(&["sessions"]), json!([]));
+
+    second.shell("mv ../project ../gone; rm -r ../.claude");
+    assert_eq!(strings(&second.json(&["sessions"]), "title"), ["Write a"]);
+    second.shell("! ls ../.backtrail.noindex/transcripts/*/staging | grep raw");
+}

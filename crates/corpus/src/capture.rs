@@ -110,24 +110,6 @@ impl Lane {
         }
         Ok(Captured { record: saved.map(|_| record), grew, findings, failures })
     }
-
-    /// Changes the summary of one generation, and returns the record as it is now.
-    pub fn update_summary(
-        &self,
-        record: &Record,
-        update: impl FnOnce(&Record, &mut Summary),
-    ) -> Result<Record> {
-        let _lock = self.lock_records()?;
-        let path = record.dir.join(record.header.file_name());
-        let mut record = Record::load(&path)?;
-        let mut summary = record.summary().clone();
-        update(&record, &mut summary);
-        if summary != record.header.summary {
-            record.header.summary = summary;
-            save_document(&path, &record.header)?;
-        }
-        Ok(record)
-    }
 }
 
 /// One capture, under the records lock.

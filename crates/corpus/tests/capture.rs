@@ -244,14 +244,6 @@ fn the_digest_keeps_the_summary_that_a_list_shows() {
     assert_eq!(found("a"), ["ab 3", "abc 5"]);
     assert_eq!(found("ab"), ["ab 3"]);
     assert!(found("b").is_empty());
-
-    let stale = fixture.capture();
-    fixture.append(lines(8..9));
-    fixture.capture();
-    let title = fixture.redactor.text("a title").ok();
-    fixture.lane.update_summary(&stale, |_, summary| summary.title.clone_from(&title)).unwrap();
-    let latest = fixture.lane.latest("agent", "ab").unwrap().unwrap();
-    assert_eq!((&latest.summary().title, latest.body().lines()), (&title, 2));
 }
 
 #[cfg(target_os = "linux")]

@@ -30,16 +30,6 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
 }
 
-impl Error {
-    /// The operating system's reason, if it gave one.
-    pub fn io_kind(&self) -> Option<io::ErrorKind> {
-        match self {
-            Self::Io { source, .. } => Some(source.kind()),
-            _ => None,
-        }
-    }
-}
-
 /// Adds the action and the path to an I/O error.
 pub trait Context<T> {
     /// Describes a failure as "cannot `action` `path`".

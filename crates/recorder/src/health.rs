@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_agents::{Agent, Inspection};
 use backtrail_checkpoint::{HashCheck, PersistentStore as _};
+use backtrail_corpus::Staged;
 use backtrail_fs::is_executable;
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
@@ -79,6 +80,7 @@ impl Recorder {
         problems.extend(checked("settings", self.check_settings()));
         problems.extend(checked("state-damaged", self.paused_since().map(|_| Vec::new())));
         if self.is_enabled() {
+            problems.extend(checked("staging", self.check_staging()));
             problems.extend(checked("agent-hooks", self.check_agent_hooks()));
             problems.extend(checked("git-hooks", self.check_git_hooks()));
         }
@@ -136,6 +138,23 @@ impl Recorder {
             .into_iter()
             .map(|warning| (format!("in {warning}"), "Correct or remove it.".into()))
             .collect())
+    }
+
+    fn check_staging(&self) -> Result<Vec<Finding>> {
+        let lane = self.home()?.resolve_quickly(self.repo(), self.state().path())?;
+        let overdue =
+            lane.staged()?.items.into_iter().filter(|staged| staged.is_overdue(Timestamp::now()));
+        let describe = |staged: Staged| {
+            let message = format!(
+                "an unredacted transcript has waited for over a week in {}",
+                staged.path().display()
+            );
+            (
+                message,
+                format!("Run `backtrail doctor` in {}.", staged.session().work_tree.display()),
+            )
+        };
+        Ok(overdue.map(describe).collect())
     }
 
     fn check_agent_hooks(&self) -> Result<Vec<Finding>> {

@@ -76,6 +76,9 @@ impl Recorder {
             };
             self.work_through_queue(&mut attempts)?;
             self.sweep()?;
+            if self.is_enabled() {
+                self.attempt("staging", "Storing staged transcripts", || self.drain_staged())?;
+            }
             drop(lock);
             if attempts.next(&queue)?.is_none() {
                 break;
@@ -214,6 +217,7 @@ impl Recorder {
             self.steps().maintain(jiff::Timestamp::now())?;
         }
         self.checkpoints().maintain()?;
+        self.drain_staged()?;
         self.forget_abandoned_sessions()
     }
 }
