@@ -19,14 +19,14 @@ use crate::session::{Origin, Rival, Turn, Visit};
 
 /// A tool goes on writing for a moment after the last record about it.
 const AFTERGLOW: SignedDuration = SignedDuration::from_secs(2);
-/// A command with no recorded result may have run until the agent's own time-out.
-const LONGEST_COMMAND: SignedDuration = SignedDuration::from_mins(10);
 
 /// How it is known that an agent was at work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Evidence {
     /// It is running this very hook.
     Present,
+    /// It is running this very hook, but to say that it exits, perhaps long after its turn.
+    Exiting,
     /// There is only its transcript to go by.
     Recorded,
 }
@@ -61,17 +61,17 @@ impl Activity {
         for Rival { origin, offset } in &visit.rivals {
             rivals_edits.extend(Traces::read(origin, *offset, visit.since)?.edits);
         }
-        let is_silent = evidence == Evidence::Recorded && origin.transcript.is_some();
+        let is_silent = evidence != Evidence::Present && origin.transcript.is_some();
         if !is_silent && rivals_edits.is_empty() {
             return Ok(None);
         }
         let Traces { edits: own_edits, last_sign } =
             Traces::read(origin, turn.start_offset, visit.since)?;
-        let until = match turn.command_started_at.filter(|started| *started >= last_sign) {
-            Some(unanswered) => unanswered.checked_add(LONGEST_COMMAND),
-            None => last_sign.checked_add(AFTERGLOW),
-        };
-        Ok(Some(Self { until: until.ok().filter(|_| is_silent), own_edits, rivals_edits }))
+        // A command that has no result when the agent exits has been running all along.
+        let in_command = evidence == Evidence::Exiting
+            && turn.command_started_at.is_some_and(|started| started >= last_sign);
+        let until = last_sign.checked_add(AFTERGLOW).ok().filter(|_| is_silent && !in_command);
+        Ok(Some(Self { until, own_edits, rivals_edits }))
     }
 
     pub(crate) fn author_of(&self, path: &Path) -> Author {

@@ -109,9 +109,6 @@ impl Error {
             Self::Steps(Steps::NoSuchStep { .. } | Steps::NotInATurn { .. }) => {
                 "`backtrail steps` lists them."
             }
-            Self::Steps(Steps::Conflict { .. }) => {
-                "Nothing was changed. Undo the later turns first, or use `backtrail rewind STEP -- PATH`."
-            }
             Self::Steps(Steps::StalePlan { .. }) => "Nothing was changed. Run the command again.",
             Self::Steps(Steps::Blocked(_)) => "Nothing was changed. Add `--force` to go ahead.",
             Self::Steps(Steps::NoSuchPath { .. }) => "Paths are relative to the current folder.",

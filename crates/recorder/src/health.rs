@@ -128,7 +128,7 @@ impl Recorder {
         let cut_off = self
             .steps()
             .interrupted()?
-            .map(|_| ("a rewind was cut off halfway".into(), hint.into()));
+            .map(|_| ("a rewind or undo was cut off, or failed in part".into(), hint.into()));
         Ok(Vec::from_iter(cut_off))
     }
 

@@ -9,6 +9,7 @@ use backtrail_git::{Head, Repository};
 use jiff::Timestamp;
 
 use super::{Outcome, guarded};
+use crate::activity::Evidence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin};
@@ -110,7 +111,7 @@ impl Recorder {
         match event {
             EventKind::SessionStart { .. } => self.remember_secrets(&[]).map(drop),
             EventKind::Prompt { text, turn_id, injected } => {
-                let closed = self.close_silent_turn(live);
+                let closed = self.close_silent_turn(live, Evidence::Recorded);
                 let prompt = if *injected { "(a background task reported back)" } else { text };
                 self.begin_turn(live, turn_id.as_deref(), Some(prompt)).and(closed)
             }
@@ -134,7 +135,8 @@ impl Recorder {
                 queue(Capture::new(live.moment())).and(staged)
             }
             EventKind::SessionEnd => {
-                let (closed, staged) = (self.close_silent_turn(live), self.stage(&live.origin));
+                let (closed, staged) =
+                    (self.close_silent_turn(live, Evidence::Exiting), self.stage(&live.origin));
                 queue(Capture { session_over: true, ..Capture::new(live.moment()) })
                     .and(closed)
                     .and(staged)

@@ -88,16 +88,20 @@ impl Recorder {
     }
 
     /// Ends a turn that is still running although its end will never be announced.
-    pub(super) fn close_silent_turn(&self, live: &mut LiveSession) -> Result<()> {
+    pub(super) fn close_silent_turn(
+        &self,
+        live: &mut LiveSession,
+        evidence: Evidence,
+    ) -> Result<()> {
         let Some(turn) = live.turn.as_mut().filter(|turn| turn.running) else { return Ok(()) };
         let context = step_context(&live.origin, Some(turn));
-        let closed = self.leave_work_trees(&live.origin, turn, Evidence::Recorded, &context);
+        let closed = self.leave_work_trees(&live.origin, turn, evidence, &context);
         Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment()))).and(closed)
     }
 
     /// Stops following a session that has not said that it is over. The caller holds the lock.
     pub(crate) fn end_session(&self, mut live: LiveSession) -> Result<()> {
-        let closed = self.close_silent_turn(&mut live);
+        let closed = self.close_silent_turn(&mut live, Evidence::Recorded);
         Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment())))?;
         live.remove(self.state()).and(closed)
     }
