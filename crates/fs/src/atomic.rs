@@ -2,12 +2,14 @@ use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write as _};
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 use crate::{Context as _, PRIVATE_FILE, Result, list_dir, sync_dir};
 
 const TEMPORARY_PREFIX: &str = ".backtrail-tmp-";
+const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
 /// A file that appears under its name whole or not at all.
 ///
@@ -79,13 +81,33 @@ pub fn remove_file(path: &Path) -> Result<bool> {
 ///
 /// The caller must hold the lock that those writers take.
 pub fn remove_leftovers(dir: &Path) -> Result<()> {
-    for path in list_dir(dir)? {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        if name.starts_with(TEMPORARY_PREFIX.as_bytes()) {
+    for path in list_dir(dir)?.iter().filter(|path| is_unpublished(path)) {
+        remove_file(path)?;
+    }
+    Ok(())
+}
+
+/// Removes the unpublished files anywhere below `dir` that nobody has written to for an hour.
+///
+/// This is for writers that share no lock.
+pub fn remove_abandoned(dir: &Path) -> Result<()> {
+    let is_old = |file: fs::Metadata| {
+        file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+    };
+    for entry in fs::read_dir(dir).context("list", dir)? {
+        let entry = entry.context("list", dir)?;
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            remove_abandoned(&path)?;
+        } else if is_unpublished(&path) && entry.metadata().is_ok_and(is_old) {
             remove_file(&path)?;
         }
     }
     Ok(())
+}
+
+fn is_unpublished(path: &Path) -> bool {
+    path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
 }
 
 fn parent(path: &Path) -> &Path {

@@ -66,6 +66,16 @@ fn only_our_own_leftovers_are_removed() {
 }
 
 #[test]
+fn without_a_lock_only_old_leftovers_are_removed() {
+    let sandbox = Sandbox::new();
+    let [old, fresh] = [(); 2].map(|()| AtomicFile::new_in(&sandbox.home(), PRIVATE_FILE).unwrap());
+    old.file().set_modified(std::time::UNIX_EPOCH).unwrap();
+    remove_abandoned(sandbox.root()).unwrap();
+    assert!(old.publish(&sandbox.path("old")).is_err());
+    fresh.publish(&sandbox.path("fresh")).unwrap();
+}
+
+#[test]
 fn a_lock_has_one_holder() {
     let sandbox = Sandbox::new();
     let path = sandbox.path("lock");

@@ -217,6 +217,7 @@ impl Recorder {
             self.steps().maintain(jiff::Timestamp::now())?;
         }
         self.checkpoints().maintain()?;
+        backtrail_fs::remove_abandoned(self.state().path())?;
         self.drain_staged()?;
         self.forget_abandoned_sessions()
     }
