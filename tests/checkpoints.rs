@@ -14,7 +14,7 @@ fn stored(project: &Project, path: &str) -> String {
 }
 
 fn calls(slot: &Value) -> u64 {
-    slot["token_usage"]["api_call_count"].as_u64().unwrap()
+    slot["token_usage"]["api_call_count"].as_u64().unwrap_or(0)
 }
 
 #[test]
@@ -55,12 +55,12 @@ fn the_checkpoints_of_a_session_count_each_token_once() {
     project.commit_all("The rest");
 
     let slots = ["HEAD~2", "HEAD~", "HEAD"].map(|commit| project.slots(commit).remove(0));
-    assert_eq!(slots.each_ref().map(calls), [1, 1, 4]);
+    assert_eq!(slots.each_ref().map(calls), [1, 3, 2]);
     assert_eq!(project.json(&["sessions"])[0]["token_usage"]["api_call_count"], 6);
     assert_eq!(slots[0]["turn_id"], slots[1]["turn_id"]);
     assert_eq!(slots[1]["prompts"], json!(["Make two commits and leave something"]));
     assert_eq!(slots[2]["prompts"], json!(["Make two commits and leave something", "Write d"]));
-    assert_eq!(slots[2]["checkpoint_transcript_start"], 4);
+    assert_eq!(slots[2]["checkpoint_transcript_start"], 8);
     assert!(project.ok(&["transcript", "HEAD~2", "--raw"]).contains("Done."));
 }
 
@@ -200,4 +200,64 @@ fn a_commit_after_a_refused_stop_or_an_unseen_prompt_is_completed_too() {
         assert_eq!(project.slots("HEAD")[0]["files_touched"], json!(["more"]));
         assert!(project.ok(&["show"]).contains("The real last reply."));
     }
+}
+
+#[test]
+fn a_rewrite_before_the_commits_leaves_each_its_conversation() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "a", "The first file.\n");
+    write_in_a_turn(&mut agent, "b", "The second file.\n");
+    project.ok(&["sessions"]);
+    fs::write(agent.transcript_path(), "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}\n")
+        .unwrap();
+    agent.hook("PreCompact", json!({})).unwrap();
+    write_in_a_turn(&mut agent, "c", "The third file.\n");
+    for name in ["a", "c", "b"] {
+        project.shell(&format!("git add {name}; git commit -m {name}"));
+        assert_eq!(project.slots("HEAD")[0]["prompts"], json!([format!("Write {name}")]));
+        assert!(project.ok(&["show"]).contains(&format!("I wrote {name}.")));
+    }
+    assert_eq!(
+        ["HEAD~2", "HEAD~", "HEAD"].map(|commit| calls(&project.slots(commit)[0])),
+        [2, 4, 0]
+    );
+}
+
+#[test]
+fn a_later_turns_subagent_and_another_work_trees_turn_wait_for_their_own_commit() {
+    let project = Project::enabled();
+    project.git(&["worktree", "add", "--quiet", "../linked"]);
+    let linked = Project(project.sandbox().open_repo("home/linked"));
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "a", "The first file.\n");
+    agent.change_dir(linked.root());
+    agent.prompt("Delegate b").unwrap();
+    agent.subagent("Write b", |sub| sub.write("b", "The second file.\n")).unwrap();
+    agent.finish("Done.").unwrap();
+    project.commit_all("a");
+    linked.commit_all("b");
+
+    let [a, b] = [&project, &linked].map(|tree| tree.slots("HEAD").remove(0));
+    assert_eq!(
+        (&a["prompts"], &a["token_usage"]["subagent_tokens"]),
+        (&json!(["Write a"]), &Value::Null)
+    );
+    assert_eq!(
+        (&b["prompts"], &b["token_usage"]["subagent_tokens"]["api_call_count"]),
+        (&json!(["Delegate b"]), &json!(2))
+    );
+}
+
+#[test]
+fn what_was_said_before_enable_is_kept_but_not_told() {
+    let project = Project::plain();
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "old", "An old job.\n");
+    project.commit_all("Old");
+    project.ok(&["enable"]);
+    write_in_a_turn(&mut agent, "new", "A new job.\n");
+    project.commit_all("New");
+    assert!(!project.ok(&["show"]).contains("old"));
+    assert!(project.ok(&["transcript"]).contains("> Write old"));
 }

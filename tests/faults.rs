@@ -221,12 +221,24 @@ fn damage_to_what_protects_privacy_stops_the_capture_and_nothing_else() {
 
 #[test]
 fn a_checkpoint_with_no_transcript_is_a_problem() {
+    for in_mid_turn in [false, true] {
+        let project = Project::enabled();
+        let agent = project.agent();
+        agent.hook("UserPromptSubmit", json!({"prompt": "Leave no transcript"})).unwrap();
+        project.write("a", "The agent's file.\n");
+        if in_mid_turn {
+            project.commit_all("Work");
+        }
+        agent.hook("Stop", json!({})).unwrap();
+        project.commit_all("Work, or nothing more");
+        assert_eq!(project.problem_codes(), ["no-transcript"]);
+    }
+}
+
+#[test]
+fn a_commit_with_its_work_tree_elsewhere_is_left_alone() {
     let project = Project::enabled();
-    let mut agent = project.agent();
-    agent.hook("UserPromptSubmit", json!({"prompt": "Leave no transcript"})).unwrap();
-    project.write("a", "The agent's file.\n");
-    agent.hook("Stop", json!({})).unwrap();
-    agent.exit().unwrap();
-    project.commit_all("Work");
-    assert_eq!(project.problem_codes(), ["no-transcript"]);
+    write_in_a_turn(&mut project.agent(), "a", "A.\n");
+    project.shell("mkdir ../elsewhere; cd ../elsewhere; git --git-dir=../project/.git commit --allow-empty -m x");
+    assert_eq!(project.problem_codes(), [""; 0]);
 }

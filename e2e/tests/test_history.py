@@ -71,6 +71,7 @@ def test_a_fork_is_a_session_of_its_own(repo: Repository, claude: ClaudeCode) ->
     assert (slot["session_id"], slot["files_touched"]) == (fork.session_id, ["b.txt"])
     # The copied history is the earlier commit's, and was paid for once.
     assert slot["prompts"] == ["Add b"]
+    assert "> Add a" not in repo.backtrail("show")
     assert tokens(slot["token_usage"]) == fork.model.usage
 
 

@@ -82,13 +82,15 @@ impl Repository {
 
     /// Finds the work tree in which git is running a hook, without a process if that is possible.
     ///
-    /// Git has made `dir` the top of the work tree, and has named any git directory but
-    /// `.git`. A branch that is a loose ref, as after any commit, can simply be read.
-    /// In every other case the answer is `None`, and git must be asked.
+    /// Git has made `dir` the top of the work tree. A branch that is a loose ref, as after any
+    /// commit, can simply be read. In every other case the answer is `None`, and git must be asked.
     pub fn of_running_hook(env: &Environment, dir: &Path) -> Option<(Self, Head)> {
         let line = |path: PathBuf| Some(without_newline(read_capped(&path, 4096).ok()??));
-        let git_dir =
-            dir.join(env.get("GIT_DIR").unwrap_or(".git".as_ref())).canonicalize().ok()?;
+        let git_dir = match line(dir.join(".git")) {
+            Some(pointer) => dir.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir: ")?)),
+            None => dir.join(".git"),
+        };
+        let git_dir = git_dir.canonicalize().ok()?;
         let common_dir = match line(git_dir.join("commondir")) {
             Some(relative) => git_dir.join(OsStr::from_bytes(&relative)).canonicalize().ok()?,
             None => git_dir.clone(),
@@ -101,6 +103,12 @@ impl Repository {
             Self { env: env.clone(), work_tree, git_dir, common_dir, format },
             Head::new(Some(commit), branch),
         ))
+    }
+
+    /// Whether git, which is running a hook, was told to use another repository than this one.
+    pub fn is_overridden(&self) -> bool {
+        let named = self.env.get("GIT_DIR").map(|dir| self.work_tree.join(dir).canonicalize());
+        named.is_some_and(|named| named.ok().as_ref() != Some(&self.git_dir))
     }
 
     /// The environment that it was found with.

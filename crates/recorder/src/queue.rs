@@ -93,8 +93,6 @@ pub(crate) struct Committed {
 pub(crate) struct Slot {
     pub(crate) checkpoint: CheckpointId,
     pub(crate) contributor: Contributor,
-    /// Git's name for the work tree of the commit.
-    pub(crate) work_tree: String,
     pub(crate) branch: Option<String>,
     /// The commit, if it has no trailer to name the checkpoint.
     pub(crate) untrailered: Option<ObjectId>,

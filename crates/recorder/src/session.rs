@@ -161,6 +161,7 @@ impl LiveSession {
             turn: self.turn.as_ref().map(|turn| TurnMark {
                 id: turn.id.clone(),
                 start_offset: turn.start_offset,
+                prompt_seen: turn.prompt.is_some(),
                 running: turn.running,
             }),
         }
@@ -182,5 +183,6 @@ pub(crate) struct Moment {
 pub(crate) struct TurnMark {
     pub(crate) id: String,
     pub(crate) start_offset: u64,
+    pub(crate) prompt_seen: bool,
     pub(crate) running: bool,
 }

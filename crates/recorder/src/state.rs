@@ -104,8 +104,12 @@ impl StateDir {
         self.0.join("sessions").join(file_name(session.to_string().as_bytes()))
     }
 
+    pub(crate) fn all_uncommitted(&self) -> PathBuf {
+        self.0.join("uncommitted")
+    }
+
     pub(crate) fn uncommitted(&self, work_tree: &str) -> PathBuf {
-        self.0.join("uncommitted").join(file_name(work_tree.as_bytes()))
+        self.all_uncommitted().join(file_name(work_tree.as_bytes()))
     }
 
     pub(crate) fn reservation(&self, work_tree: &str) -> PathBuf {

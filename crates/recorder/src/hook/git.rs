@@ -26,6 +26,7 @@ pub fn git_hook(
         .map_or_else(|| discover_if_any(env, dir), |found| Ok(Some(found)));
     let mut outcome = match found {
         Ok(None) => Outcome::default(),
+        Ok(Some((repo, _))) if repo.is_overridden() => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
             match Hook::from_name(name) {
                 Some(Hook::PrepareCommitMsg) => recorder.before_commit(args)?,

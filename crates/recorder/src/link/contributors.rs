@@ -24,8 +24,6 @@ pub(crate) struct Contributor {
     pub(crate) files: BTreeSet<String>,
     /// Its turns that worked on those files, or made the commit.
     pub(crate) turns: BTreeSet<String>,
-    /// Its turns whose uncommitted work is all elsewhere.
-    pub(crate) other_turns: BTreeSet<String>,
     /// Where it stood at the commit, unless it had ended.
     pub(crate) moment: Option<Moment>,
 }
@@ -40,7 +38,6 @@ impl Shares {
             session: session.clone(),
             files: BTreeSet::new(),
             turns: BTreeSet::new(),
-            other_turns: BTreeSet::new(),
             moment: None,
         })
     }
@@ -88,13 +85,6 @@ impl Recorder {
         for (change, edit) in uncommitted.candidates(&staged) {
             if shares.has(&edit.session, change) {
                 shares.of(&edit.session).turns.insert(edit.turn.clone());
-            }
-        }
-        for edit in uncommitted.edits() {
-            if let Some(share) =
-                shares.0.get_mut(&edit.session).filter(|share| !share.turns.contains(&edit.turn))
-            {
-                share.other_turns.insert(edit.turn.clone());
             }
         }
         Ok((staged, shares.0.into_values().collect()))

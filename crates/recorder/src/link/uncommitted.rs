@@ -4,7 +4,7 @@
 //! of past sessions. An edit that seems discarded is kept for a while: it may
 //! be in a stash.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use backtrail_fs::{Document, remove_file, save_document};
 use backtrail_git::{Change, Kind, ObjectId};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::Contents;
 use crate::queue::Span;
+use crate::state::documents_in;
 use crate::{Recorder, Result, SessionKey, StateDir};
 
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -70,12 +71,15 @@ impl Uncommitted {
         self.files.is_empty()
     }
 
-    pub(super) fn edits(&self) -> impl Iterator<Item = &Edit> {
-        self.files.values().flatten()
-    }
-
-    pub(crate) fn has_edits_of(&self, session: &SessionKey, turn: &str) -> bool {
-        self.edits().any(|edit| edit.session == *session && edit.turn == turn)
+    /// Lists a session's turns that have uncommitted work in any work tree.
+    pub(crate) fn turns_of(state: &StateDir, session: &SessionKey) -> Result<BTreeSet<String>> {
+        let mut turns = BTreeSet::new();
+        for path in documents_in(&state.all_uncommitted())? {
+            let edits =
+                state.load::<Self>(&path)?.unwrap_or_default().files.into_values().flatten();
+            turns.extend(edits.filter(|edit| edit.session == *session).map(|edit| edit.turn));
+        }
+        Ok(turns)
     }
 
     /// Adds what changed in a span, and says whether that was anything.
@@ -121,7 +125,7 @@ impl Uncommitted {
         changes: &'a [Change],
     ) -> impl Iterator<Item = (&'a Change, &'a Edit)> {
         let by_result: HashMap<_, _> =
-            self.edits().filter_map(|edit| Some((edit.after?, edit))).collect();
+            self.files.values().flatten().filter_map(|edit| Some((edit.after?, edit))).collect();
         changes.iter().flat_map(move |change| {
             let here = self.files.get(&path_key(&change.path)).into_iter().flatten();
             let moved = new_content(change).and_then(|id| by_result.get(&id).copied());

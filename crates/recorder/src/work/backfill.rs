@@ -6,7 +6,7 @@ use backtrail_corpus::Record;
 use super::capture::{Fresh, await_reply};
 use super::part::Part;
 use super::progress::{Progress, TurnEnd, Unfinished};
-use crate::link::Uncommitted;
+use super::story::{Passage, Story};
 use crate::problems::{ACKNOWLEDGE, describe};
 use crate::queue::Capture;
 use crate::session::Moment;
@@ -61,32 +61,28 @@ impl Recorder {
         moment: &Moment,
         extent: Extent,
     ) -> Result<()> {
-        let Some(latest) = &fresh.record else { return Ok(()) };
         for unfinished in std::mem::take(&mut progress.unfinished) {
             let later_turn = moment.turn.as_ref().filter(|turn| turn.id != unfinished.turn);
             let is_final = extent == Extent::WholeTurn || later_turn.is_some();
             let is_newest = progress.last_checkpoint.as_ref() == Some(&unfinished.checkpoint);
-            if is_final || (is_newest && extent == Extent::TurnSoFar) {
-                // If the agent has since rewritten its file, the old one has the commit's history.
-                let is_its_own =
-                    |record: &Record| unfinished.record.as_deref() == Some(record.id());
-                let stored = fresh
-                    .generations()?
-                    .into_iter()
-                    .find(is_its_own)
-                    .unwrap_or_else(|| latest.clone());
-                let end = match later_turn {
-                    _ if stored.id() != latest.id() => u64::MAX,
-                    Some(turn) => turn.start_offset,
-                    None => moment.offset,
-                };
-                // The rest of the turn belongs to its last commit, unless it made work for another.
-                let takes_the_rest = is_final
-                    && is_newest
-                    && !Uncommitted::load(self.state(), &unfinished.work_tree)?
-                        .has_edits_of(&moment.origin.key, &unfinished.turn);
-                let ending = Ending { stored: &stored, end, is_newest, takes_the_rest };
-                self.send_backfill(&request(fresh, progress, &unfinished, &ending)?.into())?;
+            match &fresh.record {
+                Some(latest) if is_final || (is_newest && extent == Extent::TurnSoFar) => {
+                    // If the agent has since rewritten its file, the old one has the commit's history.
+                    let own =
+                        fresh.generation(unfinished.story.last().map(|last| &*last.record))?;
+                    let stored = own.as_ref().unwrap_or(latest);
+                    let end = match later_turn {
+                        _ if stored.id() != latest.id() => u64::MAX,
+                        Some(turn) => turn.start_offset,
+                        None => moment.offset,
+                    };
+                    let ending = Ending { stored, end, is_newest, is_final };
+                    self.send_backfill(&request(fresh, progress, &unfinished, &ending)?.into())?;
+                }
+                None if is_final => {
+                    self.report_no_transcript(&unfinished.checkpoint, &moment.origin.key)?
+                }
+                _ => {}
             }
             if !is_final {
                 progress.unfinished.push(unfinished);
@@ -116,8 +112,8 @@ struct Ending<'a> {
     end: u64,
     /// Whether no later commit has a claim on what follows its own.
     is_newest: bool,
-    /// Whether the tokens up to there are its own for good.
-    takes_the_rest: bool,
+    /// Whether its turn ends there.
+    is_final: bool,
 }
 
 fn request(
@@ -127,19 +123,20 @@ fn request(
     ending: &Ending,
 ) -> Result<BackfillTranscript> {
     let (stored, end) = (ending.stored, ending.stored.body().position(ending.end)?);
-    let mut story = unfinished.story.clone();
-    let turn_start = progress.outline.start_of(&unfinished.turn).unwrap_or(0);
-    match story.last_mut().filter(|last| last.end > turn_start) {
-        Some(last) if ending.is_newest => last.end = last.end.max(end.line),
+    let mut passages = unfinished.story.clone();
+    match passages.last_mut() {
+        Some(last) if ending.is_newest => last.lines.end = last.lines.end.max(end.line),
         Some(_) => {}
-        // At the commit, the agent had written nothing of this turn yet.
-        None => story.push(turn_start..end.line),
+        // At the commit, the agent had written nothing yet.
+        None => passages.push(Passage { record: stored.id().to_owned(), lines: 0..end.line }),
     }
-    let part = Part::read(fresh, stored, &unfinished.part, end, &story)?;
+    let story = Story::read(fresh, &passages, stored, end.line)?;
+    let part = Part::read(fresh, stored, &unfinished.part, end)?;
 
     let mut request =
         BackfillTranscript::new(unfinished.checkpoint.clone(), stored.session_id().parse()?);
-    if ending.takes_the_rest {
+    // The rest of the turn belongs to its last commit.
+    if ending.is_newest && ending.is_final {
         request.token_usage = Some(part.usage.clone());
         request.session_metrics = Some(progress.metrics(stored, &part, false));
         request.save_step_count = Some(progress.turns - unfinished.turns_before_part);
@@ -149,7 +146,7 @@ fn request(
     request.redaction = Some(stored.redactions().into());
     request.transcript = Some(part.transcript);
     (request.prompts, request.skill_events, request.story) =
-        (part.prompts, part.skill_events, story);
+        (story.prompts, part.skill_events, story.lines);
     (request.tasks, request.attachments) = (part.tasks, part.attachments);
     Ok(request)
 }

@@ -33,6 +33,11 @@ pub(super) struct Fresh {
 }
 
 impl Fresh {
+    /// Finds one of the session's generations by its id.
+    pub(super) fn generation(&self, id: Option<&str>) -> Result<Option<Record>> {
+        Ok(self.generations()?.into_iter().find(|record| id == Some(record.id())))
+    }
+
     /// Lists the session's readable generations, oldest first.
     pub(super) fn generations(&self) -> Result<Vec<Record>> {
         match &self.record {

@@ -3,21 +3,20 @@
 //! A checkpoint is written as soon as its commit exists, so that a push in the
 //! same turn has something to send.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
 use backtrail_checkpoint::record::{LinkedCommit, SessionRecord};
-use backtrail_checkpoint::{PersistentStore as _, WriteSession};
+use backtrail_checkpoint::{CheckpointId, PersistentStore as _, WriteSession};
 use backtrail_corpus::Record;
 
 use super::backfill::Extent;
 use super::capture::Fresh;
 use super::part::Part;
 use super::progress::{Progress, Unfinished};
+use super::story::{Passage, Story};
+use crate::link::{Contributor, Uncommitted};
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::Slot;
-use crate::session::{Origin, TurnMark};
-use crate::{Problem, Recorder, Result};
+use crate::session::Origin;
+use crate::{Problem, Recorder, Result, SessionKey};
 
 impl Recorder {
     /// Writes one session's slot in a new checkpoint.
@@ -49,30 +48,27 @@ impl Recorder {
         request.linked_commits.extend(slot.untrailered.map(|id| LinkedCommit::new(id.to_string())));
 
         let start = progress.next_part.clone();
-        match &fresh.record {
-            Some(stored) => {
-                let story = choose_story(slot, stored, latest, &mut progress)?;
-                fill(&mut request, &fresh, stored, story, running.is_some(), &mut progress)?;
-            }
-            None if running.is_some() => {}
-            None => {
-                let message = format!(
-                    "Checkpoint {} has no conversation: {key} left no transcript.",
-                    slot.checkpoint
-                );
-                self.problems().report(
-                    &key.to_string(),
-                    &Problem::new("no-transcript", message, ACKNOWLEDGE),
-                )?;
-            }
+        let mut story = Vec::new();
+        if let Some(newest) = &fresh.record {
+            story = self.choose_story(slot, newest, &mut progress)?;
+            // If the agent has since rewritten its file, the old one has the conversation.
+            let stored = fresh.generation(story.last().map(|last| &*last.record))?;
+            fill(
+                &mut request,
+                &fresh,
+                stored.as_ref().unwrap_or(newest),
+                &story,
+                running.is_some(),
+                &mut progress,
+            )?;
+        } else if running.is_none() {
+            self.report_no_transcript(&slot.checkpoint, key)?;
         }
         progress.unfinished.extend(running.map(|turn| Unfinished {
             checkpoint: slot.checkpoint.clone(),
             turn: turn.id.clone(),
-            work_tree: slot.work_tree.clone(),
-            record: fresh.record.as_ref().map(|stored| stored.id().to_owned()),
             part: start,
-            story: request.record.story.clone(),
+            story,
             turns_before_part: progress.turns_before_part,
         }));
         self.checkpoints().write(&request.into())?;
@@ -80,51 +76,64 @@ impl Recorder {
         progress.turns_before_part = progress.turns;
         progress.save(self.state(), key)
     }
+
+    /// Picks the passages that explain the commit, among those written before it.
+    fn choose_story(
+        &self,
+        slot: &Slot,
+        newest: &Record,
+        progress: &mut Progress,
+    ) -> Result<Vec<Passage>> {
+        let Contributor { session, turns, moment, .. } = &slot.contributor;
+        // The last reply may have reached the disk only after a quick commit.
+        let same_generation = progress.last_turn_end.record.as_deref() == Some(newest.id());
+        let reply_end = if same_generation { progress.last_turn_end.offset } else { 0 };
+        let end = moment.as_ref().map_or(u64::MAX, |moment| moment.offset.max(reply_end));
+        let latest = moment.as_ref().and_then(|moment| moment.turn.as_ref());
+        progress.outline.note(newest, latest, end)?;
+
+        let mut others = Uncommitted::turns_of(self.state(), session)?;
+        others.extend(latest.filter(|turn| turn.running).map(|turn| turn.id.clone()));
+        let mut story = progress.outline.tell(turns, &others);
+        if let Some(last) = story.last_mut().filter(|last| last.record == newest.id()) {
+            last.lines.end = last.lines.end.min(newest.body().position(end)?.line);
+        }
+        Ok(story)
+    }
+
+    pub(super) fn report_no_transcript(&self, id: &CheckpointId, key: &SessionKey) -> Result<()> {
+        let message = format!("Checkpoint {id} has no conversation: {key} left no transcript.");
+        self.problems()
+            .report(&key.to_string(), &Problem::new("no-transcript", message, ACKNOWLEDGE))
+            .map(drop)
+    }
 }
 
-/// Picks the lines that explain the commit, among those written before it.
-fn choose_story(
-    slot: &Slot,
-    stored: &Record,
-    latest: Option<&TurnMark>,
-    progress: &mut Progress,
-) -> Result<Vec<Range<u64>>> {
-    let contributor = &slot.contributor;
-    // The last reply may have reached the disk only after a quick commit.
-    let same_generation = progress.last_turn_end.record.as_deref() == Some(stored.id());
-    let reply_end = if same_generation { progress.last_turn_end.offset } else { 0 };
-    let end = contributor.moment.as_ref().map_or(u64::MAX, |moment| moment.offset.max(reply_end));
-    progress.outline.note(stored, latest, end)?;
-
-    let in_progress = latest.filter(|turn| turn.running).map(|turn| turn.id.clone());
-    let others: BTreeSet<_> = contributor.other_turns.iter().cloned().chain(in_progress).collect();
-    Ok(progress.outline.tell(&contributor.turns, &others, stored.body().position(end)?.line))
-}
-
-/// Adds the next part of the transcript, which ends with the story, and moves on past it.
+/// Adds the story and the next part of the transcript, which ends with it, and moves on past that.
 fn fill(
     request: &mut WriteSession,
     fresh: &Fresh,
     stored: &Record,
-    story: Vec<Range<u64>>,
+    passages: &[Passage],
     in_turn: bool,
     progress: &mut Progress,
 ) -> Result<()> {
-    let end = stored.body().position_of_line(story.last().map_or(0, |last| last.end))?;
-    let part = Part::read(fresh, stored, &progress.next_part, end, &story)?;
+    let end = stored.body().position_of_line(passages.last().map_or(0, |last| last.lines.end))?;
+    let story = Story::read(fresh, passages, stored, end.line)?;
+    let part = Part::read(fresh, stored, &progress.next_part, end)?;
     let record = &mut request.record;
     record.session_metrics = Some(progress.metrics(stored, &part, in_turn));
-    record.checkpoints_count = (part.prompts.len() as u64).max(1);
+    record.checkpoints_count = (story.prompts.len() as u64).max(1);
     record.model = part.digest.model.or(stored.summary().model.clone()).unwrap_or_default();
     record.set_transcript_start(part.start.line);
     record.transcript_identifier_at_start = part.start.last_uuid;
-    record.story = story;
+    record.story = story.lines;
     record.token_usage = Some(part.usage);
     record.redaction = Some(stored.redactions().into());
     record.skill_events = part.skill_events;
     request.transcript = Some(part.transcript);
     (request.prompts, request.tasks, request.attachments) =
-        (part.prompts, part.tasks, part.attachments);
+        (story.prompts, part.tasks, part.attachments);
     progress.next_part = part.end;
     Ok(())
 }

@@ -21,7 +21,7 @@ pub(super) struct Cursor {
     pub(super) offset: u64,
     pub(super) last_uuid: Option<String>,
     last_response: Option<LastResponse>,
-    last_timestamp: Option<Timestamp>,
+    pub(super) last_timestamp: Option<Timestamp>,
 }
 
 impl Cursor {
@@ -88,10 +88,13 @@ pub(super) struct Growth<'a> {
 
 impl Cursors {
     /// Moves to the end of every side file, and returns those that have grown.
+    ///
+    /// A subagent that began after `until` is left for later.
     pub(super) fn advance<'a>(
         &mut self,
         agent: &dyn Agent,
         record: &'a Record,
+        until: Option<Timestamp>,
     ) -> Result<Vec<Growth<'a>>> {
         let mut grown = Vec::new();
         for file in record.side_files() {
@@ -100,7 +103,13 @@ impl Cursors {
                 continue;
             }
             let digest = if is_subagent(agent, file) {
-                cursor.advance(agent, file, file.end())?
+                let mut moved = cursor.clone();
+                let digest = moved.advance(agent, file, file.end())?;
+                if until.is_some_and(|until| digest.first_timestamp > Some(until)) {
+                    continue;
+                }
+                *cursor = moved;
+                digest
             } else {
                 cursor.offset = file.length();
                 Digest::default()

@@ -7,6 +7,7 @@ mod backfill;
 mod capture;
 mod checkpoint;
 mod cursor;
+mod outline;
 mod part;
 mod progress;
 mod story;
@@ -194,7 +195,6 @@ impl Recorder {
             Job::Checkpoint(Slot {
                 checkpoint: reservation.id.clone(),
                 contributor: contributor.clone(),
-                work_tree: reservation.work_tree_name.clone(),
                 branch: reservation.branch.clone(),
                 untrailered,
                 at: reservation.at,

@@ -3,11 +3,9 @@
 //! Each part starts where the one before it ended, so every token is counted
 //! in one checkpoint and a commit reads only what is new.
 
-use std::ops::Range;
-
-use backtrail_agents::{Digest, Prompt, SkillUse};
+use backtrail_agents::{Digest, SkillUse};
 use backtrail_checkpoint::record::{SkillEvent, TranscriptAnchor};
-use backtrail_checkpoint::{Attachment, Redacted, Source, Task, Usage};
+use backtrail_checkpoint::{Attachment, Source, Task, Usage};
 use backtrail_corpus::{Position, Record, RecordFile};
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +29,6 @@ pub(super) struct Part {
     pub(super) end: PartStart,
     pub(super) transcript: Source,
     pub(super) digest: Digest,
-    /// The prompts of its story, which may reach back before it.
-    pub(super) prompts: Vec<Redacted>,
     pub(super) usage: Usage,
     pub(super) skill_events: Vec<SkillEvent>,
     pub(super) tasks: Vec<Task>,
@@ -40,55 +36,41 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// Reads `record` from `start` to `end`.
+    /// Reads `record` from `start` to `end`. If `start` is beyond that, the part is empty.
     pub(super) fn read(
         fresh: &Fresh,
         record: &Record,
         start: &PartStart,
         end: Position,
-        story: &[Range<u64>],
     ) -> Result<Self> {
-        let agent = fresh.agent;
+        let (agent, generations) = (fresh.agent, fresh.generations()?);
         let mut cursors = start.clone();
-        let mut earlier = Vec::new();
-        if start.body.file.as_deref() != Some(record.id()) {
-            // If the agent rewrote its file, the part begins in an older generation.
-            let mut older = fresh.generations()?;
-            older.retain(|old| old.generation() < record.generation());
-            let first = older.iter().position(|old| start.body.file.as_deref() == Some(old.id()));
-            for old in &older[first.unwrap_or(0)..] {
-                earlier.push(cursors.body.advance(agent, old.body(), old.body().end())?);
-            }
-            cursors.body.enter(agent, record.body())?;
+        // If the agent rewrote its file, the part may begin in another generation.
+        let first =
+            generations.iter().position(|each| start.body.file.as_deref() == Some(each.id()));
+        let ahead = &generations[first.unwrap_or(0)..];
+        let mut usage = Usage::default();
+        for older in ahead.iter().filter(|each| each.generation() < record.generation()) {
+            usage += cursors.body.advance(agent, older.body(), older.body().end())?.usage;
         }
-        let part_start = cursors.body.clone();
-        let digest = cursors.body.advance(agent, record.body(), end)?;
-        let grown = cursors.side_files.advance(agent, record)?;
-
-        let mut before = Vec::new();
-        for lines in story.iter().filter(|lines| lines.start < part_start.line) {
-            let end = record.body().position_of_line(lines.end.min(part_start.line))?;
-            let mut cursor = Cursor::at(record.body().position_of_line(lines.start)?);
-            before.extend(cursor.advance(agent, record.body(), end)?.prompts);
-        }
-        let is_told =
-            |prompt: &&Prompt| story.iter().any(|lines| lines.contains(&(prompt.line - 1)));
-        let prompts = earlier
-            .iter()
-            .flat_map(|digest| &digest.prompts)
-            .chain(&before)
-            .chain(digest.prompts.iter().filter(is_told));
-        let prompts =
-            prompts.map(|prompt| fresh.redactor.text(&prompt.text)).collect::<Result<_, _>>()?;
-        let usage = earlier.iter().chain([&digest]).map(|digest| &digest.usage).sum();
+        let mut passed = Cursor::at(end);
+        let is_ahead = ahead.iter().any(|each| each.id() == record.id());
+        let body = if is_ahead { &mut cursors.body } else { &mut passed };
+        body.enter(agent, record.body())?;
+        let part_start = body.clone();
+        let digest = body.advance(agent, record.body(), end)?;
+        usage += &digest.usage;
+        let transcript = source(record.body(), body.offset);
+        // The subagents of later turns wait for their own part.
+        let until = body.last_timestamp.filter(|_| body.offset < record.body().length());
+        let grown = cursors.side_files.advance(agent, record, until)?;
 
         let (tasks, attachments) = tasks::collect(fresh, record, &digest, &grown)?;
         let skill_events = digest.skill_uses.iter().map(|used| skill_event(fresh, used));
         Ok(Self {
             start: part_start,
-            transcript: source(record.body(), cursors.body.offset),
+            transcript,
             end: cursors,
-            prompts,
             usage: sum_usage(agent, record, usage, &grown),
             skill_events: skill_events.collect::<Result<_>>()?,
             digest,

@@ -1,15 +1,14 @@
 //! What the worker remembers about a session from one job to the next.
 
-use std::ops::Range;
-
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionMetrics;
 use backtrail_corpus::Record;
 use backtrail_fs::{Document, save_document};
 use serde::{Deserialize, Serialize};
 
+use super::outline::Outline;
 use super::part::{Part, PartStart};
-use super::story::Outline;
+use super::story::Passage;
 use crate::session::Origin;
 use crate::{Result, SessionKey, StateDir};
 
@@ -46,12 +45,8 @@ pub(super) struct TurnEnd {
 pub(super) struct Unfinished {
     pub(super) checkpoint: CheckpointId,
     pub(super) turn: String,
-    /// Git's name for the work tree of its commit.
-    pub(super) work_tree: String,
-    /// The generation that its transcript came from.
-    pub(super) record: Option<String>,
     pub(super) part: PartStart,
-    pub(super) story: Vec<Range<u64>>,
+    pub(super) story: Vec<Passage>,
     pub(super) turns_before_part: u64,
 }
 

@@ -1,135 +1,61 @@
-//! Chooses the turns that explain a commit.
-//!
-//! Those are the turns that worked on its files, each with the talk that led up
-//! to it. A turn whose work is still uncommitted waits for its own commit.
+//! The passages of a transcript that explain a commit, and their prompts.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
+use backtrail_checkpoint::Redacted;
 use backtrail_corpus::Record;
 use serde::{Deserialize, Serialize};
 
+use super::capture::Fresh;
+use super::cursor::Cursor;
 use crate::Result;
-use crate::session::TurnMark;
 
-/// The oldest turns are forgotten beyond this many.
-const MAX_TURNS: usize = 500;
-
-/// Where the turns of one generation begin.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Outline {
-    record: Option<String>,
-    turns: Vec<Chapter>,
+/// Some lines of one generation, counted from 0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Passage {
+    pub(super) record: String,
+    pub(super) lines: Range<u64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Chapter {
-    /// `None` for what was said before the hooks saw a turn.
-    turn: Option<String>,
-    /// How many lines precede it.
-    start: u64,
-    /// Whether a checkpoint has it in its story.
-    told: bool,
+/// What a checkpoint says about its story.
+#[derive(Debug, Default)]
+pub(super) struct Story {
+    /// The passages that are in its own transcript.
+    pub(super) lines: Vec<Range<u64>>,
+    /// The prompts of all passages, also of those in older generations.
+    pub(super) prompts: Vec<Redacted>,
 }
 
-impl Outline {
-    /// Adds the turn that was the latest when the agent's file had `offset` bytes.
-    pub(super) fn note(
-        &mut self,
-        record: &Record,
-        turn: Option<&TurnMark>,
-        offset: u64,
-    ) -> Result<()> {
-        let rewritten = self.record.as_deref().is_some_and(|id| id != record.id());
-        if self.record.replace(record.id().to_owned()).is_none() || rewritten {
-            self.turns = vec![Chapter { turn: None, start: 0, told: false }];
-        }
-        let is_new =
-            |turn: &&TurnMark| self.turns.iter().all(|known| known.turn.as_ref() != Some(&turn.id));
-        if let Some(turn) = turn.filter(is_new) {
-            // A turn that seems to begin in the future began in the file before this one.
-            let start_offset =
-                Some(turn.start_offset).filter(|start| *start <= offset).unwrap_or(0);
-            let start = record.body().position(start_offset)?.line;
-            self.push(&turn.id, start);
-        }
-        Ok(())
-    }
-
-    fn push(&mut self, turn: &str, start: u64) {
-        let start = start.max(self.turns.last().map_or(0, |last| last.start));
-        self.turns.push(Chapter { turn: Some(turn.to_owned()), start, told: false });
-        self.turns.drain(..self.turns.len().saturating_sub(MAX_TURNS));
-    }
-
-    /// Picks the lines before `end` that explain a commit, and remembers them as told.
-    ///
-    /// `ours` are the turns that worked on its files, and `others` those that worked elsewhere.
-    pub(super) fn tell(
-        &mut self,
-        ours: &BTreeSet<String>,
-        others: &BTreeSet<String>,
-        mut end: u64,
-    ) -> Vec<Range<u64>> {
-        let verdict = |chapter: &Chapter| match &chapter.turn {
-            Some(turn) if ours.contains(turn) => Some(true),
-            Some(turn) if others.contains(turn) => Some(false),
-            _ => chapter.told.then_some(false),
-        };
-        // Talk goes with the work that follows it, or else with the last work.
-        let mut wanted = self.turns.iter().rev().find_map(verdict).unwrap_or(true);
-        let mut story: Vec<Range<u64>> = Vec::new();
-        for chapter in self.turns.iter_mut().rev() {
-            wanted = verdict(chapter).unwrap_or(wanted);
-            chapter.told |= wanted;
-            match story.last_mut() {
-                _ if !wanted || chapter.start >= end => {}
-                Some(next) if next.start == end => next.start = chapter.start,
-                _ => story.push(chapter.start..end),
+impl Story {
+    /// Reads passages for a checkpoint that holds the first `length` lines of `stored`.
+    pub(super) fn read(
+        fresh: &Fresh,
+        passages: &[Passage],
+        stored: &Record,
+        length: u64,
+    ) -> Result<Self> {
+        let (generations, mut story) = (fresh.generations()?, Self::default());
+        for Passage { record, lines } in passages {
+            let Some(record) = generations.iter().find(|each| each.id() == record) else {
+                continue;
+            };
+            let (body, is_stored) = (record.body(), record.id() == stored.id());
+            let mut lines = lines.start..lines.end.min(if is_stored { length } else { u64::MAX });
+            let mut cursor = Cursor::at(body.position_of_line(lines.start)?);
+            let digest = cursor.advance(fresh.agent, body, body.position_of_line(lines.end)?)?;
+            // A fork's file starts with its parent's turns, which the digest leaves out.
+            if let Some(first) =
+                digest.prompts.first().filter(|_| lines.start == 0 && !digest.starts_mid_turn)
+            {
+                lines.start = first.line - 1;
             }
-            end = end.min(chapter.start);
+            for prompt in &digest.prompts {
+                story.prompts.push(fresh.redactor.text(&prompt.text)?);
+            }
+            if is_stored && !lines.is_empty() {
+                story.lines.push(lines);
+            }
         }
-        story.reverse();
-        story
-    }
-
-    /// How many lines precede a turn.
-    pub(super) fn start_of(&self, turn: &str) -> Option<u64> {
-        Some(self.turns.iter().find(|chapter| chapter.turn.as_deref() == Some(turn))?.start)
-    }
-}
-
-#[cfg(test)]
-#[expect(clippy::single_range_in_vec_init, reason = "a story may be one range")]
-mod tests {
-    use super::*;
-
-    /// Turns of ten lines each, named by the letters of `names`.
-    fn outline(names: &str) -> Outline {
-        let mut outline = Outline::default();
-        for (position, name) in (0..).zip(names.chars()) {
-            outline.push(&name.to_string(), position * 10);
-        }
-        outline
-    }
-
-    fn tell(outline: &mut Outline, ours: &str, others: &str) -> Vec<Range<u64>> {
-        let set = |names: &str| names.chars().map(String::from).collect();
-        let end = outline.turns.len() as u64 * 10;
-        outline.tell(&set(ours), &set(others), end)
-    }
-
-    #[test]
-    fn each_commit_gets_its_own_turns_with_the_talk_before_them() {
-        let mut outline = outline("tAuBvCw");
-        assert_eq!(tell(&mut outline, "B", "AC"), [20..40]);
-        assert_eq!(tell(&mut outline, "AC", ""), [0..20, 40..70]);
-    }
-
-    #[test]
-    fn talk_is_told_once_and_work_as_often_as_it_is_committed() {
-        let mut outline = outline("tAu");
-        assert_eq!(tell(&mut outline, "A", ""), [0..30]);
-        assert_eq!(tell(&mut outline, "A", ""), [10..20]);
+        Ok(story)
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn update_summary(
         Covered::default()
     });
     let digest = covered.body.advance(agent, record.body(), record.body().end())?;
-    let grown = covered.side_files.advance(agent, record)?;
+    let grown = covered.side_files.advance(agent, record, None)?;
 
     let earlier = covered.title_source.map(|source| Title { text: String::new(), source });
     if let Some(title) =
