@@ -144,9 +144,9 @@ impl fmt::Display for Warning {
             Self::LaterWork(paths) => {
                 write!(f, "this replaces later work in {}, which is saved first", list(paths))
             }
-            Self::OpenTurn => {
-                f.write_str("the turn has no recorded end, so your own edits may count as part of it")
-            }
+            Self::OpenTurn => f.write_str(
+                "the turn has no recorded end, so your own edits may count as part of it",
+            ),
             Self::LateStart => {
                 f.write_str("the start of the turn is not recorded, so its first changes stay")
             }
