@@ -80,7 +80,7 @@ impl Recorder {
                     self.send_backfill(&request(fresh, progress, &unfinished, &ending)?.into())?;
                 }
                 None if is_final => {
-                    self.report_no_transcript(&unfinished.checkpoint, &moment.origin.key)?
+                    self.report_no_transcript(&unfinished.checkpoint, &moment.origin.key)?;
                 }
                 _ => {}
             }

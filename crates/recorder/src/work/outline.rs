@@ -124,7 +124,7 @@ impl Outline {
             match story.last_mut() {
                 _ if !is_wanted || chapter.start == end => {}
                 Some(later) if later.record == chapter.record && later.lines.start == end => {
-                    later.lines.start = chapter.start
+                    later.lines.start = chapter.start;
                 }
                 _ => story
                     .push(Passage { record: chapter.record.clone(), lines: chapter.start..end }),
