@@ -22,7 +22,7 @@ read -r _ <&3
 "#;
 
 /// A shell function that rebases onto `$2`, after editing the list with the `sed` command `$1`.
-const TODO: &str = r#"todo() { GIT_SEQUENCE_EDITOR="sed -i.old $1" git rebase -i "$2"; }"#;
+const EDIT_PLAN: &str = r#"todo() { GIT_SEQUENCE_EDITOR="sed -i.old $1" git rebase -i "$2"; }"#;
 
 struct Scene {
     repo: TestRepo,
@@ -208,7 +208,7 @@ fn replays_get_none() {
     ] {
         let scene = Scene::new();
         scene.diverge();
-        let verdicts = scene.play(&format!("{TODO}; {script}"));
+        let verdicts = scene.play(&format!("{EDIT_PLAN}; {script}"));
         assert!(verdicts.split(' ').all(|verdict| verdict == "replay"), "{script}: {verdicts}");
     }
 }
@@ -225,7 +225,8 @@ fn a_commit_by_hand_while_a_rebase_rests_is_fresh() {
     for edit in ["1s/pick/edit/", "1s/.*/break/"] {
         let scene = Scene::new();
         scene.diverge();
-        let script = format!("{TODO}; set -f; todo '{edit}' HEAD~; git commit --allow-empty -m S");
+        let script =
+            format!("{EDIT_PLAN}; set -f; todo '{edit}' HEAD~; git commit --allow-empty -m S");
         assert_eq!(scene.play(&script), "ready ready", "{edit}");
     }
 }
