@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         };
         return plan::report_export(ui, &args.flags, dir, &written);
     }
-    let plan = recorder.steps().plan_rewind(&saved, &paths).map_err(plan::explain)?;
+    let plan = recorder.steps().plan_rewind(&saved, &paths)?;
     let title = format!("Rewind to step {:.8}, {}", saved.step.id, labeller.label(&saved.step));
     plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)
 }

@@ -23,7 +23,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.recorder()?;
     let steps = recorder.steps();
-    steps.require_finished().map_err(plan::explain)?;
+    steps.require_finished()?;
     let turn = match &args.step {
         Some(id) => steps.turn_of(&steps.find(id)?.step)?,
         None => steps.last_turn()?.ok_or_else(|| {

@@ -123,18 +123,7 @@ fn apply(ui: &mut Ui, recorder: &Recorder, flags: &Flags, plan: &Plan) -> Comman
     // A folder is reported more than once.
     let advance = |_: &[u8]| bar.set_position(total.min(bar.position() + 1));
     let options = ApplyOptions { force: flags.force, progress: Some(&advance) };
-    recorder.steps().apply(plan, options).map_err(explain)
-}
-
-/// Gives an error its hint, also if that is to settle what was cut off.
-pub(crate) fn explain(error: backtrail_steps::Error) -> CommandError {
-    match error {
-        backtrail_steps::Error::Unfinished => CommandError::new(
-            error.to_string(),
-            "Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.",
-        ),
-        error => error.into(),
-    }
+    Ok(recorder.steps().apply(plan, options)?)
 }
 
 /// The command that brings `paths` back from a step, as it is typed in the current folder.

@@ -1,6 +1,10 @@
 use std::io;
 use std::path::PathBuf;
 
+/// The two ways out of a rewind that was cut off.
+pub(crate) const FINISH_OR_REDO: &str =
+    "Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.";
+
 /// The result of an operation of the recorder.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -109,6 +113,7 @@ impl Error {
             Self::Steps(Steps::NoSuchStep { .. } | Steps::NotInATurn { .. }) => {
                 "`backtrail steps` lists them."
             }
+            Self::Steps(Steps::Unfinished) => FINISH_OR_REDO,
             Self::Steps(Steps::StalePlan { .. }) => "Nothing was changed. Run the command again.",
             Self::Steps(Steps::Blocked(_)) => "Nothing was changed. Add `--force` to go ahead.",
             Self::Steps(Steps::NoSuchPath { .. }) => "Paths are relative to the current folder.",

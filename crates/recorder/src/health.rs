@@ -9,6 +9,7 @@ use backtrail_fs::is_executable;
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
 
+use crate::error::FINISH_OR_REDO;
 use crate::problems::{describe, sentence};
 use crate::session::LiveSession;
 use crate::setup::{Installation, all_agents};
@@ -123,12 +124,9 @@ impl Recorder {
     }
 
     fn check_rewind(&self) -> Result<Vec<Finding>> {
-        let hint =
-            "Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.";
-        let cut_off = self
-            .steps()
-            .interrupted()?
-            .map(|_| ("a rewind or undo was cut off, or failed in part".into(), hint.into()));
+        let cut_off = self.steps().interrupted()?.map(|_| {
+            ("a rewind or undo was cut off, or failed in part".into(), FINISH_OR_REDO.into())
+        });
         Ok(Vec::from_iter(cut_off))
     }
 

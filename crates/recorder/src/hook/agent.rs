@@ -111,7 +111,11 @@ impl Recorder {
         match event {
             EventKind::SessionStart { .. } => self.remember_secrets(&[]).map(drop),
             EventKind::Prompt { text, turn_id, injected } => {
-                let closed = self.close_silent_turn(live, Evidence::Recorded);
+                let mut closed = Ok(());
+                if live.running_turn().is_some() {
+                    closed = self.close_silent_turn(live, Evidence::Recorded);
+                    closed = queue(Capture::new(live.moment())).and(closed);
+                }
                 let prompt = if *injected { "(a background task reported back)" } else { text };
                 self.begin_turn(live, turn_id.as_deref(), Some(prompt)).and(closed)
             }

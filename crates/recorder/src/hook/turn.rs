@@ -95,8 +95,7 @@ impl Recorder {
     ) -> Result<()> {
         let Some(turn) = live.turn.as_mut().filter(|turn| turn.running) else { return Ok(()) };
         let context = step_context(&live.origin, Some(turn));
-        let closed = self.leave_work_trees(&live.origin, turn, evidence, &context);
-        Queue::of(self.state()).push(&Job::Capture(Capture::new(live.moment()))).and(closed)
+        self.leave_work_trees(&live.origin, turn, evidence, &context)
     }
 
     /// Stops following a session that has not said that it is over. The caller holds the lock.

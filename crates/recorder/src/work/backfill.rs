@@ -67,10 +67,7 @@ impl Recorder {
             let is_newest = progress.last_checkpoint.as_ref() == Some(&unfinished.checkpoint);
             match &fresh.record {
                 Some(latest) if is_final || (is_newest && extent == Extent::TurnSoFar) => {
-                    // If the agent has since rewritten its file, the old one has the commit's history.
-                    let own =
-                        fresh.generation(unfinished.story.last().map(|last| &*last.record))?;
-                    let stored = own.as_ref().unwrap_or(latest);
+                    let stored = fresh.generation_of(&unfinished.story).unwrap_or(latest);
                     let end = match later_turn {
                         _ if stored.id() != latest.id() => u64::MAX,
                         Some(turn) => turn.start_offset,

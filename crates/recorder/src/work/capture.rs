@@ -5,13 +5,12 @@ use std::thread;
 use std::time::Duration;
 
 use backtrail_agents::{Agent, SideFormat};
-use backtrail_corpus::{
-    CaptureOptions, Format, Lane, Record, Session, Source, SourceLine, Summary,
-};
+use backtrail_corpus::{CaptureOptions, Format, Record, Session, Source, SourceLine, Summary};
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_redact::Redactor;
 use jiff::{SignedDuration, Timestamp};
 
+use super::story::Passage;
 use super::summary::update_summary;
 use crate::pause::Pauses;
 use crate::problems::ACKNOWLEDGE;
@@ -26,26 +25,19 @@ const REPLY_POLL: Duration = Duration::from_millis(25);
 /// A session's record, brought up to date.
 pub(super) struct Fresh {
     pub(super) agent: &'static dyn Agent,
-    pub(super) lane: Lane,
     pub(super) redactor: Redactor,
     /// `None` while the agent has written nothing.
     pub(super) record: Option<Record>,
+    /// Its readable generations, oldest first.
+    pub(super) generations: Vec<Record>,
 }
 
 impl Fresh {
-    /// Finds one of the session's generations by its id.
-    pub(super) fn generation(&self, id: Option<&str>) -> Result<Option<Record>> {
-        Ok(self.generations()?.into_iter().find(|record| id == Some(record.id())))
-    }
-
-    /// Lists the session's readable generations, oldest first.
-    pub(super) fn generations(&self) -> Result<Vec<Record>> {
-        match &self.record {
-            Some(latest) if latest.generation() > 1 => {
-                Ok(self.lane.generations(latest.agent(), latest.session_id())?.items)
-            }
-            only => Ok(Vec::from_iter(only.clone())),
-        }
+    /// Finds the generation in which a story ends. If the agent has since rewritten its file,
+    /// that one has the conversation and the newest does not.
+    pub(super) fn generation_of(&self, story: &[Passage]) -> Option<&Record> {
+        let last = story.last()?;
+        self.generations.iter().find(|record| record.id() == last.record)
     }
 }
 
@@ -112,7 +104,13 @@ impl Recorder {
                 .report(&key.to_string(), &Problem::new("side-file", message, ACKNOWLEDGE))?;
         }
         summarized?;
-        Ok(Fresh { agent, lane, redactor, record: captured.record })
+        let generations = match &captured.record {
+            Some(latest) if latest.generation() > 1 => {
+                lane.generations(latest.agent(), latest.session_id())?.items
+            }
+            only => Vec::from_iter(only.clone()),
+        };
+        Ok(Fresh { agent, redactor, record: captured.record, generations })
     }
 
     fn corpus_session(&self, origin: &Origin) -> Session {

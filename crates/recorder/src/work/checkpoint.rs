@@ -51,16 +51,8 @@ impl Recorder {
         let mut story = Vec::new();
         if let Some(newest) = &fresh.record {
             story = self.choose_story(slot, newest, &mut progress)?;
-            // If the agent has since rewritten its file, the old one has the conversation.
-            let stored = fresh.generation(story.last().map(|last| &*last.record))?;
-            fill(
-                &mut request,
-                &fresh,
-                stored.as_ref().unwrap_or(newest),
-                &story,
-                running.is_some(),
-                &mut progress,
-            )?;
+            let stored = fresh.generation_of(&story).unwrap_or(newest);
+            fill(&mut request, &fresh, stored, &story, running.is_some(), &mut progress)?;
         } else if running.is_none() {
             self.report_no_transcript(&slot.checkpoint, key)?;
         }

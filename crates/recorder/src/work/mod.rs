@@ -229,11 +229,16 @@ impl Job {
         match self {
             Self::Seed { work_tree } => format!("Saving the files of {}", work_tree.display()),
             Self::NoteEdits(span) => format!("Noting the edits of {}", span.session),
-            Self::Capture(capture) => format!("Recording {}", capture.moment.origin.key),
+            Self::Capture(capture) => recording(&capture.moment.origin.key),
             Self::Commit(committed) => format!("Linking commit {:.7}", committed.head),
             Self::Checkpoint(slot) => format!("Writing checkpoint {}", slot.checkpoint),
         }
     }
+}
+
+/// The activity of capturing a session, whether or not a job asked for it.
+fn recording(session: &SessionKey) -> String {
+    format!("Recording {session}")
 }
 
 impl Error {

@@ -43,7 +43,7 @@ impl Part {
         start: &PartStart,
         end: Position,
     ) -> Result<Self> {
-        let (agent, generations) = (fresh.agent, fresh.generations()?);
+        let (agent, generations) = (fresh.agent, &fresh.generations);
         let mut cursors = start.clone();
         // If the agent rewrote its file, the part may begin in another generation.
         let first =

@@ -34,9 +34,9 @@ impl Story {
         stored: &Record,
         length: u64,
     ) -> Result<Self> {
-        let (generations, mut story) = (fresh.generations()?, Self::default());
+        let mut story = Self::default();
         for Passage { record, lines } in passages {
-            let Some(record) = generations.iter().find(|each| each.id() == record) else {
+            let Some(record) = fresh.generations.iter().find(|each| each.id() == record) else {
                 continue;
             };
             let (body, is_stored) = (record.body(), record.id() == stored.id());

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::recording;
 use crate::queue::{Capture, Queue};
 use crate::session::{LiveSession, Origin};
 use crate::{Error, Recorder, Result, SessionKey};
@@ -30,7 +31,7 @@ impl Recorder {
                 moment.offset == record.map_or(0, |record| record.body().source_length());
             if !is_stored && !jobs.iter().any(|job| job.session() == Some(key)) {
                 let capture = || self.follow_session(&Capture::new(moment));
-                self.attempt(&key.to_string(), &format!("Recording {key}"), capture)?;
+                self.attempt(&key.to_string(), &recording(key), capture)?;
             }
         }
         Ok(())
@@ -49,7 +50,7 @@ impl Recorder {
                 && (!session.work_tree.exists() || is_ours()?)
             {
                 let origin = Origin::new(key.clone(), &session.work_tree);
-                self.attempt(&key.to_string(), &format!("Recording {key}"), || {
+                self.attempt(&key.to_string(), &recording(&key), || {
                     self.capture(&origin, false).map(drop)
                 })?;
             }
