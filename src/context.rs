@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use backtrail_corpus::Lane;
 use backtrail_fs::Environment;
-use backtrail_recorder::{Recorder, sentence};
+use backtrail_recorder::{Global, Recorder, discover_if_any, sentence};
 use bstr::BString;
 
 use crate::error::{CommandError, CommandResult};
@@ -27,6 +27,12 @@ impl Context {
     /// Opens the work tree as it is.
     pub(crate) fn recorder(&self) -> CommandResult<Recorder> {
         Ok(Recorder::open(&self.env, &self.dir)?)
+    }
+
+    /// The user's switch for every repository, if it is on and this folder is in none.
+    pub(crate) fn global_alone(&self) -> Option<Global> {
+        Global::if_enabled(&self.env)
+            .filter(|_| matches!(discover_if_any(&self.env, &self.dir), Ok(None)))
     }
 
     /// Opens the work tree after finishing what the hooks have queued, and says if that failed.

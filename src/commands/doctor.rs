@@ -1,3 +1,4 @@
+use backtrail_recorder::Problem;
 use serde_json::json;
 
 use super::Json;
@@ -19,31 +20,36 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    if let Some(global) = context.global_alone() {
+        if args.fix {
+            global.mend(&context::program()?)?.iter().for_each(|done| ui.note(done));
+        }
+        let checked = "The hooks will run. To check the stores, run this in a repository.";
+        return report(args, ui, &global.current_problems(), checked);
+    }
     let recorder = context.recorder()?;
     if args.fix {
-        for done in recorder.mend(&context::program()?)? {
-            ui.note(done);
-        }
+        recorder.mend(&context::program()?)?.iter().for_each(|done| ui.note(done));
     }
     // A job that still fails reports itself anew.
     let mut problems = Vec::from_iter(recorder.catch_up_or_explain(context::PATIENCE));
     problems.extend(recorder.current_problems()?);
     problems.extend(recorder.verify_stores());
+    let checked = match recorder.is_enabled() {
+        true => "The hooks will run, and the stores are whole.",
+        false => "Recording is off. The stores are whole.",
+    };
+    report(args, ui, &problems, checked)
+}
 
+/// Lists the problems, or with none says what has been `checked`.
+fn report(args: &Args, ui: &mut Ui, problems: &[Problem], checked: &str) -> CommandResult {
     if args.json.wanted {
         ui.json(&json!({"problems": problems}))?;
     } else if problems.is_empty() {
-        let checked = if recorder.is_enabled() {
-            "The hooks will run, and the"
-        } else {
-            "Recording is off. The"
-        };
-        ui.line(&[
-            (style::GOOD, &"No problems."),
-            (style::PLAIN, &format_args!(" {checked} stores are whole.")),
-        ])?;
+        ui.line(&[(style::GOOD, &"No problems."), (style::PLAIN, &format_args!(" {checked}"))])?;
     } else {
-        render::problems(ui, &problems, false)?;
+        render::problems(ui, problems, false)?;
     }
     if problems.is_empty() { Ok(()) } else { Err(CommandError::Finding) }
 }

@@ -1,4 +1,8 @@
-use backtrail_recorder::{EnableOptions, Enabled, Error, Recorder, describe, sentence, settings};
+use backtrail_agents::Agent;
+use backtrail_recorder::{
+    EnableOptions, Enabled, Error, Global, Problem, Recorder, describe, discover_if_any, sentence,
+    settings,
+};
 use clap::builder::PossibleValuesParser;
 
 use crate::context::{self, Context};
@@ -6,7 +10,9 @@ use crate::error::{CommandError, CommandResult};
 use crate::render;
 use crate::ui::{Ui, style};
 
-/// Start recording in this repository
+const WHAT_NEXT: &str = "Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.";
+
+/// Start recording in this repository, or in all
 ///
 /// Installs hooks for the agents and for git, beside any that are there, and saves the work tree
 /// once so that later steps are quick. `git status` stays clean, and nothing leaves this machine.
@@ -15,6 +21,11 @@ pub(crate) struct Args {
     /// Record this agent, in place of those that are detected
     #[arg(long, value_parser = PossibleValuesParser::new(backtrail_agents::all().iter().map(|agent| agent.name())))]
     agent: Vec<String>,
+    /// Record in every repository, through the agents' user settings alone
+    ///
+    /// It needs no repository, installs no git hook, and so adds no trailer to a commit.
+    #[arg(long, conflicts_with_all = ["no_trailer", "shared_hooks"])]
+    global: bool,
     /// Link commits without adding a trailer to their messages
     #[arg(long)]
     no_trailer: bool,
@@ -23,7 +34,16 @@ pub(crate) struct Args {
     shared_hooks: bool,
 }
 
+impl Args {
+    fn agents(&self) -> Vec<&'static dyn Agent> {
+        self.agent.iter().filter_map(|name| backtrail_agents::by_name(name)).collect()
+    }
+}
+
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    if args.global {
+        return run_globally(args, context, ui);
+    }
     let recorder = context.recorder()?;
     // With nowhere to keep conversations, there is no point in hooks.
     context::lane(&recorder, ui)?;
@@ -53,22 +73,56 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     )?;
     render::agent_notes(ui, &recorder.agents()?);
 
-    let problems = recorder.current_problems()?;
-    render::problems(ui, &problems, true)?;
-    if problems.iter().any(|problem| problem.at.is_none() && problem.code.ends_with("-hooks")) {
-        return Err(CommandError::Finding);
-    }
+    require_working_hooks(ui, &recorder.current_problems()?)?;
     if recorder.paused_since()?.is_some() {
         ui.warn("Recording is paused. Run `backtrail unpause`.");
     }
-    ui.hint("Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.");
+    ui.hint(WHAT_NEXT);
+    Ok(())
+}
+
+fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    let global = Global::locate(&context.env)?;
+    for note in global.home().notes() {
+        ui.note(sentence(&note.to_string()));
+    }
+    let agents = global.enable(&context::program()?, &args.agents())?;
+    ui.line(&[(style::GOOD, &"Recording"), (style::PLAIN, &" in every repository.")])?;
+    for (agent, files) in &agents {
+        let files: Vec<_> = files.iter().map(|file| ui.path(file)).collect();
+        render::field(ui, agent.display_name(), format_args!("hooks in {}", files.join(", ")))?;
+    }
+    render::field(ui, "git", render::NO_GIT_HOOKS)?;
+    render::agent_notes(ui, &global.agents()?);
+    require_working_hooks(ui, &global.current_problems())?;
+
+    // The hooks are in place, whatever may be wrong with the folder that the user happens to be in.
+    if let Ok(Some((repo, _))) = discover_if_any(&context.env, &context.dir)
+        && let Some(exemption) = global.exemption(&repo)
+    {
+        ui.warn(format_args!(
+            "This repository is left out, since {}. Run `backtrail enable` to record it.",
+            render::exemption(exemption)
+        ));
+    }
+    ui.hint(WHAT_NEXT);
+    ui.hint("To leave a repository out, run `backtrail disable` in it.");
+    Ok(())
+}
+
+/// Lists the problems, and fails if one of them keeps a hook from running.
+fn require_working_hooks(ui: &mut Ui, problems: &[Problem]) -> CommandResult {
+    render::problems(ui, problems, true)?;
+    if problems.iter().any(|problem| problem.at.is_none() && problem.code.ends_with("-hooks")) {
+        return Err(CommandError::Finding);
+    }
     Ok(())
 }
 
 fn install(args: &Args, recorder: &Recorder, ui: &mut Ui) -> CommandResult<Enabled> {
     let program = context::program()?;
-    let agents = args.agent.iter().filter_map(|name| backtrail_agents::by_name(name)).collect();
-    let options = EnableOptions { program: &program, agents, shared_hooks: args.shared_hooks };
+    let options =
+        EnableOptions { program: &program, agents: args.agents(), shared_hooks: args.shared_hooks };
     match recorder.enable(&options) {
         Err(error @ Error::GitHooks(backtrail_githooks::Error::SharedFolder { .. }))
             if ui.can_ask() =>

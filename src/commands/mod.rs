@@ -63,7 +63,7 @@ impl Command {
             Self::Config(args) => config::run(&args, context, ui),
             Self::Demo(args) => demo::run(&args, context, ui),
             Self::Diff(args) => diff::run(&args, context, ui),
-            Self::Disable(_) => disable::run(context, ui),
+            Self::Disable(args) => disable::run(&args, context, ui),
             Self::Doctor(args) => doctor::run(&args, context, ui),
             Self::Enable(args) => enable::run(&args, context, ui),
             Self::Gc(args) => gc::run(&args, context, ui),

@@ -1,5 +1,9 @@
+use std::path::Path;
+
+use anstyle::Style;
+use backtrail_agents::{Agent, Scope};
 use backtrail_checkpoint::PersistentStore as _;
-use backtrail_recorder::{ActiveSession, AgentStatus, Recorder};
+use backtrail_recorder::{ActiveSession, AgentStatus, Global, Recorder};
 use serde_json::json;
 
 use super::Json;
@@ -16,6 +20,9 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    if let Some(global) = context.global_alone() {
+        return run_outside(args, &global, ui);
+    }
     let recorder = context.recorder()?;
     let mut problems = Vec::from_iter(recorder.catch_up_or_explain(context::PATIENCE));
     problems.extend(recorder.current_problems()?);
@@ -25,11 +32,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let paused_since = recorder.paused_since().unwrap_or_default();
 
     if args.json.wanted {
-        let agent = |status: &AgentStatus| json!({"agent": status.agent.name(), "installed": status.hooks.is_working()});
         return Ok(ui.json(&json!({
             "enabled": recorder.is_enabled(),
+            "global": recorder.global().is_some(),
+            "scopes": recorder.scopes(),
             "paused": paused_since.is_some(),
-            "agents": agents.iter().map(agent).collect::<Vec<_>>(),
+            "agents": agents_json(&agents),
             "sessions": sessions.iter().map(session_json).collect::<Vec<_>>(),
             "problems": problems,
         }))?);
@@ -38,8 +46,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let (style, state) = match (recorder.is_enabled(), paused_since) {
         (false, _) => (style::WARNING, "Not recording".to_owned()),
         (true, Some(since)) => (style::WARNING, format!("Paused ({})", words::ago(since))),
-        (true, None) if problems.is_empty() => (style::GOOD, "Recording".to_owned()),
-        (true, None) => (style::WARNING, "Recording, with problems,".to_owned()),
+        (true, None) => recording(problems.is_empty()),
     };
     ui.line(&[
         (style, &state),
@@ -47,6 +54,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     ])?;
     if recorder.is_enabled() {
         write_hooks(ui, &recorder, &agents)?;
+    }
+    if let Some(exemption) = recorder.global().and_then(|g| g.exemption(recorder.repo())) {
+        let why = render::exemption(exemption);
+        render::field(ui, "Global", format_args!("on, but not here, since {why}"))?;
     }
     write_stores(ui, &recorder)?;
     for session in &sessions {
@@ -75,6 +86,41 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     Ok(())
 }
 
+/// Reports on `enable --global` from a folder that is in no repository.
+fn run_outside(args: &Args, global: &Global, ui: &mut Ui) -> CommandResult {
+    let (agents, problems) = (global.agents().unwrap_or_default(), global.current_problems());
+    if args.json.wanted {
+        return Ok(ui.json(&json!({
+            "enabled": false,
+            "global": true,
+            "scopes": [],
+            "paused": false,
+            "agents": agents_json(&agents),
+            "sessions": [],
+            "problems": problems,
+        }))?);
+    }
+    let (style, state) = recording(problems.is_empty());
+    ui.line(&[(style, &state), (style::PLAIN, &" in every repository. This folder is in none.")])?;
+    write_agents(ui, &agents, Ui::path)?;
+    Ok(render::problems(ui, &problems, true)?)
+}
+
+fn recording(is_sound: bool) -> (Style, String) {
+    match is_sound {
+        true => (style::GOOD, "Recording".to_owned()),
+        false => (style::WARNING, "Recording, with problems,".to_owned()),
+    }
+}
+
+fn agents_json(statuses: &[AgentStatus]) -> serde_json::Value {
+    let describe = |agent: &&dyn Agent| {
+        let mut scopes = statuses.iter().filter(|status| status.agent.name() == agent.name());
+        json!({"agent": agent.name(), "installed": scopes.any(|status| status.hooks.is_working())})
+    };
+    backtrail_agents::all().iter().map(describe).collect()
+}
+
 fn session_json(session: &ActiveSession) -> serde_json::Value {
     json!({
         "session_id": session.key.session_id,
@@ -85,17 +131,28 @@ fn session_json(session: &ActiveSession) -> serde_json::Value {
     })
 }
 
-fn write_hooks(ui: &mut Ui, recorder: &Recorder, agents: &[AgentStatus]) -> CommandResult {
-    let verdict = |working| if working { "hooks in" } else { "hooks will not all run from" };
-    for status in agents.iter().filter(|status| status.enabled) {
-        let file = render::place(ui, recorder, &status.hooks.settings_file);
-        render::field(
-            ui,
-            status.agent.display_name(),
-            format_args!("{} {file}", verdict(status.hooks.is_working())),
-        )?;
+fn verdict(is_working: bool) -> &'static str {
+    if is_working { "hooks in" } else { "hooks will not all run from" }
+}
+
+fn write_agents(
+    ui: &mut Ui,
+    agents: &[AgentStatus],
+    place: impl Fn(&Ui, &Path) -> String,
+) -> CommandResult {
+    for AgentStatus { agent, scope, hooks } in agents {
+        let (verdict, file) = (verdict(hooks.is_working()), place(ui, &hooks.settings_file));
+        let reach = if *scope == Scope::User { ", for every repository" } else { "" };
+        render::field(ui, agent.display_name(), format_args!("{verdict} {file}{reach}"))?;
     }
-    if let Ok(git) = recorder.git_hooks() {
+    Ok(())
+}
+
+fn write_hooks(ui: &mut Ui, recorder: &Recorder, agents: &[AgentStatus]) -> CommandResult {
+    write_agents(ui, agents, |ui, file| render::place(ui, recorder, file))?;
+    if !recorder.has_git_hooks() {
+        render::field(ui, "git", render::NO_GIT_HOOKS)?;
+    } else if let Ok(git) = recorder.git_hooks() {
         let manager = git.hooks.iter().find_map(|status| status.route.as_ref().ok()?.manager);
         let through = manager.map(|manager| format!(", through {manager}")).unwrap_or_default();
         let folder = render::place(ui, recorder, &git.folder);

@@ -6,18 +6,22 @@ pub(crate) mod steps;
 pub(crate) mod story;
 pub(crate) mod transcript;
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionRecord;
-use backtrail_recorder::{AgentStatus, LinkedCommit, Problem, Recorder, sentence};
+use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Problem, Recorder, sentence};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 
 use crate::error::{CommandError, CommandResult};
 use crate::ui::{Ui, style, words};
+
+/// The row for git where only the hooks in the user's settings record.
+pub(crate) const NO_GIT_HOOKS: &str = "no hooks, so commits get no trailer";
 
 /// Writes one row of a short table of facts.
 pub(crate) fn field(ui: &mut Ui, name: &str, value: impl Display) -> io::Result<()> {
@@ -53,10 +57,18 @@ pub(crate) fn problems(ui: &mut Ui, problems: &[Problem], set_off: bool) -> io::
 
 /// Passes on what the enabled agents still need from the user.
 pub(crate) fn agent_notes(ui: &mut Ui, agents: &[AgentStatus]) {
-    let notes =
-        agents.iter().filter(|status| status.enabled).flat_map(|status| &status.hooks.notes);
-    for note in notes.filter(|note| !note.blocking) {
+    let mut said = HashSet::new();
+    let notes = agents.iter().flat_map(|status| &status.hooks.notes);
+    for note in notes.filter(|note| !note.blocking && said.insert(&note.message)) {
         ui.note(format_args!("{} {}", sentence(&note.message), note.fix));
+    }
+}
+
+/// Says why `enable --global` does not record a clone.
+pub(crate) fn exemption(exemption: Exemption) -> &'static str {
+    match exemption {
+        Exemption::Disabled => "`backtrail disable` was run in this clone",
+        Exemption::HoldsHome => "this work tree holds your home folder",
     }
 }
 

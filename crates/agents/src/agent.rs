@@ -5,14 +5,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
-use backtrail_git::Repository;
 use backtrail_redact::Places;
 use backtrail_transcript::{Findings, Message};
 use jiff::Timestamp;
 
-use crate::{Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Subagent};
+use crate::{Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site, Subagent};
 
 /// One coding agent: its set-up, its hook events and its transcripts.
+///
+/// Its hooks may be installed in either [`Scope`](crate::Scope), or in both: the one
+/// never reads as, replaces or removes the other.
 ///
 /// Lines are numbered from 1. Transcripts are streamed and need no buffering by
 /// the caller, and damage in them is reported as findings, never as an error.
@@ -24,27 +26,22 @@ pub trait Agent: fmt::Debug + Sync {
     fn display_name(&self) -> &'static str;
 
     /// Whether the user seems to have this agent. The agent is never run.
-    fn detect(&self, env: &Environment, repository: &Repository) -> bool;
+    fn detect(&self, site: Site) -> bool;
 
     /// Has the agent run a shell `command` at each event, and returns the settings files that say so.
     ///
     /// The command must contain `backtrail` and `hook <name>`, by which it is known
-    /// again; it replaces an earlier one. The user's settings stay, `git status`
+    /// again; it replaces an earlier one. The user's settings stay, a clone's `git status`
     /// shows nothing, and `state_dir` keeps what [`uninstall`](Self::uninstall) needs.
-    fn install(
-        &self,
-        repository: &Repository,
-        state_dir: &Path,
-        command: &str,
-    ) -> Result<Vec<PathBuf>>;
+    fn install(&self, site: Site, state_dir: &Path, command: &str) -> Result<Vec<PathBuf>>;
 
-    /// Removes the hooks, and says whether there were any.
+    /// Removes the hooks from every file of that scope, and says whether there were any.
     ///
     /// Settings that the user has not changed since get their exact bytes back.
-    fn uninstall(&self, repository: &Repository, state_dir: &Path) -> Result<bool>;
+    fn uninstall(&self, site: Site, state_dir: &Path) -> Result<bool>;
 
     /// Finds out whether the hooks are installed and will run.
-    fn inspect(&self, repository: &Repository) -> Result<Inspection>;
+    fn inspect(&self, site: Site) -> Result<Inspection>;
 
     /// Reads what a hook was sent. An event that Backtrail has no use for is `None`.
     fn parse_hook(&self, payload: &[u8]) -> Result<Option<Event>>;

@@ -23,6 +23,8 @@ pub enum Error {
     SettingsShape { path: PathBuf, what: String },
     #[error("{} is tracked by git, so hooks added to it would be committed", path.display())]
     SettingsTracked { path: PathBuf },
+    #[error("the user's settings cannot be found, since {variable} is not an absolute path")]
+    NoUserSettings { variable: &'static str },
     #[error("the hook's command must contain `backtrail` and `hook {agent}`")]
     UnrecognizableCommand { agent: &'static str },
     #[error(transparent)]
@@ -43,6 +45,9 @@ impl Error {
                  settings file, then run `git rm --cached {}`.",
                 path.display()
             )),
+            Self::NoUserSettings { variable } => {
+                Some(format!("Set {variable} to an absolute path."))
+            }
             _ => None,
         }
     }

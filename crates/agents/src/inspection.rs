@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-/// The state of an agent's hooks in one work tree.
+/// The state of an agent's hooks at one [`Site`](crate::Site).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inspection {
     /// The settings file in which the hooks belong.

@@ -15,10 +15,12 @@ mod field;
 mod inspection;
 mod local_file;
 mod reply;
+mod scope;
 mod settings_file;
 mod side_file;
 mod tally;
 mod text;
+mod user_files;
 
 pub use agent::Agent;
 pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
@@ -26,6 +28,7 @@ pub use error::{Error, Result};
 pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource};
 pub use inspection::{Inspection, Note};
 pub use reply::ReplyMark;
+pub use scope::{Scope, Site};
 pub use side_file::{SideFile, SideFormat, Subagent};
 pub use tally::LastResponse;
 

@@ -119,6 +119,10 @@ impl SettingsFile {
         Ok(restored.is_some())
     }
 
+    pub(crate) fn has_backup(&self) -> bool {
+        self.backup.exists()
+    }
+
     /// A damaged backup costs only the file's original layout, so it stops nothing.
     fn load_backup(&self) -> Result<Option<Backup>> {
         match load_document(&self.backup) {

@@ -1,4 +1,4 @@
-use backtrail_agents::Inspection;
+use backtrail_agents::{Inspection, Site};
 use backtrail_testkit::TestRepo;
 use serde_json::json;
 
@@ -12,7 +12,7 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 };
 
 fn inspect(repo: &TestRepo) -> Inspection {
-    claude().inspect(&open(repo)).expect("it can be inspected")
+    claude().inspect(Site::Clone(&open(repo))).expect("it can be inspected")
 }
 
 /// A repository with hooks, in a folder that the user trusts.

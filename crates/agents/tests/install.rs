@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::PathBuf;
 
-use backtrail_agents::{Error, Result};
+use backtrail_agents::{Error, Result, Site};
 use backtrail_git::Repository;
 use backtrail_testkit::{Sandbox, TestRepo};
 use serde_json::{Value, json};
@@ -28,12 +28,12 @@ pub(crate) fn open(repo: &TestRepo) -> Repository {
 
 pub(crate) fn install(repo: &TestRepo, command: &str) -> Result<Vec<PathBuf>> {
     let repository = open(repo);
-    claude().install(&repository, &repository.common_dir().join("backtrail"), command)
+    claude().install(Site::Clone(&repository), &repository.common_dir().join("backtrail"), command)
 }
 
 fn uninstall(repo: &TestRepo) -> Result<bool> {
     let repository = open(repo);
-    claude().uninstall(&repository, &repository.common_dir().join("backtrail"))
+    claude().uninstall(Site::Clone(&repository), &repository.common_dir().join("backtrail"))
 }
 
 pub(crate) fn edit(repo: &TestRepo, change: impl FnOnce(&mut Value)) {
@@ -74,7 +74,7 @@ fn uninstalling_restores_every_starting_point_exactly() {
         let before = snapshot(&repo);
         assert_eq!(install(&repo, COMMAND).unwrap(), [repo.path(SETTINGS)]);
         install(&repo, "/new/backtrail hook claude-code").unwrap();
-        assert!(claude().inspect(&open(&repo)).unwrap().is_working(), "{start}");
+        assert!(claude().inspect(Site::Clone(&open(&repo))).unwrap().is_working(), "{start}");
         assert_eq!(
             (status(&repo), repo.read(SETTINGS).matches("backtrail").count()),
             (String::new(), 8),
@@ -192,7 +192,7 @@ fn a_linked_work_tree_is_served_by_the_main_one() {
     repo.git(&["worktree", "add", "--quiet", "../linked"]);
     let linked = repo.sandbox().open_repo("linked");
     assert_eq!(install(&linked, COMMAND).unwrap(), [repo.path(SETTINGS)]);
-    assert!(claude().inspect(&open(&linked)).unwrap().is_working());
+    assert!(claude().inspect(Site::Clone(&open(&linked))).unwrap().is_working());
     assert!(uninstall(&repo).unwrap() && !repo.path(".claude").exists());
 }
 
@@ -208,7 +208,7 @@ fn each_work_tree_of_a_bare_repository_gets_its_own_file() {
         let (one, two) = (add("one"), add("two"));
         assert_eq!(install(&two, COMMAND).unwrap(), [two.path(SETTINGS), one.path(SETTINGS)]);
         assert_eq!(status(&one), "");
-        assert_eq!(claude().inspect(&open(&add("later"))).unwrap().missing.len(), 8);
+        assert_eq!(claude().inspect(Site::Clone(&open(&add("later")))).unwrap().missing.len(), 8);
         assert!(uninstall(&one).unwrap());
         assert!(!one.path(".claude").exists() && !two.path(".claude").exists());
     }
@@ -217,15 +217,15 @@ fn each_work_tree_of_a_bare_repository_gets_its_own_file() {
 #[test]
 fn the_agent_is_detected_by_its_folder_or_its_program() {
     let repo = new_repo();
-    let (repository, tools) = (open(&repo), repo.sandbox().path("tools"));
-    let env = repo.sandbox().env().with("PATH", &tools);
-    assert!(!claude().detect(&env, &repository));
-    assert!(claude().detect(&env.clone().with("CLAUDE_CONFIG_DIR", repo.root()), &repository));
+    let env = repo.sandbox().env().with("PATH", repo.sandbox().path("tools"));
+    let detect = |env: &_| claude().detect(Site::User { env, work_tree: Some(repo.root()) });
+    assert!(!detect(&env));
+    assert!(detect(&env.clone().with("CLAUDE_CONFIG_DIR", repo.root())));
     for folder in [repo.path(".claude"), repo.sandbox().home().join(".claude")] {
         fs::create_dir(&folder).unwrap();
-        assert!(claude().detect(&env, &repository));
+        assert!(detect(&env));
         fs::remove_dir(folder).unwrap();
     }
     repo.shell("mkdir ../tools; touch ../tools/claude; chmod +x ../tools/claude");
-    assert!(claude().detect(&env, &repository));
+    assert!(detect(&env));
 }

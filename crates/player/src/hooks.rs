@@ -1,8 +1,11 @@
 //! Runs hooks as the agent does.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write as _};
+use std::path::Path;
 use std::process::Stdio;
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -25,16 +28,21 @@ impl Player {
 
     /// Like [`Player::hook`], with any bytes as the payload.
     pub fn send(&self, event: &str, payload: &[u8]) -> io::Result<String> {
-        let settings: Value = match fs::read(&self.settings) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Value::Null,
-            bytes => serde_json::from_slice(&bytes?)?,
-        };
-        let groups = settings["hooks"][event].as_array().into_iter().flatten();
-        let hooks = groups.flat_map(|group| group["hooks"].as_array().into_iter().flatten());
-        hooks
-            .filter_map(|hook| hook["command"].as_str())
-            .map(|command| self.run_hook(command, payload))
-            .collect()
+        // The agent runs the hooks of every level at once, and an identical command only once.
+        let mut commands = commands_in(&self.user_settings, event)?;
+        commands.extend(commands_in(&self.settings, event)?);
+        let mut seen = BTreeSet::new();
+        commands.retain(|command| seen.insert(command.clone()));
+        let Some((last, others)) = commands.split_last() else { return Ok(String::new()) };
+        thread::scope(|scope| {
+            let others: Vec<_> = others
+                .iter()
+                .map(|command| scope.spawn(|| self.run_hook(command, payload)))
+                .collect();
+            let last = self.run_hook(last, payload);
+            let others = others.into_iter().map(|hook| hook.join().expect("a hook does not panic"));
+            others.chain([last]).collect()
+        })
     }
 
     fn run_hook(&self, command: &str, payload: &[u8]) -> io::Result<String> {
@@ -51,4 +59,14 @@ impl Player {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
+}
+
+fn commands_in(settings: &Path, event: &str) -> io::Result<Vec<String>> {
+    let settings: Value = match fs::read(settings) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Value::Null,
+        bytes => serde_json::from_slice(&bytes?)?,
+    };
+    let groups = settings["hooks"][event].as_array().into_iter().flatten();
+    let hooks = groups.flat_map(|group| group["hooks"].as_array().into_iter().flatten());
+    Ok(hooks.filter_map(|hook| hook["command"].as_str()).map(str::to_owned).collect())
 }

@@ -4,8 +4,8 @@
 //!
 //! A [`Player`] stands in for the agent in the demo, the tests and the
 //! benchmark. It really changes files and runs commands, writes a transcript in
-//! the agent's format, and runs whatever hooks the project's settings name. It
-//! knows nothing of Backtrail.
+//! the agent's format, and runs whatever hooks the user's and the project's
+//! settings name. It knows nothing of Backtrail.
 
 mod hooks;
 mod transcript;
@@ -29,6 +29,7 @@ pub struct Player {
     env: Environment,
     project: PathBuf,
     cwd: PathBuf,
+    user_settings: PathBuf,
     settings: PathBuf,
     session_id: String,
     prompt_id: Option<String>,
@@ -38,16 +39,19 @@ pub struct Player {
 }
 
 impl Player {
-    /// Prepares a session in `project`, with its transcript below the `HOME` of `env`.
+    /// Prepares a session in `project`, for the user whose `HOME` or `CLAUDE_CONFIG_DIR` is in `env`.
     pub fn new(env: &Environment, project: &Path) -> io::Result<Self> {
-        let home = env.home().ok_or_else(|| io::Error::other("HOME is not set"))?;
+        let config = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+        let config = config.or_else(|| Some(env.home()?.join(".claude")));
+        let config = config.ok_or_else(|| io::Error::other("HOME is not set"))?;
         let folder = project.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let session_id = new_uuid();
-        let path = home.join(".claude/projects").join(folder).join(format!("{session_id}.jsonl"));
+        let path = config.join("projects").join(folder).join(format!("{session_id}.jsonl"));
         Ok(Self {
             env: env.clone(),
             project: project.to_owned(),
             cwd: project.to_owned(),
+            user_settings: config.join("settings.json"),
             settings: project.join(".claude/settings.local.json"),
             prompt_id: None,
             transcript: Transcript::new(

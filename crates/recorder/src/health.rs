@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Inspection};
 use backtrail_checkpoint::{HashCheck, PersistentStore as _};
 use backtrail_corpus::Staged;
 use backtrail_fs::is_executable;
@@ -10,23 +9,13 @@ use backtrail_githooks::Launcher;
 use jiff::Timestamp;
 
 use crate::error::FINISH_OR_REDO;
+use crate::installation::Installation;
 use crate::problems::{describe, sentence};
 use crate::session::LiveSession;
-use crate::setup::{Installation, all_agents};
-use crate::{EnableOptions, Error, Problem, Recorder, Result, SessionKey, Settings};
+use crate::{AgentStatus, EnableOptions, Global, Problem, Recorder, Result, SessionKey, Settings};
 
 const REINSTALL: &str = "Run `backtrail doctor --fix`.";
-
-/// The state of one agent's hooks.
-#[derive(Debug)]
-pub struct AgentStatus {
-    /// The agent.
-    pub agent: &'static dyn Agent,
-    /// Whether the user has enabled it.
-    pub enabled: bool,
-    /// What its settings say.
-    pub hooks: Inspection,
-}
+const REINSTALLED: &str = "Reinstalled the hooks.";
 
 /// A session that has not ended.
 #[derive(Debug)]
@@ -42,17 +31,13 @@ pub struct ActiveSession {
 }
 
 impl Recorder {
-    /// Inspects the hooks of every agent.
+    /// Inspects the hooks of each agent that is recorded here, in each scope that records it.
     pub fn agents(&self) -> Result<Vec<AgentStatus>> {
-        let installation = Installation::load(self.state())?.unwrap_or_default();
-        let status = |agent: &'static dyn Agent| {
-            Ok(AgentStatus {
-                agent,
-                enabled: installation.includes(agent),
-                hooks: agent.inspect(self.repo())?,
-            })
-        };
-        all_agents().map(status).collect()
+        let mut agents = Vec::new();
+        for installation in self.installations() {
+            agents.extend(installation.agents()?);
+        }
+        Ok(agents)
     }
 
     /// Inspects git's hooks.
@@ -76,13 +61,15 @@ impl Recorder {
 
     /// Lists the failures that were kept, and what a quick look finds wrong now.
     pub fn current_problems(&self) -> Result<Vec<Problem>> {
-        let mut problems = self.problems().list()?;
+        let mut problems = self.past_problems()?;
         problems.extend(checked("rewind-interrupted", self.check_rewind()));
         problems.extend(checked("settings", self.check_settings()));
         problems.extend(checked("state-damaged", self.paused_since().map(|_| Vec::new())));
         if self.is_enabled() {
             problems.extend(checked("staging", self.check_staging()));
             problems.extend(checked("agent-hooks", self.check_agent_hooks()));
+        }
+        if self.has_git_hooks() {
             problems.extend(checked("git-hooks", self.check_git_hooks()));
         }
         Ok(problems)
@@ -98,29 +85,38 @@ impl Recorder {
 
     /// Mends what can be mended, clears the failures that are over, and says what it did.
     pub fn mend(&self, program: &Path) -> Result<Vec<String>> {
-        let mut done = Vec::new();
-        let hook_problems =
-            || Ok::<_, Error>(self.check_agent_hooks()?.len() + self.check_git_hooks()?.len());
-        if self.is_enabled() {
-            let before = hook_problems()?;
-            if before > 0 {
-                self.enable(&EnableOptions { program, agents: Vec::new(), shared_hooks: false })?;
-            }
-            if hook_problems()? < before {
-                done.push("Reinstalled the hooks.".to_owned());
-            }
+        let mut reinstalled = self.covering_global().map_or(Ok(false), |g| g.reinstall(program))?;
+        if self.has_git_hooks() {
+            reinstalled |= mends(
+                || Ok(self.own_installation().check()?.len() + self.check_git_hooks()?.len()),
+                || self.enable(&EnableOptions { program, agents: Vec::new(), shared_hooks: false }),
+            )?;
         }
+        let mut done = Vec::from_iter(reinstalled.then(|| REINSTALLED.to_owned()));
         if !self.steps().verify()?.is_sound() {
             let dropped = self.steps().repair(Timestamp::now())?.dropped_as_damaged;
             done.push(format!(
                 "Saved the work tree afresh. Steps dropped as beyond repair: {dropped}."
             ));
         }
-        done.extend(
-            self.problems().list()?.iter().map(|problem| format!("Cleared: {}", problem.message)),
-        );
+        done.extend(self.past_problems()?.iter().map(cleared));
+        self.markers().iter().try_for_each(Installation::acknowledge_missed_hook)?;
         self.problems().clear()?;
         Ok(done)
+    }
+
+    fn past_problems(&self) -> Result<Vec<Problem>> {
+        let mut problems = self.problems().list()?;
+        let missed = self.markers().into_iter().filter_map(|i| Problem::of_missed_hook(i.state));
+        problems.extend(missed.max_by_key(|problem| problem.at));
+        problems.sort_by_key(|problem| problem.at);
+        Ok(problems)
+    }
+
+    /// The scopes whose missed hooks concern this clone. Its own do even after `disable`.
+    fn markers(&self) -> Vec<Installation<'_>> {
+        let users = self.covering_global().map(|global| global.installation(None));
+        [self.own_installation()].into_iter().chain(users).collect()
     }
 
     fn check_rewind(&self) -> Result<Vec<Finding>> {
@@ -157,29 +153,11 @@ impl Recorder {
 
     fn check_agent_hooks(&self) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for AgentStatus { agent, hooks, .. } in
-            self.agents()?.into_iter().filter(|status| status.enabled)
-        {
-            let name = agent.display_name();
-            let blocking = hooks.notes.into_iter().filter(|note| note.blocking);
-            let blocking: Vec<_> =
-                blocking.map(|note| (format!("{name}: {}", note.message), note.fix)).collect();
-            if blocking.is_empty() && !hooks.missing.is_empty() {
-                let (events, file) = (hooks.missing.join(", "), hooks.settings_file.display());
-                findings.push((
-                    format!("{name}'s hooks for {events} are missing from {file}"),
-                    REINSTALL.into(),
-                ));
-            }
-            findings.extend(blocking);
-            let program = hooks.command.as_deref().and_then(Launcher::binary_in);
-            let on_path = || self.repo().env().find_program("backtrail").is_some();
-            if let Some(gone) = program.filter(|program| !is_executable(program) && !on_path()) {
-                findings.push((
-                    format!("{name}'s hooks run {}, which is gone", gone.display()),
-                    REINSTALL.into(),
-                ));
-            }
+        for installation in self.installations() {
+            // A switch that turns hooks off is found in both scopes.
+            let mut found = installation.check()?;
+            found.retain(|finding| !findings.contains(finding));
+            findings.extend(found);
         }
         Ok(findings)
     }
@@ -238,6 +216,72 @@ impl Recorder {
         let hint = "Restore that file from a backup. The checkpoints have their own copies.";
         Ok(self.lane()?.verify()?.iter().map(|error| (describe(error), hint.into())).collect())
     }
+}
+
+impl Global {
+    /// Lists what is wrong with the hooks in the user's settings, for use outside any repository.
+    pub fn current_problems(&self) -> Vec<Problem> {
+        let installation = self.installation(None);
+        let mut problems = Vec::from_iter(Problem::of_missed_hook(installation.state));
+        problems.extend(checked("agent-hooks", installation.check()));
+        problems
+    }
+
+    /// Mends those hooks, clears the report of a missed one, and says what it did.
+    pub fn mend(&self, program: &Path) -> Result<Vec<String>> {
+        let installation = self.installation(None);
+        let mut done = Vec::from_iter(self.reinstall(program)?.then(|| REINSTALLED.to_owned()));
+        done.extend(Problem::of_missed_hook(installation.state).as_ref().map(cleared));
+        installation.acknowledge_missed_hook()?;
+        Ok(done)
+    }
+
+    fn reinstall(&self, program: &Path) -> Result<bool> {
+        mends(|| Ok(self.installation(None).check()?.len()), || self.enable(program, &[]))
+    }
+}
+
+impl Installation<'_> {
+    fn check(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for AgentStatus { agent, hooks, .. } in self.agents()? {
+            let name = agent.display_name();
+            let blocking = hooks.notes.into_iter().filter(|note| note.blocking);
+            let blocking: Vec<_> =
+                blocking.map(|note| (format!("{name}: {}", note.message), note.fix)).collect();
+            if blocking.is_empty() && !hooks.missing.is_empty() {
+                let (events, file) = (hooks.missing.join(", "), hooks.settings_file.display());
+                findings.push((
+                    format!("{name}'s hooks for {events} are missing from {file}"),
+                    REINSTALL.into(),
+                ));
+            }
+            findings.extend(blocking);
+            let program = hooks.command.as_deref().and_then(Launcher::binary_in);
+            let on_path = || self.site.env().find_program("backtrail").is_some();
+            if let Some(gone) = program.filter(|program| !is_executable(program) && !on_path()) {
+                findings.push((
+                    format!("{name}'s hooks run {}, which is gone", gone.display()),
+                    REINSTALL.into(),
+                ));
+            }
+        }
+        Ok(findings)
+    }
+}
+
+/// Runs `remedy` if `count` finds anything wrong, and says whether that helped.
+fn mends<T>(count: impl Fn() -> Result<usize>, remedy: impl FnOnce() -> Result<T>) -> Result<bool> {
+    let before = count()?;
+    if before == 0 {
+        return Ok(false);
+    }
+    remedy()?;
+    Ok(count()? < before)
+}
+
+fn cleared(problem: &Problem) -> String {
+    format!("Cleared: {}", problem.message)
 }
 
 /// What a check found: a message worded like an error's, and a hint.

@@ -10,9 +10,11 @@
 mod activity;
 mod conversation;
 mod error;
+mod global;
 mod health;
 mod history;
 mod hook;
+mod installation;
 mod link;
 mod pause;
 mod problems;
@@ -28,9 +30,11 @@ mod work;
 
 pub use conversation::{Conversation, Reading, Selection};
 pub use error::{Error, Result};
-pub use health::{ActiveSession, AgentStatus};
+pub use global::{Disabled, Exemption, Global};
+pub use health::ActiveSession;
 pub use history::{FileCounts, LinkedCommit, Target};
 pub use hook::{Outcome, agent_hook, git_hook};
+pub use installation::{AgentStatus, HookedAgents, USER_HOOK_FLAG};
 pub use problems::{Problem, describe, sentence};
 pub use recorder::{Recorder, discover_if_any};
 pub use secrets::redactor_for;

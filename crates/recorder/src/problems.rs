@@ -39,6 +39,16 @@ impl Problem {
         Self { code: code.to_owned(), message: message.into(), hint: hint.into(), at: None }
     }
 
+    /// The report of a hook that could not find the program, if one has left its marker in `state`.
+    pub(crate) fn of_missed_hook(state: &StateDir) -> Option<Self> {
+        let marker = state.missed_hook_marker();
+        let message = "A hook could not find the backtrail program, so something was not recorded.";
+        marker.exists().then(|| Self {
+            at: modified(&marker),
+            ..Self::new("hook-missed", message, ACKNOWLEDGE)
+        })
+    }
+
     /// Describes a failure that is over, and cannot be made good by trying again.
     pub(crate) fn past(activity: &str, error: &Error) -> Self {
         let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
@@ -92,7 +102,6 @@ impl Problems {
         for path in documents_in(&self.state.problems())? {
             remove_file(&path)?;
         }
-        remove_file(&self.state.missed_hook_marker())?;
         Ok(())
     }
 
@@ -100,13 +109,6 @@ impl Problems {
     pub(crate) fn list(&self) -> Result<Vec<Problem>> {
         let mut problems: Vec<_> =
             documents_in(&self.state.problems())?.iter().filter_map(|path| load(path)).collect();
-        let marker = self.state.missed_hook_marker();
-        if marker.exists() {
-            let message =
-                "A hook could not find the backtrail program, so something was not recorded.";
-            let at = modified(&marker);
-            problems.push(Problem { at, ..Problem::new("hook-missed", message, ACKNOWLEDGE) });
-        }
         problems.sort_by_key(|problem| problem.at);
         problems.dedup_by(|later, earlier| {
             (&later.code, &later.message) == (&earlier.code, &earlier.message)

@@ -11,7 +11,7 @@ use backtrail_steps::Steps;
 use backtrail_store_git::GitStore;
 
 use crate::problems::Problems;
-use crate::{Error, Result, Settings, StateDir};
+use crate::{Error, Global, Result, Settings, StateDir};
 
 /// Longer than the hooks of a few sessions take in a row, and shorter than an agent's time-out.
 const LIVE_LOCK_PATIENCE: Duration = Duration::from_secs(8);
@@ -22,6 +22,7 @@ pub struct Recorder {
     repo: Repository,
     head: Head,
     state: StateDir,
+    global: Option<Global>,
     settings: Settings,
     settings_are_sound: bool,
     stores: Stores<GitStore, Steps>,
@@ -45,7 +46,9 @@ impl Recorder {
             GitStore::open(repo.env(), state.path(), repo.object_format())?,
             Steps::open(&repo, state.path(), settings.steps().clone())?,
         );
-        Ok(Self { repo, head, state, settings, settings_are_sound, stores })
+        // With no usable home the user has no switch; recording reports that itself.
+        let global = Global::locate(repo.env()).ok();
+        Ok(Self { repo, head, state, global, settings, settings_are_sound, stores })
     }
 
     /// The user's repository.
@@ -83,9 +86,9 @@ impl Recorder {
         Ok(self.home()?.resolve(&self.repo, &self.head, self.state.path())?)
     }
 
-    /// Whether `enable` is in force in this clone.
-    pub fn is_enabled(&self) -> bool {
-        self.state.installation().exists()
+    /// The user's switch for every repository, if it is on. This clone may be exempt.
+    pub fn global(&self) -> Option<&Global> {
+        self.global.as_ref().filter(|global| global.is_enabled())
     }
 
     pub(crate) fn require_enabled(&self) -> Result<()> {

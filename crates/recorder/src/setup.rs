@@ -1,38 +1,18 @@
-//! Turning recording on and off.
+//! Turning recording on and off in one clone.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use backtrail_agents::Agent;
-use backtrail_fs::{Document, load_document, remove_file, save_document};
-use backtrail_githooks::{Launcher, Leftover};
+use backtrail_agents::{Agent, Scope, Site};
+use backtrail_fs::{Document, remove_file, save_document};
+use backtrail_githooks::Leftover;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::installation::{HookedAgents, Installation};
+use crate::pause::Pauses;
 use crate::problems::ACKNOWLEDGE;
 use crate::session::LiveSession;
-use crate::{Problem, Recorder, Result, StateDir};
-
-/// What the user has enabled. Hooks do nothing without it.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Installation {
-    agents: BTreeSet<String>,
-    /// The agents' settings files that hold our hooks.
-    files: Vec<PathBuf>,
-}
-
-impl Document for Installation {
-    const FORMAT: u32 = 1;
-}
-
-impl Installation {
-    pub(crate) fn load(state: &StateDir) -> Result<Option<Self>> {
-        Ok(load_document(&state.installation())?)
-    }
-
-    pub(crate) fn includes(&self, agent: &dyn Agent) -> bool {
-        self.agents.contains(agent.name())
-    }
-}
+use crate::{Exemption, Global, Problem, Recorder, Result};
 
 /// How to enable recording.
 #[derive(Debug)]
@@ -49,83 +29,102 @@ pub struct EnableOptions<'a> {
 #[derive(Debug)]
 pub struct Enabled {
     /// Each agent, with the settings files that hold its hooks.
-    pub agents: Vec<(&'static dyn Agent, Vec<PathBuf>)>,
+    pub agents: HookedAgents,
     /// What git will run.
     pub git_hooks: backtrail_githooks::Inspection,
 }
 
+/// Keeps the hooks in the user's settings out of a clone.
+#[derive(Serialize, Deserialize)]
+struct OptOut {
+    since: Timestamp,
+}
+
+impl Document for OptOut {
+    const FORMAT: u32 = 1;
+}
+
 impl Recorder {
+    /// Whether this clone is recorded, through its own hooks or the user's.
+    pub fn is_enabled(&self) -> bool {
+        !self.installations().is_empty()
+    }
+
+    /// Whether git's hooks are meant to be installed here. `enable --global` installs none.
+    pub fn has_git_hooks(&self) -> bool {
+        self.own_installation().exists()
+    }
+
+    /// The scopes whose hooks record this clone.
+    pub fn scopes(&self) -> Vec<Scope> {
+        self.installations().iter().map(|installation| installation.site.scope()).collect()
+    }
+
+    /// Since when the agents' hooks have recorded this clone without a known gap.
+    ///
+    /// It is `None` while recording is off or paused, a settings file is missing, or a hook is
+    /// known to have been missed. It starts no process.
+    pub(crate) fn watched_since(&self) -> Result<Option<Timestamp>> {
+        // The clone's own hooks took over the user's time when they were installed.
+        let Some(first) = self.installations().into_iter().next() else { return Ok(None) };
+        let Some(since) = first.since()? else { return Ok(None) };
+        let pauses = Pauses::load(self.state())?;
+        let ends = pauses.intervals().into_iter().map(|pause| pause.end);
+        Ok((!pauses.is_paused()).then(|| ends.fold(since, Timestamp::max)))
+    }
+
     /// Installs the hooks of git and of the agents, or mends them.
     ///
     /// If a first installation fails, it is taken back.
     pub fn enable(&self, options: &EnableOptions) -> Result<Enabled> {
-        let earlier = Installation::load(self.state())?;
-        let was_enabled = earlier.is_some();
-        let mut installation = earlier.unwrap_or_default();
-        installation.agents.extend(options.agents.iter().map(|agent| agent.name().to_owned()));
-        if installation.agents.is_empty() {
-            let mut agents: Vec<_> =
-                all_agents().filter(|agent| agent.detect(self.repo().env(), self.repo())).collect();
-            // The user may be about to install one, and its hooks do no harm meanwhile.
-            if agents.is_empty() {
-                agents.extend(all_agents().next());
-            }
-            installation.agents.extend(agents.iter().map(|agent| agent.name().to_owned()));
-        }
-        let installed = self.install(installation, options);
-        if installed.is_err() && !was_enabled {
+        let was_installed = self.own_installation().exists();
+        let installed = self.install(options);
+        if installed.is_err() && !was_installed {
             // The first error is the one to report, and `disable` can finish this later.
-            self.disable().ok();
+            self.uninstall().ok();
         }
         installed
     }
 
-    fn install(&self, mut installation: Installation, options: &EnableOptions) -> Result<Enabled> {
-        let state = self.state().path();
-        let launcher = self.launcher(options.program)?;
+    fn install(&self, options: &EnableOptions) -> Result<Enabled> {
+        let (installation, state) = (self.own_installation(), self.state());
+        // Whatever hides the past only makes the watch begin now.
+        let covered_since = self.watched_since().unwrap_or_default();
+        let launcher = installation.launcher(options.program)?;
         let git_options = backtrail_githooks::Options {
             shared_folder: options.shared_hooks,
             ..Default::default()
         };
-        let git_hooks = backtrail_githooks::install(self.repo(), state, &launcher, &git_options)?;
-        let mut agents = Vec::new();
-        for agent in all_agents().filter(|agent| installation.includes(*agent)) {
-            agents.push((
-                agent,
-                agent.install(self.repo(), state, &launcher.command(&[agent.name()]))?,
-            ));
-        }
-        installation.files = agents.iter().flat_map(|(_, files)| files).cloned().collect();
-        save_document(&self.state().installation(), &installation)?;
+        let git_hooks =
+            backtrail_githooks::install(self.repo(), state.path(), &launcher, &git_options)?;
+        let agents = installation.install(options.program, &options.agents, covered_since)?;
+        remove_file(&state.opt_out())?;
         Ok(Enabled { agents, git_hooks })
     }
 
     /// Puts git's hooks back where a hook manager has dropped them or a new work tree lacks them.
     pub(crate) fn restore_git_hooks(&self, program: &Path) -> Result<()> {
-        if self.git_hooks()?.obstacles().any(|(_, obstacle)| obstacle.install_mends()) {
+        if self.has_git_hooks()
+            && self.git_hooks()?.obstacles().any(|(_, obstacle)| obstacle.install_mends())
+        {
             let options = backtrail_githooks::Options::default();
             backtrail_githooks::install(
                 self.repo(),
                 self.state().path(),
-                &self.launcher(program)?,
+                &self.own_installation().launcher(program)?,
                 &options,
             )?;
         }
         Ok(())
     }
 
-    /// Puts the agents' hooks back if their file has been deleted, and returns what to tell the user.
+    /// Puts the clone's own agent hooks back if their file has been deleted, and returns what to
+    /// tell the user.
     ///
     /// The file is ignored, so `git clean -x` removes it, and nothing else would ever say so.
     pub fn restore_agent_hooks(&self, program: &Path) -> Result<Option<String>> {
-        let Some(installation) = Installation::load(self.state())? else { return Ok(None) };
-        let Some(gone) = installation.files.iter().find(|file| !file.exists()).cloned() else {
-            return Ok(None);
-        };
-        self.install(
-            installation,
-            &EnableOptions { program, agents: Vec::new(), shared_hooks: false },
-        )?;
+        let Some(gone) = self.own_installation().deleted_file()? else { return Ok(None) };
+        self.install(&EnableOptions { program, agents: Vec::new(), shared_hooks: false })?;
         if !gone.exists() {
             // Its work tree is gone as well.
             return Ok(None);
@@ -138,25 +137,47 @@ impl Recorder {
         Ok(Some(message))
     }
 
-    fn launcher(&self, program: &Path) -> Result<Launcher> {
-        Ok(Launcher::new(program, self.state().missed_hook_marker())?)
+    /// Removes what `enable` added, and returns what had to stay. The recorded data is kept.
+    ///
+    /// If `enable --global` is in force, it leaves this clone alone until the next `enable`.
+    pub fn disable(&self) -> Result<Vec<Leftover>> {
+        if self.global().is_some() {
+            save_document(&self.state().opt_out(), &OptOut { since: Timestamp::now() })?;
+        }
+        // Nothing that goes wrong with a session may stop the user from turning Backtrail off.
+        let ended = self.end_sessions();
+        let leftovers = self.uninstall()?;
+        ended.map(|()| leftovers)
     }
 
-    /// Removes what `enable` added, and returns what had to stay. The recorded data is kept.
-    pub fn disable(&self) -> Result<Vec<Leftover>> {
-        // A turn that is running now will never report its end. Nothing that goes wrong with it
-        // may stop the user from turning Backtrail off.
-        let ended = self.lock_live_sessions().and_then(|_lock| {
-            LiveSession::load_all(self.state())?
-                .into_iter()
-                .try_for_each(|live| self.end_session(live))
-        });
-        remove_file(&self.state().installation())?;
+    fn uninstall(&self) -> Result<Vec<Leftover>> {
+        let installation = self.own_installation();
+        installation.switch_off()?;
         let leftovers = backtrail_githooks::uninstall(self.repo(), self.state().path())?;
-        for agent in all_agents() {
-            agent.uninstall(self.repo(), self.state().path())?;
-        }
-        ended.map(|()| leftovers)
+        installation.remove_hooks()?;
+        Ok(leftovers)
+    }
+
+    /// Ends every session, since a turn that is running now will never report its end.
+    pub(crate) fn end_sessions(&self) -> Result<()> {
+        let _lock = self.lock_live_sessions()?;
+        LiveSession::load_all(self.state())?.into_iter().try_for_each(|live| self.end_session(live))
+    }
+
+    /// The hooks that record this clone, its own first.
+    pub(crate) fn installations(&self) -> Vec<Installation<'_>> {
+        let own = Some(self.own_installation()).filter(Installation::exists);
+        let users = self.covering_global().map(|g| g.installation(Some(self.repo().work_tree())));
+        own.into_iter().chain(users).collect()
+    }
+
+    pub(crate) fn own_installation(&self) -> Installation<'_> {
+        Installation { site: Site::Clone(self.repo()), state: self.state() }
+    }
+
+    /// The user's switch, if it is on and this clone is not exempt.
+    pub(crate) fn covering_global(&self) -> Option<&Global> {
+        self.global().filter(|_| Exemption::of(self.repo()).is_none())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use backtrail_corpus::Home;
 use backtrail_fs::{Context as _, Document, ensure_private_dir, load_document};
 use backtrail_git::{Kind, ObjectFormat, Repository};
 
@@ -18,6 +19,11 @@ pub struct StateDir(PathBuf);
 impl StateDir {
     pub(crate) fn of(repo: &Repository) -> Self {
         Self(repo.common_dir().join("backtrail"))
+    }
+
+    /// The counterpart in Backtrail's home, which has only what `enable --global` needs.
+    pub(crate) fn of_user(home: &Home) -> Self {
+        Self(home.path().join("global"))
     }
 
     /// Where it is.
@@ -58,9 +64,23 @@ impl StateDir {
         self.0.join("config.toml")
     }
 
-    /// Present while recording is enabled.
+    /// Present while this scope's hooks are enabled.
     pub(crate) fn installation(&self) -> PathBuf {
         self.0.join("enabled.json")
+    }
+
+    /// Present in a clone that `enable --global` must leave alone.
+    pub(crate) fn opt_out(&self) -> PathBuf {
+        self.0.join("disabled.json")
+    }
+
+    /// The user's list of the work trees that `enable --global` has recorded.
+    pub(crate) fn visited(&self) -> PathBuf {
+        self.0.join("visited")
+    }
+
+    pub(crate) fn claims(&self) -> PathBuf {
+        self.0.join("claims.json")
     }
 
     /// Created by an installed hook that could not find the program.

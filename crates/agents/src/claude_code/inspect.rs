@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Environment, list_dir, read_capped};
-use backtrail_git::Repository;
 use backtrail_transcript::parse_document;
 use serde_json::Value;
 
-use super::config_dir;
-use super::setup::{HOOKS, Hook, local_files, our_command};
+use super::setup::{HOOKS, Hook, local_files, our_command, user_file};
+use crate::local_file::LocalFile;
 use crate::settings_file::{Settings, follow_links, read_settings};
-use crate::{Error, Inspection, Note, Result};
+use crate::{Error, Inspection, Note, Result, Site};
 
 const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
     "Library/Application Support/ClaudeCode"
@@ -19,10 +18,13 @@ const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
 };
 const MAX_STATE_SIZE: u64 = 64 << 20;
 
-pub(super) fn inspect(repository: &Repository) -> Result<Inspection> {
-    let (env, work_tree) = (repository.env(), repository.work_tree());
-    let file = local_files(repository)?.swap_remove(0);
-    let settings_file = file.path();
+pub(super) fn inspect(site: Site) -> Result<Inspection> {
+    let (env, work_tree) = (site.env(), site.work_tree());
+    let local = match site {
+        Site::Clone(repository) => Some(local_files(repository)?.swap_remove(0)),
+        Site::User { .. } => None,
+    };
+    let settings_file = local.as_ref().map_or_else(|| user_file(env), |file| Ok(file.path()))?;
     let mut notes = Vec::new();
     let mut read = |path: PathBuf| {
         let settings = read_settings(&path).unwrap_or_else(|error| {
@@ -34,12 +36,14 @@ pub(super) fn inspect(repository: &Repository) -> Result<Inspection> {
 
     // Of the files that set a key, the first one in this order decides.
     let managed: Vec<_> = managed_files(env).into_iter().map(&mut read).collect();
-    let mut personal = vec![work_tree.join(".claude/settings.local.json"), settings_file.clone()];
+    let mut personal = vec![
+        work_tree.map(|tree| tree.join(".claude/settings.local.json")),
+        local.as_ref().map(LocalFile::path),
+        work_tree.map(|tree| tree.join(".claude/settings.json")),
+        user_file(env).ok(),
+    ];
     personal.dedup();
-    let ours = personal.len() - 1;
-    personal.push(work_tree.join(".claude/settings.json"));
-    personal.extend(config_dir(env).map(|dir| dir.join("settings.json")));
-    let personal: Vec<_> = personal.into_iter().map(read).collect();
+    let personal: Vec<_> = personal.into_iter().flatten().map(read).collect();
 
     let switches = [
         ("disableAllHooks", deciding(managed.iter().chain(&personal), "disableAllHooks")),
@@ -58,24 +62,29 @@ pub(super) fn inspect(repository: &Repository) -> Result<Inspection> {
         });
     }
 
-    let settings = &personal[ours].1;
+    let ours = personal.iter().find(|(path, _)| *path == settings_file);
+    let settings = &ours.expect("the file with the hooks has been read").1;
     let command = HOOKS.iter().find_map(|hook| installed_command(settings, hook));
     let is_missing =
         |hook: &&Hook| command.is_none() || installed_command(settings, hook) != command;
     let missing = HOOKS.iter().filter(is_missing).map(|hook| hook.event).collect();
 
-    if command.is_some() && file.is_visible()? {
+    if let Some(file) = &local
+        && command.is_some()
+        && file.is_visible()?
+    {
         notes.push(Note {
             blocking: false,
             message: format!("git does not ignore {}", settings_file.display()),
             fix: "Add it to .gitignore, so that your hooks are not committed.".into(),
         });
     }
-    if !is_trusted(env, &[work_tree, file.work_tree()]) {
+    let folders = work_tree.into_iter().chain(local.as_ref().map(LocalFile::work_tree));
+    if !is_trusted(env, &folders.collect::<Vec<_>>()) {
+        let folder = if work_tree.is_some() { "this folder" } else { "a folder" };
         notes.push(Note {
             blocking: false,
-            message: "Claude Code runs hooks only once you have told it to trust this folder"
-                .into(),
+            message: format!("Claude Code runs hooks only once you have told it to trust {folder}"),
             fix: "Answer yes when it asks; `claude -p` does not ask.".into(),
         });
     }

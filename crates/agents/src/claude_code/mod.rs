@@ -19,14 +19,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
-use backtrail_git::Repository;
 use backtrail_redact::Places;
 use backtrail_transcript::{Findings, Message};
 use jiff::Timestamp;
 
 use crate::event::is_safe_id;
 use crate::{
-    Agent, Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Subagent,
+    Agent, Digest, Error, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site,
+    Subagent,
 };
 
 const NAME: &str = "claude-code";
@@ -43,27 +43,22 @@ impl Agent for ClaudeCode {
         "Claude Code"
     }
 
-    fn detect(&self, env: &Environment, repository: &Repository) -> bool {
-        config_dir(env).is_some_and(|dir| dir.is_dir())
-            || repository.work_tree().join(".claude").is_dir()
-            || env.find_program("claude").is_some()
+    fn detect(&self, site: Site) -> bool {
+        config_dir(site.env()).is_ok_and(|dir| dir.is_dir())
+            || site.work_tree().is_some_and(|tree| tree.join(".claude").is_dir())
+            || site.env().find_program("claude").is_some()
     }
 
-    fn install(
-        &self,
-        repository: &Repository,
-        state_dir: &Path,
-        command: &str,
-    ) -> Result<Vec<PathBuf>> {
-        setup::install(repository, state_dir, command)
+    fn install(&self, site: Site, state_dir: &Path, command: &str) -> Result<Vec<PathBuf>> {
+        setup::install(site, state_dir, command)
     }
 
-    fn uninstall(&self, repository: &Repository, state_dir: &Path) -> Result<bool> {
-        setup::uninstall(repository, state_dir)
+    fn uninstall(&self, site: Site, state_dir: &Path) -> Result<bool> {
+        setup::uninstall(site, state_dir)
     }
 
-    fn inspect(&self, repository: &Repository) -> Result<Inspection> {
-        inspect::inspect(repository)
+    fn inspect(&self, site: Site) -> Result<Inspection> {
+        inspect::inspect(site)
     }
 
     fn parse_hook(&self, payload: &[u8]) -> Result<Option<Event>> {
@@ -140,6 +135,10 @@ impl Agent for ClaudeCode {
 }
 
 /// The folder with the user's settings and transcripts.
-fn config_dir(env: &Environment) -> Option<PathBuf> {
-    env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env.home()?.join(".claude")))
+fn config_dir(env: &Environment) -> Result<PathBuf> {
+    let (variable, dir) = match env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from) {
+        Some(dir) => ("CLAUDE_CONFIG_DIR", Some(dir).filter(|dir| dir.is_absolute())),
+        None => ("HOME", env.home().map(|home| home.join(".claude"))),
+    };
+    dir.ok_or(Error::NoUserSettings { variable })
 }

@@ -4,13 +4,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::Environment;
 use backtrail_git::Repository;
 use serde_json::{Value, json};
 
-use super::NAME;
+use super::{NAME, config_dir};
 use crate::local_file::LocalFile;
 use crate::settings_file::{Entries, Settings, SettingsFile};
-use crate::{Error, Result};
+use crate::user_files::UserFiles;
+use crate::{Error, Result, Site};
 
 /// Unlike `settings.json`, this also applies to sessions in subfolders and linked work trees.
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
@@ -34,14 +36,39 @@ pub(super) const HOOKS: [Hook; 8] = [
     Hook { event: "SessionEnd", matcher: None, timeout: 10 },
 ];
 
-pub(super) fn install(
+pub(super) fn install(site: Site, state_dir: &Path, command: &str) -> Result<Vec<PathBuf>> {
+    if !is_our_command(command) {
+        return Err(Error::UnrecognizableCommand { agent: NAME });
+    }
+    match site {
+        Site::Clone(repository) => install_in_clone(repository, state_dir, command),
+        Site::User { env, .. } => {
+            let file = user_file(env)?;
+            UserFiles { agent: NAME, state_dir }.install(&file, &Hooks { command })?;
+            Ok(vec![file])
+        }
+    }
+}
+
+pub(super) fn uninstall(site: Site, state_dir: &Path) -> Result<bool> {
+    match site {
+        Site::Clone(repository) => uninstall_from_clone(repository, state_dir),
+        Site::User { env, .. } => {
+            UserFiles { agent: NAME, state_dir }.uninstall::<Hooks>(user_file(env).ok())
+        }
+    }
+}
+
+/// The settings that apply to every session.
+pub(super) fn user_file(env: &Environment) -> Result<PathBuf> {
+    Ok(config_dir(env)?.join("settings.json"))
+}
+
+fn install_in_clone(
     repository: &Repository,
     state_dir: &Path,
     command: &str,
 ) -> Result<Vec<PathBuf>> {
-    if !is_our_command(command) {
-        return Err(Error::UnrecognizableCommand { agent: NAME });
-    }
     let files = local_files(repository)?;
     files.iter().try_for_each(LocalFile::ensure_untracked)?;
     for file in &files {
@@ -50,7 +77,7 @@ pub(super) fn install(
     Ok(files.iter().map(LocalFile::path).collect())
 }
 
-pub(super) fn uninstall(repository: &Repository, state_dir: &Path) -> Result<bool> {
+fn uninstall_from_clone(repository: &Repository, state_dir: &Path) -> Result<bool> {
     let files = local_files(repository)?;
     let mut found = false;
     for file in &files {

@@ -3,53 +3,66 @@
 use std::io::Read;
 use std::path::Path;
 
-use backtrail_agents::{Agent, Event, EventKind, MAX_PAYLOAD, ReplyMark, StartSource};
+use backtrail_agents::{Agent, Event, EventKind, MAX_PAYLOAD, ReplyMark, Scope, StartSource};
 use backtrail_fs::Environment;
 use backtrail_git::{Head, Repository};
 use jiff::Timestamp;
 
-use super::{Outcome, guarded};
+use super::echo::is_echo;
+use super::{Outcome, guarded, user};
 use crate::activity::Evidence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin};
 use crate::{Error, Recorder, Result, SessionKey, discover_if_any};
 
-/// Handles the event that `agent` sends as `payload`. The hook is `program`, running in `dir`.
+/// Handles the event that `agent` sends as `payload` to its hook in `scope`.
+///
+/// The hook is `program`, running in `dir`.
 pub fn agent_hook(
     env: &Environment,
     dir: &Path,
     program: &Path,
     agent: &dyn Agent,
+    scope: Scope,
     payload: impl Read,
 ) -> Outcome {
-    let event = match read_event(agent, payload) {
+    let mut bytes = Vec::new();
+    let event = match read_event(agent, payload, &mut bytes) {
         Ok(None) => return Outcome::default(),
         Ok(Some(event)) => Ok(event),
         Err(error) => Err(error),
     };
-    let project = agent.project_dir(env);
+    let greets = event.as_ref().is_ok_and(|event| {
+        matches!(event.kind, EventKind::SessionStart { source } if source != StartSource::Compact)
+    });
     let cwd = event.as_ref().ok().and_then(|event| event.cwd.as_deref());
-    match locate(env, project.as_deref().or(cwd).unwrap_or(dir), cwd) {
-        Ok(Some(found)) => guarded(found, agent.name(), |recorder| {
-            let event = event?;
-            recorder.handle(agent, &event)?;
-            match event.kind {
-                EventKind::SessionStart { source } if source != StartSource::Compact => {
-                    recorder.greeting(program)
-                }
-                _ => recorder.restore_agent_hooks(program),
-            }
-        }),
-        Ok(None) => Outcome::default(),
-        Err(error) => Outcome::failed(&error),
+    let project = agent.project_dir(env);
+    let found = match locate(env, project.as_deref().or(cwd).unwrap_or(dir), cwd) {
+        Ok(Some(found)) => found,
+        // The user's hooks also run where nobody has asked for them, and must not nag there.
+        Err(error) if greets || scope == Scope::Clone => return Outcome::failed(&error),
+        Ok(None) | Err(_) => return Outcome::default(),
+    };
+    let work = |recorder: &Recorder| {
+        let event = event?;
+        // An event that is recorded twice does less harm than one that is lost.
+        if recorder.scopes().len() > 1 && is_echo(recorder.state(), scope, &bytes).unwrap_or(false)
+        {
+            return Ok(None);
+        }
+        recorder.handle(agent, &event)?;
+        if greets { recorder.greeting(program) } else { recorder.restore_agent_hooks(program) }
+    };
+    match scope {
+        Scope::Clone => guarded(found, agent.name(), work),
+        Scope::User => user::guarded(found, agent, greets, work),
     }
 }
 
-fn read_event(agent: &dyn Agent, payload: impl Read) -> Result<Option<Event>> {
-    let mut bytes = Vec::new();
-    payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).map_err(Error::Payload)?;
-    Ok(agent.parse_hook(&bytes)?)
+fn read_event(agent: &dyn Agent, payload: impl Read, bytes: &mut Vec<u8>) -> Result<Option<Event>> {
+    payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(bytes).map_err(Error::Payload)?;
+    Ok(agent.parse_hook(bytes)?)
 }
 
 /// Picks the work tree that an event concerns.
@@ -61,12 +74,10 @@ fn locate(
     project: &Path,
     cwd: Option<&Path>,
 ) -> Result<Option<(Repository, Head)>> {
-    let home = discover_if_any(env, project)?;
-    let Some(cwd) = cwd.filter(|cwd| *cwd != project) else { return Ok(home) };
-    Ok(match (home, discover_if_any(env, cwd)?) {
-        (Some(home), Some(here)) if home.0.common_dir() == here.0.common_dir() => Some(here),
-        (home, here) => home.or(here),
-    })
+    let Some(home) = discover_if_any(env, project)? else { return Ok(None) };
+    let Some(cwd) = cwd.filter(|cwd| *cwd != project) else { return Ok(Some(home)) };
+    let here = discover_if_any(env, cwd)?;
+    Ok(here.filter(|here| here.0.common_dir() == home.0.common_dir()).or(Some(home)))
 }
 
 impl Recorder {

@@ -5,8 +5,10 @@
 //! caller gets an [`Outcome`] all the same.
 
 mod agent;
+mod echo;
 mod git;
 mod turn;
+mod user;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
@@ -36,16 +38,25 @@ impl Outcome {
     }
 }
 
-/// Runs a hook's work in a clone where recording is enabled, and keeps any failure.
+/// Runs the work of one of the clone's own hooks, if they are enabled.
 fn guarded(
+    found: (Repository, Head),
+    name: &str,
+    work: impl FnOnce(&Recorder) -> Result<Option<String>>,
+) -> Outcome {
+    if !StateDir::of(&found.0).installation().exists() {
+        return Outcome::default();
+    }
+    keeping_failure(found, name, work)
+}
+
+/// Runs a hook's work, and keeps any failure as a problem of the clone.
+fn keeping_failure(
     (repo, head): (Repository, Head),
     name: &str,
     work: impl FnOnce(&Recorder) -> Result<Option<String>>,
 ) -> Outcome {
     let state = StateDir::of(&repo);
-    if !state.installation().exists() {
-        return Outcome::default();
-    }
     let work_tree = repo.work_tree().to_owned();
     let result = catch_panic(|| work(&Recorder::new(repo, head)?));
     let message = result.unwrap_or_else(|error| {
