@@ -7,6 +7,7 @@ mod checkpoints;
 mod commit_message;
 mod config;
 mod faults;
+mod global;
 mod harness;
 mod linking;
 mod pause;

@@ -102,3 +102,47 @@ def test_the_users_own_hooks_still_run_and_disable_restores_them(
     assert repo.json("show")["checkpoints"] == []
     assert [session["session_id"] for session in repo.json("sessions")] == [recorded.session_id]
     assert repo.slot("HEAD~")["prompts"] == ["Add a"]
+
+
+def test_global_hooks_record_a_repository_that_was_never_enabled(
+    unrecorded: Repository, claude: ClaudeCode
+) -> None:
+    repo, home = unrecorded, Repository(unrecorded.sandbox, unrecorded.sandbox.home)
+    theirs = '{ "env":  {"COLOUR": "blue"} }'
+    home.write("dotfiles/claude.json", theirs)
+    settings = home.path / ".claude/settings.json"
+    settings.parent.mkdir()
+    settings.symlink_to("../dotfiles/claude.json")
+    home.backtrail("enable", "--global")
+
+    nowhere = claude.run(home, "Look around", [Shell("true"), "Nothing here."])
+    files, hooks = repo.files(), stores.files_below(repo.path / ".git/hooks")
+    run = claude.run(repo.at("lib"), "Tidy up", [Shell("rm names.txt"), "Removed."])
+    assert told_to_user(nowhere, "SessionStart") == told_to_user(run, "SessionStart") == []
+    assert_model_never_heard_of_us(nowhere, run)
+    assert [session["session_id"] for session in repo.json("sessions")] == [run.session_id]
+    repo.backtrail("undo", "--yes")
+    assert repo.files() == files
+    repo.assert_healthy()
+    assert stores.files_below(repo.path / ".git/hooks") == hooks
+    assert not (repo.path / ".claude/settings.local.json").exists()
+
+    home.backtrail("disable", "--global")
+    assert settings.is_symlink()
+    assert settings.read_text() == theirs
+    steps = repo.steps()
+    claude.run(repo, "Add a", [Write("a.txt", "a\n"), "Done."])
+    assert repo.steps() == steps
+
+
+def test_global_hooks_beside_the_clones_record_each_event_once(
+    repo: Repository, claude: ClaudeCode
+) -> None:
+    repo.backtrail("enable", "--global")
+    run = claude.run(repo, "Add a", ADD_AND_COMMIT)
+    started = [e for e in events(run) if e.get("subtype") == "hook_response"]
+    assert [e["hook_event"] for e in started].count("SessionStart") == 2
+    assert [step["kind"] for step in repo.steps()] == ["prompt", "shell", "turn"]
+    assert repo.slot()["prompts"] == ["Add a"]
+    # Each claim was used up, so both hooks were sent the same bytes at every event.
+    assert json.loads((stores.state_dir(repo) / "claims.json").read_text())["open"] == []

@@ -215,6 +215,26 @@ fn each_work_tree_of_a_bare_repository_gets_its_own_file() {
 }
 
 #[test]
+fn the_users_hooks_and_a_clones_are_kept_apart() {
+    let repo = new_repo();
+    let (repository, state) = (open(&repo), repo.sandbox().path("backtrail"));
+    let user = Site::User { env: repository.env(), work_tree: Some(repo.root()) };
+    let sites = [user, Site::Clone(&repository)];
+    let working = || sites.map(|site| claude().inspect(site).unwrap().is_working());
+    let before = snapshot(&repo);
+    assert_eq!(
+        claude().install(user, &state, COMMAND).unwrap(),
+        [repo.sandbox().home().join(".claude/settings.json")]
+    );
+    assert_eq!(working(), [true, false]);
+    install(&repo, COMMAND).unwrap();
+    assert!(claude().uninstall(user, &state).unwrap());
+    assert_eq!(working(), [false, true]);
+    uninstall(&repo).unwrap();
+    assert_eq!(snapshot(&repo), before);
+}
+
+#[test]
 fn the_agent_is_detected_by_its_folder_or_its_program() {
     let repo = new_repo();
     let env = repo.sandbox().env().with("PATH", repo.sandbox().path("tools"));

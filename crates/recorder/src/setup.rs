@@ -184,3 +184,102 @@ impl Recorder {
 pub(crate) fn all_agents() -> impl Iterator<Item = &'static dyn Agent> {
     backtrail_agents::all().iter().copied()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use backtrail_testkit::{Sandbox, TestRepo};
+
+    use super::*;
+
+    /// It is never run, but must exist.
+    const PROGRAM: &str = "/bin/sh";
+
+    struct Fixture {
+        repo: TestRepo,
+        recorder: Recorder,
+        global: Global,
+    }
+
+    impl Fixture {
+        fn new() -> Self {
+            let repo = Sandbox::new().init_repo("repo");
+            let env = repo.sandbox().env();
+            let recorder = Recorder::open(&env, repo.root()).unwrap();
+            Self { recorder, global: Global::locate(&env).unwrap(), repo }
+        }
+
+        fn enable(&self, scope: Scope) {
+            let program = Path::new(PROGRAM);
+            let options = EnableOptions { program, agents: Vec::new(), shared_hooks: false };
+            match scope {
+                Scope::Clone => drop(self.recorder.enable(&options).unwrap()),
+                Scope::User => drop(self.global.enable(program, &[]).unwrap()),
+            }
+        }
+
+        fn since(&self) -> Option<Timestamp> {
+            self.recorder.watched_since().unwrap()
+        }
+
+        #[track_caller]
+        fn assert_begins_anew(&self, remedy: impl FnOnce()) {
+            assert_eq!(self.since(), None);
+            let before = Timestamp::now();
+            remedy();
+            assert!(self.since() >= Some(before));
+        }
+    }
+
+    #[test]
+    fn the_watch_begins_anew_after_each_gap_and_at_no_other_time() {
+        for (scope, settings) in [
+            (Scope::Clone, ".claude/settings.local.json"),
+            (Scope::User, "../home/.claude/settings.json"),
+        ] {
+            let f = Fixture::new();
+            let mend = || drop(f.recorder.mend(Path::new(PROGRAM)).unwrap());
+            f.assert_begins_anew(|| f.enable(scope));
+            let first = f.since();
+            f.enable(scope);
+            mend();
+            assert_eq!(f.since(), first);
+
+            f.repo.write(settings, "{}");
+            mend();
+            assert!(f.since() > first);
+
+            fs::remove_file(f.repo.path(settings)).unwrap();
+            f.assert_begins_anew(mend);
+
+            fs::write(f.recorder.installations()[0].state.missed_hook_marker(), "").unwrap();
+            f.enable(scope);
+            f.assert_begins_anew(mend);
+
+            f.recorder.pause().unwrap();
+            f.assert_begins_anew(|| assert!(f.recorder.unpause().unwrap()));
+
+            f.recorder.disable().unwrap();
+            f.assert_begins_anew(|| f.enable(Scope::Clone));
+
+            f.repo.shell("git clean -fdxq");
+            f.assert_begins_anew(|| {
+                f.recorder.restore_agent_hooks(Path::new(PROGRAM)).unwrap();
+            });
+        }
+    }
+
+    #[test]
+    fn the_watch_goes_on_when_one_scope_takes_over_from_the_other() {
+        for order in [[Scope::User, Scope::Clone], [Scope::Clone, Scope::User]] {
+            let f = Fixture::new();
+            f.enable(order[0]);
+            let first = f.since().unwrap();
+            assert_eq!(f.recorder.has_git_hooks(), order[0] == Scope::Clone);
+            f.enable(order[1]);
+            f.global.disable(std::time::Duration::ZERO).unwrap();
+            assert_eq!(f.since(), Some(first));
+        }
+    }
+}
