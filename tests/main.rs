@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "the helpers of tests panic as the tests do")]
 
+mod authors;
 mod capture;
 mod checkpoints;
 mod commit_message;
@@ -10,10 +11,13 @@ mod faults;
 mod global;
 mod harness;
 mod linking;
+mod model;
 mod pause;
 mod reading;
 mod redaction;
 mod reference;
+mod rewrites;
+mod scene;
 mod setup;
 mod steps;
 
