@@ -39,18 +39,19 @@ pub(super) fn measure(binary: &Path) -> Result<Vec<Row>> {
     project.check_health()?;
 
     let baseline = Figure::Time(median(plain));
-    let row = |(kind, times)| Row {
+    let row = |(kind, times, target)| Row {
         work: format!("{kind} commit on 1,000 files, blocking"),
         measured: Figure::Time(median(times)),
         against: "`git commit`, no hooks",
         baseline,
-        target: Target::None,
+        target,
     };
-    Ok([("Linked", linked), ("Unrelated", unrelated)].map(row).into())
+    let kinds = [("Linked", linked, Target::Ratio(2.5)), ("Unrelated", unrelated, Target::None)];
+    Ok(kinds.map(row).into())
 }
 
 /// Stages one file, and returns how long committing it took.
-fn commit(repo: &TestRepo, path: &str) -> Result<Duration> {
+pub(super) fn commit(repo: &TestRepo, path: &str) -> Result<Duration> {
     repo.git(&["add", path]);
     let cost = meter::cost(|| {
         repo.git(&["commit", "--quiet", "--message=Change"]);
@@ -59,6 +60,6 @@ fn commit(repo: &TestRepo, path: &str) -> Result<Duration> {
     Ok(cost.blocking)
 }
 
-fn has_trailer(repo: &TestRepo) -> bool {
+pub(super) fn has_trailer(repo: &TestRepo) -> bool {
     repo.git(&["log", "-1", "--format=%B"]).contains("Backtrail-Checkpoint: ")
 }

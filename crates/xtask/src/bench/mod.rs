@@ -2,11 +2,13 @@
 //!
 //! Each measurement also checks that the work was done, and panics if it was not.
 
+mod blame;
 mod commit;
 mod generator;
 mod machine;
 mod memory;
 mod meter;
+mod past;
 mod project;
 mod redact;
 mod step;
@@ -67,6 +69,10 @@ enum Name {
     Memory,
     /// How long the user waits for a commit
     Commit,
+    /// Whether a commit takes longer after many sessions
+    Past,
+    /// How long `blame` takes
+    Blame,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -110,6 +116,8 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Storage => storage::measure(binary, transcripts),
         Name::Memory => memory::measure(binary, transcripts),
         Name::Commit => commit::measure(binary),
+        Name::Past => past::measure(binary),
+        Name::Blame => blame::measure(binary),
     };
     for row in rows? {
         println!("{row}");

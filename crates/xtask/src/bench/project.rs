@@ -68,10 +68,16 @@ impl Project {
         fs::copy(binary, &copy)?;
         let project = Self { repo, binary: copy };
         run(&mut project.backtrail(&["enable", "--agent", "claude-code"])).success();
-        let mut player = Player::new(&project.repo.sandbox().env(), project.repo.root())?;
-        player.start()?;
+        let player = project.session()?;
         project.settle()?;
         Ok((project, player))
+    }
+
+    /// Starts another session.
+    pub(super) fn session(&self) -> Result<Player> {
+        let mut player = Player::new(&self.repo.sandbox().env(), self.repo.root())?;
+        player.start()?;
+        Ok(player)
     }
 
     /// A path in Backtrail's folder in the repository.
@@ -119,7 +125,7 @@ impl Project {
         Ok(())
     }
 
-    fn backtrail(&self, args: &[&str]) -> Command {
+    pub(super) fn backtrail(&self, args: &[&str]) -> Command {
         let mut command = self.repo.sandbox().command(self.repo.root(), &self.binary);
         command.args(args);
         command
