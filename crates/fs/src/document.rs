@@ -4,7 +4,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context as _, Error, PRIVATE_FILE, Result, read_capped, write_atomic};
+use crate::{Context as _, Error, PRIVATE_FILE, Result, read_capped, write_atomic, write_cache};
 
 /// A struct that is stored as a JSON object with a `format` number beside its own keys.
 pub trait Document: Serialize + DeserializeOwned {
@@ -59,4 +59,9 @@ pub fn load_document<T: Document>(path: &Path) -> Result<Option<T>> {
 /// Stores a document atomically and durably, for this user alone.
 pub fn save_document<T: Document>(path: &Path, document: &T) -> Result<()> {
     write_atomic(path, &encode_document(path, document)?, PRIVATE_FILE)
+}
+
+/// Stores a document like [`write_cache`]: atomically, but without waiting for the disk.
+pub fn cache_document<T: Document>(path: &Path, document: &T) -> Result<()> {
+    write_cache(path, &encode_document(path, document)?)
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice as _};
 
-use crate::{Error, Mode, ObjectId, ObjectReader, Result};
+use crate::{Error, Mode, ObjectId, ObjectReader, Result, Tree};
 
 /// One state of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,15 @@ pub fn diff_trees(
     before: Option<ObjectId>,
     after: Option<ObjectId>,
 ) -> Result<Vec<Change>> {
+    diff_trees_with(|id| objects.tree(id), before, after)
+}
+
+/// Like [`diff_trees`], for trees that are not all in one repository.
+pub fn diff_trees_with(
+    mut read: impl FnMut(ObjectId) -> Result<Tree>,
+    before: Option<ObjectId>,
+    after: Option<ObjectId>,
+) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     let mut pending = vec![(BString::default(), [before, after])];
     while let Some((prefix, trees)) = pending.pop() {
@@ -41,7 +50,7 @@ pub fn diff_trees(
         let mut names: BTreeMap<BString, [Option<Version>; 2]> = BTreeMap::new();
         for (side, tree) in trees.into_iter().enumerate() {
             let Some(tree) = tree else { continue };
-            for entry in objects.tree(tree)?.entries {
+            for entry in read(tree)?.entries {
                 let version = Version { mode: entry.mode, id: entry.id };
                 names.entry(entry.name).or_default()[side] = Some(version);
             }

@@ -10,26 +10,31 @@
 //! one synced pack per write. That costs no child process, and a crash leaves
 //! either a whole pack or none.
 
+mod blame;
 mod blob;
 mod command;
 mod commit;
 mod diff;
 mod error;
 mod exclude;
+mod history;
 mod id;
+mod moves;
 mod pack;
 mod private;
 mod reader;
 mod repository;
 mod tree;
 
+pub use blame::{BlameLine, BlameSource};
 pub use blob::BlobStream;
 pub use command::Git;
 pub use commit::Commit;
-pub use diff::{Change, Version, diff_trees};
+pub use diff::{Change, Version, diff_trees, diff_trees_with};
 pub use error::{Error, Result};
 pub use exclude::ExcludeEntry;
 pub use id::{Kind, ObjectFormat, ObjectId};
+pub use moves::{Cause, Move};
 pub use pack::{Effort, PackWriter};
 pub use private::PrivateRepo;
 pub use reader::{ObjectReader, ObjectStream};

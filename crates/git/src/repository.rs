@@ -1,6 +1,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use backtrail_fs::{Environment, read_capped};
 use bstr::{BString, ByteSlice as _};
@@ -80,11 +81,11 @@ impl Repository {
         Ok((repository, head))
     }
 
-    /// Finds the work tree in which git is running a hook, without a process if that is possible.
+    /// Finds the work tree whose top git has said `dir` is, without a process if that is possible.
     ///
-    /// Git has made `dir` the top of the work tree. A branch that is a loose ref, as after any
+    /// A branch that is a loose ref, as after any
     /// commit, can simply be read. In every other case the answer is `None`, and git must be asked.
-    pub fn of_running_hook(env: &Environment, dir: &Path) -> Option<(Self, Head)> {
+    pub fn at_top(env: &Environment, dir: &Path) -> Option<(Self, Head)> {
         let line = |path: PathBuf| Some(without_newline(read_capped(&path, 4096).ok()??));
         let git_dir = match line(dir.join(".git")) {
             Some(pointer) => dir.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir: ")?)),
@@ -150,6 +151,29 @@ impl Repository {
     /// Prepares to read objects.
     pub fn objects(&self) -> ObjectReader {
         ObjectReader::new(self.git())
+    }
+
+    /// Like [`Repository::objects`], but what a partial clone lacks is missing and not fetched.
+    pub fn local_objects(&self) -> ObjectReader {
+        // Git knows the first since 2.45. The second makes an older one's fetch fail at once.
+        ObjectReader::new(self.git().env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", ""))
+    }
+
+    /// Lists the clone's work trees, the main one first. It starts no process if this is the only one.
+    pub fn work_trees(&self) -> Result<Vec<PathBuf>> {
+        if !self.common_dir.join("worktrees").is_dir() {
+            return Ok(vec![self.work_tree.clone()]);
+        }
+        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
+        let entries = listing.split_str("\0\0").filter(|entry| !entry.ends_with(b"\0bare"));
+        let paths =
+            entries.filter_map(|entry| entry.strip_prefix(b"worktree ")?.split_str("\0").next());
+        Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
+    }
+
+    /// When `git worktree add` made this work tree, unless it is the main one.
+    pub fn added_at(&self) -> Option<SystemTime> {
+        self.git_dir.join("commondir").metadata().ok()?.modified().ok()
     }
 
     /// Reads where `HEAD` points now.

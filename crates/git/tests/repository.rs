@@ -90,7 +90,7 @@ fn damaged_objects_are_errors_and_never_panics() {
 fn a_hooks_shortcut_agrees_with_git_or_gives_way_to_it() {
     let sandbox = Sandbox::new();
     let repo = sandbox.init_repo("repo");
-    assert!(Repository::of_running_hook(&sandbox.env(), repo.root()).is_none());
+    assert!(Repository::at_top(&sandbox.env(), repo.root()).is_none());
     repo.commit_all("First");
     repo.git(&["worktree", "add", "--quiet", "../linked"]);
 
@@ -101,11 +101,11 @@ fn a_hooks_shortcut_agrees_with_git_or_gives_way_to_it() {
     let named = sandbox.env().with("GIT_DIR", repo.path(".git/worktrees/linked"));
     for (env, dir) in [(sandbox.env(), sandbox.path("repo")), (named, sandbox.path("linked"))] {
         let asked = Repository::discover_with_head(&env, &dir).ok();
-        assert_eq!(Repository::of_running_hook(&env, &dir).map(facts), asked.map(facts));
+        assert_eq!(Repository::at_top(&env, &dir).map(facts), asked.map(facts));
     }
 
     for change in ["git pack-refs --all", "git checkout --detach"] {
         repo.shell(change);
-        assert!(Repository::of_running_hook(&sandbox.env(), repo.root()).is_none(), "{change}");
+        assert!(Repository::at_top(&sandbox.env(), repo.root()).is_none(), "{change}");
     }
 }

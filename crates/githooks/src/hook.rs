@@ -27,8 +27,13 @@ impl Hook {
     ];
 
     /// The hooks that are installed unless others are asked for.
-    pub const DEFAULT: [Self; 4] =
-        [Self::PrepareCommitMsg, Self::CommitMsg, Self::PostCommit, Self::PostMerge];
+    pub const DEFAULT: [Self; 5] = [
+        Self::PrepareCommitMsg,
+        Self::CommitMsg,
+        Self::PostCommit,
+        Self::PostMerge,
+        Self::PostRewrite,
+    ];
 
     /// Git's name for it.
     pub fn name(self) -> &'static str {

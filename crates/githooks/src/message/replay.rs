@@ -48,7 +48,7 @@ fn is_resting(repository: &Repository) -> Result<bool> {
 }
 
 fn has_ref(repository: &Repository, name: &str) -> Result<bool> {
-    if repository.common_dir().join("reftable").is_dir() {
+    if repository.has_reftable() {
         return Ok(repository.resolve_commit(name)?.is_some());
     }
     Ok(repository.git_dir().join(name).exists())
