@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
 use backtrail_redact::Places;
-use backtrail_transcript::{Findings, Message};
+use backtrail_transcript::{Findings, Message, ToolCall};
 use jiff::Timestamp;
 
-use crate::{Digest, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site, Subagent};
+use crate::{
+    Digest, Effect, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site, Subagent,
+};
 
 /// One coding agent: its set-up, its hook events and its transcripts.
 ///
@@ -75,6 +77,9 @@ pub trait Agent: fmt::Debug + Sync {
         first_line: u64,
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> io::Result<Findings>;
+
+    /// Says what one of its tool calls can have done to files. A subagent's own calls are apart.
+    fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a>;
 
     /// Sums up a part that starts at line `first_line`.
     ///

@@ -9,6 +9,7 @@
 mod agent;
 mod claude_code;
 mod digest;
+mod effect;
 mod error;
 mod event;
 mod field;
@@ -24,6 +25,7 @@ mod user_files;
 
 pub use agent::Agent;
 pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
+pub use effect::{Effect, Replacement};
 pub use error::{Error, Result};
 pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource};
 pub use inspection::{Inspection, Note};

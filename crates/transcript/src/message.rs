@@ -158,6 +158,9 @@ pub struct ToolCall {
     pub result: Option<String>,
     /// Whether the result reports a failure or a refusal.
     pub is_error: bool,
+    /// When the result came.
+    #[serde(skip)]
+    pub finished_at: Option<Timestamp>,
 }
 
 impl ToolCall {
@@ -169,7 +172,16 @@ impl ToolCall {
         input: Value,
     ) -> Self {
         let (id, name) = (id.into(), name.into());
-        Self { id, name, kind, subject: String::new(), input, result: None, is_error: false }
+        Self {
+            id,
+            name,
+            kind,
+            subject: String::new(),
+            input,
+            result: None,
+            is_error: false,
+            finished_at: None,
+        }
     }
 }
 

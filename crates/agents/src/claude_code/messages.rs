@@ -122,6 +122,7 @@ impl Reader<'_> {
                 self.held.bytes += text.len();
                 call.result = Some(text);
                 call.is_error = block.is_error.is_true();
+                call.finished_at = record.timestamp.time();
                 Ok(())
             }
             None => self.push(dated(MessageKind::StrayResult, text, record, line)),

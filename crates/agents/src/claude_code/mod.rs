@@ -20,13 +20,13 @@ use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
 use backtrail_redact::Places;
-use backtrail_transcript::{Findings, Message};
+use backtrail_transcript::{Findings, Message, ToolCall};
 use jiff::Timestamp;
 
 use crate::event::is_safe_id;
 use crate::{
-    Agent, Digest, Error, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site,
-    Subagent,
+    Agent, Digest, Effect, Error, Event, Inspection, LastResponse, ReplyMark, Result, SideFile,
+    Site, Subagent,
 };
 
 const NAME: &str = "claude-code";
@@ -96,6 +96,10 @@ impl Agent for ClaudeCode {
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> io::Result<Findings> {
         messages::read(part, first_line, each)
+    }
+
+    fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {
+        tools::effect(call)
     }
 
     fn digest(

@@ -1,6 +1,5 @@
 //! Installs and removes the hooks.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
@@ -89,17 +88,14 @@ fn uninstall_from_clone(repository: &Repository, state_dir: &Path) -> Result<boo
 
 /// The settings files that together serve every work tree. The first serves this one.
 pub(super) fn local_files(repository: &Repository) -> Result<Vec<LocalFile<'_>>> {
-    let listing = repository.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
-    let listed =
-        listing.split(|&byte| byte == 0).filter_map(|line| line.strip_prefix(b"worktree "));
-    let listed = listed.map(|path| Path::new(OsStr::from_bytes(path)));
-    let is_bare = listing.split(|&byte| byte == 0).any(|line| line == b"bare");
-
+    let listed = repository.work_trees()?;
     let work_trees = match usual_main_work_tree(repository) {
-        Some(main) if !is_bare => vec![main],
+        // A bare repository has none, whatever its directory is called.
+        Some(main) if listed.iter().any(|path| path == main) => vec![main],
         // A linked work tree cannot find a main one from the git directory, so each needs its own.
         _ => {
-            let others = listed.filter(|path| *path != repository.work_tree());
+            let others = listed.iter().map(PathBuf::as_path);
+            let others = others.filter(|path| *path != repository.work_tree());
             let others = others.filter(|path| path.join(".git").is_file());
             [repository.work_tree()].into_iter().chain(others).collect()
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::record::Block;
 use crate::field::Field;
 use crate::text::one_line;
+use crate::{Effect, Replacement};
 
 const SUBJECT_LENGTH: usize = 200;
 /// The arguments that can be a call's subject, best first.
@@ -22,6 +23,26 @@ const SUBJECTS: [&str; 11] = [
     "description",
     "path",
     "title",
+];
+
+/// The other tools that change no file of the project's.
+const HARMLESS: [&str; 16] = [
+    "AskUserQuestion",
+    "BashOutput",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "ListMcpResourcesTool",
+    "LSP",
+    "ReadMcpResourceTool",
+    "Skill",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskUpdate",
+    "TodoWrite",
+    "ToolSearch",
+    "WebFetch",
+    "WebSearch",
 ];
 
 /// The arguments that a digest needs.
@@ -58,4 +79,27 @@ pub(super) fn call(block: &Block) -> ToolCall {
     let mut call = ToolCall::new(block.id.word(), name, kind(name), input);
     call.subject = subject;
     call
+}
+
+pub(super) fn effect(call: &ToolCall) -> Effect<'_> {
+    let input = &call.input;
+    match call.kind {
+        ToolKind::Read | ToolKind::Search | ToolKind::Task => Effect::None,
+        ToolKind::Shell => input["command"].as_str().map_or(Effect::Any, Effect::Command),
+        ToolKind::Edit => match input["file_path"].as_str().or(input["notebook_path"].as_str()) {
+            Some(path) => {
+                let edits =
+                    input["edits"].as_array().map_or(std::slice::from_ref(input), Vec::as_slice);
+                Effect::Edit { path, replacements: edits.iter().filter_map(replacement).collect() }
+            }
+            None => Effect::Any,
+        },
+        _ if HARMLESS.contains(&call.name.as_str()) => Effect::None,
+        _ => Effect::Any,
+    }
+}
+
+fn replacement(edit: &Value) -> Option<Replacement<'_>> {
+    let new = edit["new_string"].as_str().or(edit["content"].as_str())?;
+    Some(Replacement { old: edit["old_string"].as_str(), new })
 }
