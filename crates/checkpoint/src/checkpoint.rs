@@ -6,7 +6,9 @@ use sha2::{Digest as _, Sha256};
 
 use crate::backend::FileSet;
 use crate::chunks::{self, Hashing};
-use crate::record::{AssetManifest, RootRecord, SessionRecord, TaskCheckpoint, TaskRecord};
+use crate::record::{
+    AssetManifest, LineRecord, RootRecord, SessionRecord, TaskCheckpoint, TaskRecord,
+};
 use crate::{
     AttachmentName, CheckpointId, ContentStream, Error, Redacted, Result, SessionId, ToolUseId,
     layout, prompts,
@@ -188,6 +190,12 @@ impl Checkpoint {
     /// Reads the list of the images that were taken out of a slot's transcript, if any were.
     pub fn asset_manifest(&self, slot: u32) -> Result<Option<AssetManifest>> {
         self.files.optional_document(&layout::in_slot(slot, layout::ASSET_MANIFEST))
+    }
+
+    /// Reads who wrote the lines of each commit that has carried its work.
+    pub fn line_records(&self) -> Result<Vec<LineRecord>> {
+        let commits = self.files.under(layout::LINES).filter_map(|name| name.strip_suffix(".json"));
+        commits.filter_map(layout::line_record).map(|path| self.files.document(&path)).collect()
     }
 
     /// Streams any one file by its path in the checkpoint, such as `0/assets/img-1f.png`.

@@ -36,6 +36,8 @@ pub enum Error {
     PathConflict { checkpoint: CheckpointId, path: String },
     #[error("task {task} has a transcript but no agent id to name it by")]
     TaskWithoutAgent { task: ToolUseId },
+    #[error("a line record for checkpoint {checkpoint} has no valid commit id")]
+    InvalidCommit { checkpoint: CheckpointId },
     #[error("cannot read the content to store")]
     Source(#[source] io::Error),
     /// The place where the files are kept has failed.

@@ -2,8 +2,8 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::record::{
-    Attribution, LinkedCommit, RedactionCounts, SessionMetrics, SessionRecord, SkillEvent, Summary,
-    TaskRecord,
+    Attribution, LineRecord, LinkedCommit, RedactionCounts, SessionMetrics, SessionRecord,
+    SkillEvent, Summary, TaskRecord,
 };
 use crate::{AttachmentName, CheckpointId, Redacted, SessionId, Source, Usage};
 
@@ -140,20 +140,24 @@ impl BackfillSummary {
     }
 }
 
-/// Replaces a checkpoint's `combined_attribution`.
+/// Says who wrote a checkpoint's work. What is `None` or empty stays as it is.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BackfillAttribution {
     /// The checkpoint.
     pub checkpoint_id: CheckpointId,
-    /// The share of all its sessions together.
-    pub attribution: Attribution,
+    /// The new `combined_attribution`: the share of all its sessions together.
+    pub combined: Option<Attribution>,
+    /// The authors of a commit's lines. It replaces an earlier record of that commit.
+    pub lines: Option<LineRecord>,
+    /// Links to add to the root record.
+    pub linked_commits: Vec<LinkedCommit>,
 }
 
 impl BackfillAttribution {
-    /// Makes the request.
-    pub fn new(checkpoint_id: CheckpointId, attribution: Attribution) -> Self {
-        Self { checkpoint_id, attribution }
+    /// A request that changes nothing yet.
+    pub fn new(checkpoint_id: CheckpointId) -> Self {
+        Self { checkpoint_id, combined: None, lines: None, linked_commits: Vec::new() }
     }
 }
 

@@ -1,5 +1,6 @@
 use backtrail_checkpoint::record::{
-    Attribution, LinkedCommit, RedactionCounts, SessionMetrics, SkillEvent, Summary,
+    Attribution, FileLines, LineAuthor, LineRecord, LineRun, LinkedCommit, RedactionCounts,
+    SessionMetrics, SkillEvent, Summary,
 };
 use backtrail_checkpoint::{
     BackfillAttribution, BackfillSummary, HashCheck, Outcome, PersistentStore as _, Usage,
@@ -135,7 +136,7 @@ fn a_backfill_needs_its_checkpoint_and_session() {
     let absent = "checkpoint a1b2c3d4e5f6 does not exist";
     assert_eq!(store.refuse(backfill("a")), absent);
     assert_eq!(store.refuse(summarize("a")), absent);
-    assert_eq!(store.refuse(BackfillAttribution::new(id(), Attribution::default())), absent);
+    assert_eq!(store.refuse(BackfillAttribution::new(id())), absent);
     store.send(full_session("a", 1));
     let stranger = "checkpoint a1b2c3d4e5f6 does not hold session b";
     assert_eq!(store.refuse(backfill("b")), stranger);
@@ -148,12 +149,23 @@ fn repeating_a_request_changes_nothing() {
     let mut finish = backfill("b");
     finish.transcript = Some(source("longer"));
     finish.skill_events = vec![SkillEvent::default()];
+    let mut lines = LineRecord::new("c".repeat(40), 1);
+    let run = lines.files.push_mut(FileLines::default()).runs.push_mut(LineRun::new(
+        3,
+        LineAuthor::Human,
+        None,
+    ));
+    run.hashes = vec![1, u64::MAX];
+    let mut attribute = BackfillAttribution::new(id());
+    (attribute.combined, attribute.lines) = (Some(Attribution::default()), Some(lines.clone()));
+    let mut astray = attribute.clone();
+    astray.lines.as_mut().unwrap().commit = "../0/metadata".into();
     let requests: [WriteRequest; _] = [
         full_session("a", 1).into(),
         full_session("b", 1).into(),
         finish.into(),
         summarize("b").into(),
-        BackfillAttribution::new(id(), Attribution::default()).into(),
+        attribute.into(),
     ];
     for request in &requests {
         assert_eq!(store.send(request.clone()), Outcome::Written);
@@ -162,6 +174,8 @@ fn repeating_a_request_changes_nothing() {
     }
     let checkpoint = store.checkpoint();
     assert!(checkpoint.root().combined_attribution.is_some());
+    assert_eq!(checkpoint.line_records().unwrap(), [lines]);
+    assert!(store.refuse(astray).contains("no valid commit id"));
     assert_eq!(checkpoint.slot(0).unwrap().record.summary, None);
     assert_eq!(checkpoint.slot(1).unwrap().record.summary, Some(summarize("b").summary));
 }

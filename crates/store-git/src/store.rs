@@ -7,7 +7,7 @@ use backtrail_checkpoint::{
     Checkpoint, CheckpointId, Error, Outcome, PersistentStore, Result, WriteRequest,
 };
 use backtrail_fs::Environment;
-use backtrail_git::{Commit, Kind, ObjectFormat, ObjectId, PackWriter, PrivateRepo};
+use backtrail_git::{Commit, Kind, ObjectFormat, ObjectId, PackWriter, PrivateRepo, diff_trees};
 use jiff::Timestamp;
 
 use crate::notes::Notes;
@@ -55,6 +55,30 @@ impl GitStore {
         &self.repo
     }
 
+    /// Names its present state, unless it is empty. It starts no process.
+    pub fn version(&self) -> Result<Option<ObjectId>> {
+        self.repo.read_ref(REF).map_err(Error::backend)
+    }
+
+    /// Lists the checkpoints that differ between two versions, unless one of them is gone.
+    pub fn changed_between(
+        &self,
+        old: Option<ObjectId>,
+        new: Option<ObjectId>,
+    ) -> Result<Option<Vec<CheckpointId>>> {
+        let mut objects = self.reader.objects();
+        let [old, new] =
+            [old, new].map(|id| id.map(|id| objects.commit(id).map(|c| c.tree)).transpose());
+        let changes = match old.and_then(|old| diff_trees(&mut objects, old, new?)) {
+            Err(backtrail_git::Error::Missing { .. }) => return Ok(None),
+            changes => changes.map_err(Error::backend)?,
+        };
+        let mut ids: Vec<_> =
+            changes.iter().filter_map(|change| tree::checkpoint_of(&change.path)).collect();
+        ids.dedup();
+        Ok(Some(ids))
+    }
+
     /// Merges the packs once there are many, and expires the cache. It is cheap otherwise.
     ///
     /// No checkpoint changes, and readers and writers can carry on meanwhile.
@@ -70,7 +94,7 @@ impl GitStore {
     }
 
     fn tip(&self) -> Result<Option<Tip>> {
-        let Some(commit) = self.repo.read_ref(REF).map_err(Error::backend)? else {
+        let Some(commit) = self.version()? else {
             return Ok(None);
         };
         let tree = self.reader.objects().commit(commit).map_err(Error::backend)?.tree;

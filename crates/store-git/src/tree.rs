@@ -12,6 +12,12 @@ pub(crate) fn folder(id: &CheckpointId) -> String {
     format!("{shard}/{rest}")
 }
 
+/// The checkpoint that a path from the top tree lies in, if any.
+pub(crate) fn checkpoint_of(path: &[u8]) -> Option<CheckpointId> {
+    let mut folders = path.split(|byte| *byte == b'/');
+    String::from_utf8([folders.next()?, folders.next()?].concat()).ok()?.try_into().ok()
+}
+
 /// The checkpoints in the top tree whose ids start with `prefix`. Anything else there is skipped.
 pub(crate) fn find(
     objects: &mut ObjectReader,

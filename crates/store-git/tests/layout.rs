@@ -26,7 +26,9 @@ fn each_request_is_one_pack_and_one_commit() {
         finish.transcript = Some(source(&transcript[..300_000]));
         fixture.send(finish);
         fixture.send(BackfillSummary::new(id(ID), "s".parse().unwrap(), Summary::default()));
-        fixture.send(BackfillAttribution::new(id(ID), Attribution::default()));
+        let mut attribute = BackfillAttribution::new(id(ID));
+        attribute.combined = Some(Attribution::default());
+        fixture.send(attribute);
 
         let files = "\
 100644 a1/b2c3d4e5f6/0/content_hash.txt

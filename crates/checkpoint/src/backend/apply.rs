@@ -3,10 +3,10 @@
 use super::draft::Draft;
 use super::inherit::{Inherit as _, replace};
 use super::{Changes, ContentWriter, FileSet, root, stream};
-use crate::record::{FORMAT, RootRecord, SessionRecord, TaskRecord};
+use crate::record::{FORMAT, LinkedCommit, RootRecord, SessionRecord, TaskRecord};
 use crate::{
-    Attachment, BackfillTranscript, Checkpoint, Error, Redacted, Result, Session, SessionId,
-    Source, Task, WriteRequest, WriteSession, layout, prompts,
+    Attachment, BackfillAttribution, BackfillTranscript, Checkpoint, Error, Redacted, Result,
+    Session, SessionId, Source, Task, WriteRequest, WriteSession, layout, prompts,
 };
 
 /// Stores a request's content through `writer`, and returns how the checkpoint's files change.
@@ -36,9 +36,7 @@ pub fn apply(
             session.record.summary = Some(request.summary.clone());
             edit.save(session)?;
         }
-        WriteRequest::BackfillAttribution(request) => {
-            edit.root.combined_attribution = Some(request.attribution.clone());
-        }
+        WriteRequest::BackfillAttribution(request) => edit.backfill_attribution(request)?,
     }
 
     let Edit { mut draft, mut root, mut sessions } = edit;
@@ -81,14 +79,29 @@ impl Edit<'_> {
         self.set_transcript(&mut session, request.transcript.as_ref())?;
         self.set_prompts(&mut session, &request.prompts)?;
         self.add_side_files(&session.record.session_id, &request.tasks, &request.attachments)?;
-        for link in &request.linked_commits {
-            let links = &mut self.root.linked_commits;
+        self.add_links(&request.linked_commits);
+        self.save(session)
+    }
+
+    fn backfill_attribution(&mut self, request: &BackfillAttribution) -> Result<()> {
+        if request.combined.is_some() {
+            self.root.combined_attribution.clone_from(&request.combined);
+        }
+        self.add_links(&request.linked_commits);
+        let Some(record) = &request.lines else { return Ok(()) };
+        let path = layout::line_record(&record.commit)
+            .ok_or_else(|| Error::InvalidCommit { checkpoint: request.checkpoint_id.clone() })?;
+        self.draft.write_document(path, record)
+    }
+
+    fn add_links(&mut self, new: &[LinkedCommit]) {
+        let links = &mut self.root.linked_commits;
+        for link in new {
             match links.iter_mut().find(|old| old.sha == link.sha && old.repo == link.repo) {
                 Some(old) => old.unknown.inherit(&link.unknown),
                 None => links.push(link.clone()),
             }
         }
-        self.save(session)
     }
 
     fn backfill_transcript(&mut self, request: &BackfillTranscript) -> Result<()> {
