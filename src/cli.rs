@@ -14,7 +14,7 @@ use crate::ui::Ui;
 
 /// The order of the commands in the help.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Everyday commands", &["enable", "undo", "log", "show", "status"]),
+    ("Everyday commands", &["enable", "undo", "log", "show", "blame", "status"]),
     ("Steps", &["steps", "save", "diff", "rewind", "redo", "gc"]),
     ("Conversations", &["sessions", "checkpoints", "transcript", "redact"]),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),

@@ -37,7 +37,20 @@ impl Context {
 
     /// Opens the work tree after finishing what the hooks have queued, and says if that failed.
     pub(crate) fn caught_up(&self, ui: &mut Ui) -> CommandResult<Recorder> {
+        self.catch_up(self.recorder()?, ui)
+    }
+
+    /// The same for a command that needs only commits and their lines, which is often quicker.
+    pub(crate) fn with_lines(&self, ui: &mut Ui) -> CommandResult<Recorder> {
         let recorder = self.recorder()?;
+        if recorder.is_caught_up().unwrap_or(false) {
+            Ok(recorder)
+        } else {
+            self.catch_up(recorder, ui)
+        }
+    }
+
+    fn catch_up(&self, recorder: Recorder, ui: &mut Ui) -> CommandResult<Recorder> {
         match recorder.catch_up(PATIENCE) {
             Ok(0) => return Ok(recorder),
             Ok(waiting) => ui.warn(format_args!(

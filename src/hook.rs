@@ -34,7 +34,8 @@ fn dispatch(env: &Environment, args: &[OsString]) {
             }
         }
         ("git", _) => {
-            let outcome = git_hook(env, &dir, &program, word(1), args.get(2..).unwrap_or_default());
+            let args = args.get(2..).unwrap_or_default();
+            let outcome = git_hook(env, &dir, &program, word(1), args, io::stdin().lock());
             if let Some(message) = conclude(outcome, &program) {
                 Ui::new(env).note(message);
             }

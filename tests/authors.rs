@@ -12,7 +12,6 @@ use crate::scene::{Scene, blame};
 const THEIRS: &str = "elsewhere 'add code o7 o9; git commit -am Theirs'";
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn each_line_has_its_own_author_before_and_after_the_commit() {
     #[rustfmt::skip]
     let cases = [
@@ -48,7 +47,6 @@ fn each_line_has_its_own_author_before_and_after_the_commit() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_turn_that_only_talked_or_read_made_no_change() {
     let mut scene = Scene::new(&[]);
     scene.a.prompt("a").unwrap();
@@ -65,7 +63,6 @@ fn a_turn_that_only_talked_or_read_made_no_change() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn two_sessions_at_once_in_one_file_each_get_their_own_lines() {
     let mut scene = Scene::new(&[]);
     let Scene { project, a, b } = &mut scene;
@@ -91,7 +88,6 @@ fn two_sessions_at_once_in_one_file_each_get_their_own_lines() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn odd_files_are_attributed_like_any_other() {
     let large: String =
         (0..100_000).map(|n| format!("const VALUE_{n:06}: usize = 1_{n:06}_0;\n\n")).collect();
@@ -123,7 +119,6 @@ fn odd_files_are_attributed_like_any_other() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_binary_file_counts_as_a_whole() {
     let mut scene = Scene::new(&[]);
     for (script, author) in [(r"a: printf 'a\0\nb\n' >blob", "a"), (r"printf 'c\n' >>blob", "h")] {
@@ -135,7 +130,6 @@ fn a_binary_file_counts_as_a_whole() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_line_names_its_commit_and_checkpoint_once_it_has_them() {
     let mut scene = Scene::new(&[]);
     let old = scene.project.git(&["rev-parse", "HEAD"]);
@@ -154,7 +148,6 @@ fn a_line_names_its_commit_and_checkpoint_once_it_has_them() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_file_with_no_record_is_said_to_have_none() {
     for project in [Project::plain(), Project::enabled()] {
         assert_eq!(blame(&project, "README")[0]["author"], "unknown");
@@ -163,7 +156,6 @@ fn a_file_with_no_record_is_said_to_have_none() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn what_was_uncommitted_before_enable_is_unknown() {
     let project = Project::plain();
     project.write("README", "Written by nobody knows whom.\n");
@@ -174,7 +166,6 @@ fn what_was_uncommitted_before_enable_is_unknown() {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_teammate_gets_the_same_answer_once_the_checkpoints_are_there() {
     let mut scene = Scene::new(&[]);
     scene.play(

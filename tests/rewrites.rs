@@ -29,7 +29,6 @@ fn check(options: &[&str], start: &str, cases: &[Case]) {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn every_way_to_commit() {
     #[rustfmt::skip]
     check(&[], WORK, &[
@@ -91,13 +90,11 @@ const REWRITES: &[Case] = &[
 ];
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn rewriting_a_commit() {
     check(&[], COMMITTED, REWRITES);
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn rewriting_a_commit_that_has_no_trailer() {
     check(&["--no-trailer"], COMMITTED, REWRITES);
 }
@@ -125,19 +122,16 @@ const LANDINGS: &[Case] = &[
 ];
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn landing_a_branch() {
     check(&[], TOPIC, LANDINGS);
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn landing_a_branch_that_has_no_trailers() {
     check(&["--no-trailer"], TOPIC, LANDINGS);
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn a_renamed_file_keeps_its_authors() {
     for (case, start, script) in [
         ("uncommitted", WORK, "mv code moved"),

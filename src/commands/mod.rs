@@ -1,5 +1,6 @@
 //! One module for each command: it parses, calls the libraries and renders.
 
+mod blame;
 mod checkpoints;
 mod completions;
 mod config;
@@ -30,6 +31,7 @@ use crate::ui::Ui;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Blame(blame::Args),
     Checkpoints(checkpoints::Args),
     Completions(completions::Args),
     Config(config::Args),
@@ -58,6 +60,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, context: &Context, ui: &mut Ui) -> CommandResult {
         match self {
+            Self::Blame(args) => blame::run(&args, context, ui),
             Self::Checkpoints(args) => checkpoints::run(&args, context, ui),
             Self::Completions(args) => completions::run(&args, ui),
             Self::Config(args) => config::run(&args, context, ui),

@@ -1,5 +1,6 @@
 //! Output that more than one command shares.
 
+pub(crate) mod authors;
 pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod steps;

@@ -123,7 +123,7 @@ fn apply(ui: &mut Ui, recorder: &Recorder, flags: &Flags, plan: &Plan) -> Comman
     // A folder is reported more than once.
     let advance = |_: &[u8]| bar.set_position(total.min(bar.position() + 1));
     let options = ApplyOptions { force: flags.force, progress: Some(&advance) };
-    Ok(recorder.steps().apply(plan, options)?)
+    Ok(recorder.apply(plan, options)?)
 }
 
 /// The command that brings `paths` back from a step, as it is typed in the current folder.

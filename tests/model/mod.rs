@@ -33,7 +33,6 @@ struct Totals {
 }
 
 #[test]
-#[ignore = "needs `backtrail blame`"]
 fn no_line_of_a_random_history_gets_the_wrong_author() {
     let count = seeds().count();
     let (seeds, totals) = (Mutex::new(seeds()), Mutex::new(Totals::default()));

@@ -1,6 +1,9 @@
 use std::io;
 use std::path::PathBuf;
 
+use backtrail_git::ObjectId;
+use bstr::BString;
+
 /// The two ways out of a rewind that was cut off.
 pub(crate) const FINISH_OR_REDO: &str =
     "Run `backtrail rewind --continue` to finish it, or `backtrail redo` to take it back.";
@@ -38,6 +41,10 @@ pub enum Error {
     Transcript(#[source] io::Error),
     #[error("the transcript is in no format that Backtrail knows")]
     UnknownFormat,
+    #[error("there is no file {} in {}", backtrail_steps::spell_path(path), commit.map_or("the work tree".into(), |id| format!("commit {id:.7}")))]
+    NoSuchFile { path: BString, commit: Option<ObjectId> },
+    #[error("cannot read {}", path.display())]
+    LineRecord { path: PathBuf, source: backtrail_checkpoint::record::DocumentError },
     #[error("Backtrail has a bug, and stopped")]
     Panicked,
     #[error(transparent)]
@@ -99,7 +106,9 @@ impl Error {
             Self::Fs(backtrail_fs::Error::Malformed { .. }) => {
                 "Restore that file, or delete it to go on without it."
             }
-            Self::Fs(backtrail_fs::Error::NewerFormat { .. }) => "Upgrade Backtrail.",
+            Self::Fs(backtrail_fs::Error::NewerFormat { .. }) | Self::LineRecord { .. } => {
+                "Upgrade Backtrail."
+            }
             Self::Git(backtrail_git::Error::NotInstalled) => "Install git 2.39 or later.",
             Self::Git(backtrail_git::Error::NotARepository { .. }) => {
                 "Go to a repository, or name one with `-C DIR`."
@@ -116,7 +125,9 @@ impl Error {
             Self::Steps(Steps::Unfinished) => FINISH_OR_REDO,
             Self::Steps(Steps::StalePlan { .. }) => "Nothing was changed. Run the command again.",
             Self::Steps(Steps::Blocked(_)) => "Nothing was changed. Add `--force` to go ahead.",
-            Self::Steps(Steps::NoSuchPath { .. }) => "Paths are relative to the current folder.",
+            Self::Steps(Steps::NoSuchPath { .. }) | Self::NoSuchFile { .. } => {
+                "Paths are relative to the current folder."
+            }
             Self::Steps(Steps::NotEmpty { .. }) => "Name a new or empty folder.",
             _ => return None,
         };
@@ -143,6 +154,15 @@ impl Error {
             Self::Steps(backtrail_steps::Error::WorkTreeTooLarge { .. }) => "steps-off",
             _ => "hook-failed",
         }
+    }
+
+    /// Whether an object is gone, which trying again will not change.
+    pub(crate) fn is_missing_object(&self) -> bool {
+        use backtrail_git::Error::Missing;
+        matches!(
+            self,
+            Self::Git(Missing { .. }) | Self::Steps(backtrail_steps::Error::Git(Missing { .. }))
+        )
     }
 
     fn is_disk_full(&self) -> bool {

@@ -6,8 +6,8 @@ use backtrail_git::{Commit, ObjectId};
 use backtrail_steps::{SavedStep, Scope};
 use bstr::ByteSlice as _;
 
-use crate::link::Untrailered;
-use crate::{Error, Recorder, Result};
+use crate::lines::{Blobs, Records};
+use crate::{Error, Recorder, Result, Share};
 
 /// A shorter prefix of an id is more likely a slip than a choice.
 const MIN_PREFIX: usize = 4;
@@ -34,15 +34,11 @@ pub struct LinkedCommit {
     pub commit: Commit,
     /// The ids in its trailers, then those linked from the checkpoint's side.
     pub checkpoints: Vec<CheckpointId>,
+    /// Who wrote the lines that it added, if anything is on record.
+    pub share: Option<Share>,
 }
 
 impl LinkedCommit {
-    fn new(id: ObjectId, commit: Commit, untrailered: &Untrailered) -> Self {
-        let mut checkpoints = trailer::ids(&commit.message);
-        checkpoints.extend(untrailered.of(id).cloned());
-        Self { id, commit, checkpoints }
-    }
-
     /// The first line of its message.
     pub fn subject(&self) -> String {
         self.commit.message.trim_ascii().lines().next().unwrap_or_default().to_str_lossy().into()
@@ -50,13 +46,30 @@ impl LinkedCommit {
 }
 
 impl Recorder {
+    /// Reads a commit, and finds its links.
+    pub fn linked_commit(&self, id: ObjectId) -> Result<LinkedCommit> {
+        self.link(&Records::of(self.state()), &mut Blobs::new(self), id)
+    }
+
+    fn link(&self, records: &Records, blobs: &mut Blobs, id: ObjectId) -> Result<LinkedCommit> {
+        let missing = || backtrail_git::Error::Missing { name: id.to_string() };
+        let commit = Commit::clone(&*blobs.commit(id)?.ok_or_else(missing)?);
+        let record = match records.get(id)? {
+            Some(own) => Some(own.lines.clone()),
+            None => self.infer_record(records, blobs, id, &commit)?,
+        };
+        let mut checkpoints = trailer::ids(&commit.message);
+        for linked in record.iter().flat_map(|record| &record.checkpoints) {
+            checkpoints.extend((!checkpoints.contains(linked)).then(|| linked.clone()));
+        }
+        Ok(LinkedCommit { id, commit, checkpoints, share: record.as_ref().map(Share::of) })
+    }
+
     /// Finds what a git revision, or an id of ours or the start of one, stands for.
     pub fn resolve(&self, name: &str) -> Result<Target> {
         let mut found = Vec::new();
         if let Some(id) = self.repo().resolve_commit(name)? {
-            let commit = self.repo().objects().commit(id)?;
-            let target =
-                Target::Commit(LinkedCommit::new(id, commit, &Untrailered::load(self.state())?));
+            let target = Target::Commit(self.linked_commit(id)?);
             // A branch or tag means what it means to git. Only an abbreviation has rivals.
             if !id.to_string().starts_with(name) {
                 return Ok(target);
@@ -138,7 +151,7 @@ impl Recorder {
         &self,
         revisions: &[String],
         limit: Option<usize>,
-    ) -> Result<impl Iterator<Item = Result<LinkedCommit>> + use<>> {
+    ) -> Result<impl Iterator<Item = Result<LinkedCommit>>> {
         let mut git =
             self.repo().git().arg("rev-list").args(limit.map(|n| format!("--max-count={n}")));
         git = git.arg("--end-of-options").args(revisions);
@@ -153,10 +166,8 @@ impl Recorder {
             })?,
         };
         let ids = listing.lines().map(ObjectId::from_hex).collect::<Result<Vec<_>, _>>()?;
-        let (mut objects, untrailered) = (self.repo().objects(), Untrailered::load(self.state())?);
-        Ok(ids
-            .into_iter()
-            .map(move |id| Ok(LinkedCommit::new(id, objects.commit(id)?, &untrailered))))
+        let (records, mut blobs) = (Records::of(self.state()), Blobs::new(self));
+        Ok(ids.into_iter().map(move |id| self.link(&records, &mut blobs, id)))
     }
 
     /// Lists the files that a commit changed, against its first parent, with their added and

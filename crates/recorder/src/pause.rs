@@ -71,6 +71,8 @@ impl Recorder {
         if pauses.is_paused() {
             return Ok(false);
         }
+        // What has been done so far keeps its authors, but no failure may hold up the pause.
+        let observed = self.observe_files(false);
         pauses.since = Some(Timestamp::now());
         save_document(&self.state().pauses(), &pauses)?;
         for live in LiveSession::load_all(self.state())? {
@@ -80,7 +82,7 @@ impl Recorder {
             }
             self.end_session(live)?;
         }
-        Ok(true)
+        observed.map(|()| true)
     }
 
     /// Starts recording again, and says whether it was paused.
@@ -91,6 +93,6 @@ impl Recorder {
         let Some(since) = pauses.since.take() else { return Ok(false) };
         pauses.past.push(since..Timestamp::now());
         save_document(&self.state().pauses(), &pauses)?;
-        Ok(true)
+        self.observe_files(true).map(|()| true)
     }
 }

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use backtrail_agents::ReplyMark;
 use backtrail_checkpoint::CheckpointId;
-use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_checkpoint::record::{Attribution, PromptAttribution};
+use backtrail_fs::{Document, cache_document, load_document, remove_file, save_document};
 use backtrail_git::ObjectId;
-use backtrail_steps::Snapshot;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Contributor, Reservation};
+use crate::ledger::Observation;
+use crate::link::Contributor;
 use crate::session::Moment;
 use crate::state::documents_in;
 use crate::{Result, SessionKey, StateDir};
@@ -24,14 +25,16 @@ use crate::{Result, SessionKey, StateDir};
 pub(crate) enum Job {
     /// Saves the files that a hook had no time for.
     Seed { work_tree: PathBuf },
-    /// Notes which files a turn changed.
-    NoteEdits(Span),
+    /// Brings the ledger up to an observation, and records the commits that were made until then.
+    Observe(Observation),
     /// Stores what is new in a session's transcript.
     Capture(Capture),
-    /// Finds the commit that used a reservation, and queues its checkpoint.
-    Commit(Committed),
     /// Writes one session into a checkpoint.
     Checkpoint(Slot),
+    /// Writes the authors of a commit's lines into its checkpoints.
+    Publish(Publication),
+    /// Passes links on from commits to those that replace them.
+    Rewrite { pairs: Vec<[ObjectId; 2]> },
 }
 
 impl Document for Job {
@@ -39,30 +42,14 @@ impl Document for Job {
 }
 
 impl Job {
-    /// The session whose later jobs must wait for this one.
+    /// The session that it is about.
     pub(crate) fn session(&self) -> Option<&SessionKey> {
         match self {
             Self::Capture(capture) => Some(&capture.moment.origin.key),
             Self::Checkpoint(slot) => Some(&slot.contributor.session),
-            Self::Seed { .. } | Self::NoteEdits(_) | Self::Commit(_) => None,
+            _ => None,
         }
     }
-}
-
-/// A stretch of one turn in one work tree.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Span {
-    pub(crate) session: SessionKey,
-    pub(crate) turn: String,
-    /// Git's name for the work tree.
-    pub(crate) work_tree: String,
-    pub(crate) from: Snapshot,
-    pub(crate) to: Snapshot,
-    /// What `HEAD` was at its end.
-    pub(crate) head: Option<ObjectId>,
-    /// The paths, as keys, that somebody else changed.
-    pub(crate) bystanders: Vec<String>,
-    pub(crate) at: Timestamp,
 }
 
 /// A reason to read a session's transcript.
@@ -81,11 +68,12 @@ impl Capture {
     }
 }
 
-/// A reservation after `HEAD` has moved.
+/// A commit whose record is to be shared.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Committed {
-    pub(crate) reservation: Reservation,
-    pub(crate) head: ObjectId,
+pub(crate) struct Publication {
+    pub(crate) commit: ObjectId,
+    /// Its own checkpoint with the share of all its sessions, if it has several.
+    pub(crate) combined: Option<(CheckpointId, Attribution)>,
 }
 
 /// One session's share of a commit.
@@ -94,8 +82,8 @@ pub(crate) struct Slot {
     pub(crate) checkpoint: CheckpointId,
     pub(crate) contributor: Contributor,
     pub(crate) branch: Option<String>,
-    /// The commit, if it has no trailer to name the checkpoint.
-    pub(crate) untrailered: Option<ObjectId>,
+    pub(crate) attribution: Attribution,
+    pub(crate) at_prompts: Vec<PromptAttribution>,
     pub(crate) at: Timestamp,
 }
 
@@ -116,7 +104,10 @@ impl Ticket {
     /// Queues jobs that take this one's place in the order.
     pub(crate) fn follow_with(&self, jobs: impl IntoIterator<Item = Job>) -> Result<()> {
         for (number, job) in jobs.into_iter().enumerate() {
-            save_document(&self.0.with_file_name(format!("{}_{number}.json", self.name())), &job)?;
+            save_document(
+                &self.0.with_file_name(format!("{}_{number:06}.json", self.name())),
+                &job,
+            )?;
         }
         Ok(())
     }
@@ -138,10 +129,19 @@ impl Queue {
 
     /// Adds a job behind all others, even if the clock has gone back.
     pub(crate) fn push(&self, job: &Job) -> Result<()> {
+        Ok(save_document(&self.next_path()?, job)?)
+    }
+
+    /// The same without waiting for the disk, for a job that a later one can make up for.
+    pub(crate) fn push_lightly(&self, job: &Job) -> Result<()> {
+        Ok(cache_document(&self.next_path()?, job)?)
+    }
+
+    fn next_path(&self) -> Result<PathBuf> {
         let after_last = documents_in(&self.0)?.last().and_then(|last| serial(last)).unwrap_or(0);
         let serial = Timestamp::now().as_microsecond().max(after_last.saturating_add(1));
         let name = format!("{serial:019}-{}.json", backtrail_fs::random_hex::<4>());
-        Ok(save_document(&self.0.join(name), job)?)
+        Ok(self.0.join(name))
     }
 
     /// Reads the jobs, first to last. One that cannot be read is left for the worker to report.

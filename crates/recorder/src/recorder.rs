@@ -124,7 +124,7 @@ impl Recorder {
         if work_tree == self.repo.work_tree() {
             return action(self).map(Some);
         }
-        match discover_if_any(self.repo.env(), work_tree)? {
+        match find_work_tree(self.repo.env(), work_tree)? {
             Some((repo, head)) if repo.common_dir() == self.repo.common_dir() => {
                 action(&Self::new(repo, head)?).map(Some)
             }
@@ -139,4 +139,9 @@ pub fn discover_if_any(env: &Environment, dir: &Path) -> Result<Option<(Reposito
         Err(backtrail_git::Error::NotARepository { .. }) => Ok(None),
         found => Ok(Some(found?)),
     }
+}
+
+/// The same for the top of a work tree, which usually takes no process.
+pub(crate) fn find_work_tree(env: &Environment, top: &Path) -> Result<Option<(Repository, Head)>> {
+    Repository::at_top(env, top).map_or_else(|| discover_if_any(env, top), |found| Ok(Some(found)))
 }

@@ -4,11 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use backtrail_agents::Agent;
-use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_fs::{Document, load_document, remove_file, save_document, write_cache};
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::Files;
 use crate::state::documents_in;
 use crate::{Error, Result, StateDir};
 
@@ -67,12 +68,15 @@ pub(crate) struct Turn {
     pub(crate) id: String,
     /// The start of the prompt, unredacted, unless recording began after it.
     pub(crate) prompt: Option<String>,
+    pub(crate) started_at: Timestamp,
     /// The transcript's length when the turn began.
     pub(crate) start_offset: u64,
     /// Whether the agent or one of its subagents may still be at work.
     pub(crate) running: bool,
     /// When its latest shell command was let go ahead.
     pub(crate) command_started_at: Option<Timestamp>,
+    /// Whether that command names git.
+    pub(crate) command_has_git: bool,
     /// The work trees that it has entered.
     pub(crate) visits: Vec<Visit>,
 }
@@ -91,10 +95,12 @@ impl Turn {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Visit {
     pub(crate) work_tree: PathBuf,
-    /// The state after which changes are the turn's and not yet noted. `None` if that step failed.
+    /// The state after which changes may be the turn's. `None` if that step failed.
     pub(crate) baseline: Option<Snapshot>,
     /// When the baseline was taken.
     pub(crate) since: Timestamp,
+    /// The files and the reflog's mark at the turn's latest observation.
+    pub(crate) observed: Option<(Files, u64)>,
     /// The other sessions that have had a turn here meanwhile.
     pub(crate) rivals: Vec<Rival>,
 }
@@ -140,13 +146,35 @@ impl LiveSession {
         Ok(paths.iter().filter_map(|path| load_document(path).ok()?).collect())
     }
 
+    /// Reads those that are in a turn, at a cost that the others do not add to.
+    pub(crate) fn load_running(state: &StateDir) -> Result<Vec<Self>> {
+        let marks = documents_in(&state.running())?;
+        let paths =
+            marks.iter().filter_map(|mark| Some(state.live_sessions().join(mark.file_name()?)));
+        let sessions = paths.filter_map(|path| load_document::<Self>(&path).ok()?);
+        Ok(sessions.filter(|live| live.running_turn().is_some()).collect())
+    }
+
     pub(crate) fn save(&self, state: &StateDir) -> Result<()> {
-        Ok(save_document(&state.live_session(&self.origin.key), self)?)
+        let mark = self.mark(state);
+        if self.running_turn().is_some() && !mark.exists() {
+            write_cache(&mark, b"")?;
+        }
+        save_document(&state.live_session(&self.origin.key), self)?;
+        if self.running_turn().is_none() {
+            remove_file(&mark)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn remove(&self, state: &StateDir) -> Result<()> {
         remove_file(&state.live_session(&self.origin.key))?;
+        remove_file(&self.mark(state))?;
         Ok(())
+    }
+
+    fn mark(&self, state: &StateDir) -> PathBuf {
+        state.running().join(state.live_session(&self.origin.key).file_name().unwrap_or_default())
     }
 
     pub(crate) fn running_turn(&self) -> Option<&Turn> {
@@ -155,16 +183,7 @@ impl LiveSession {
 
     /// Notes where the session stands now.
     pub(crate) fn moment(&self) -> Moment {
-        Moment {
-            origin: self.origin.clone(),
-            offset: self.origin.transcript_length(),
-            turn: self.turn.as_ref().map(|turn| TurnMark {
-                id: turn.id.clone(),
-                start_offset: turn.start_offset,
-                prompt_seen: turn.prompt.is_some(),
-                running: turn.running,
-            }),
-        }
+        Moment::new(&self.origin, self.turn.as_ref())
     }
 }
 
@@ -176,6 +195,18 @@ pub(crate) struct Moment {
     pub(crate) offset: u64,
     /// The latest turn.
     pub(crate) turn: Option<TurnMark>,
+}
+
+impl Moment {
+    pub(crate) fn new(origin: &Origin, turn: Option<&Turn>) -> Self {
+        let turn = turn.map(|turn| TurnMark {
+            id: turn.id.clone(),
+            start_offset: turn.start_offset,
+            prompt_seen: turn.prompt.is_some(),
+            running: turn.running,
+        });
+        Self { origin: origin.clone(), offset: origin.transcript_length(), turn }
+    }
 }
 
 /// A turn, without its text.

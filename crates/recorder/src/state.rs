@@ -1,5 +1,6 @@
 //! The layout of a clone's private state.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ use backtrail_git::{Kind, ObjectFormat, Repository};
 use crate::problems::{ACKNOWLEDGE, Problems};
 use crate::{Problem, Result, SessionKey};
 
-const FOLDERS: [&str; 6] = ["problems", "queue", "live", "sessions", "uncommitted", "reservations"];
+const FOLDERS: [&str; 7] =
+    ["problems", "queue", "live", "running", "sessions", "lines", "reservations"];
 
 /// The directory `backtrail` in the git directory that all work trees share.
 #[derive(Clone, Debug)]
@@ -46,17 +48,19 @@ impl StateDir {
     pub(crate) fn load<T: Document>(&self, path: &Path) -> Result<Option<T>> {
         match load_document(path) {
             Err(error @ backtrail_fs::Error::Malformed { .. }) => {
-                let message =
-                    format!("The file {error}. It was set aside, so a commit may lack its link.");
-                Problems::of(self).report(
-                    &path.to_string_lossy(),
-                    &Problem::new("state-damaged", message, ACKNOWLEDGE),
-                )?;
-                fs::rename(path, path.with_extension("damaged")).context("rename", path)?;
-                Ok(None)
+                self.set_aside(path, &error).map(|()| None)
             }
             loaded => Ok(loaded?),
         }
+    }
+
+    /// Moves a damaged file out of the way, and reports it. `damage` begins with its path.
+    pub(crate) fn set_aside(&self, path: &Path, damage: &dyn Display) -> Result<()> {
+        let message =
+            format!("The file {damage}. It was set aside, so a commit may lack its link.");
+        let problem = Problem::new("state-damaged", message, ACKNOWLEDGE);
+        Problems::of(self).report(&path.to_string_lossy(), &problem)?;
+        Ok(fs::rename(path, path.with_extension("damaged")).context("rename", path)?)
     }
 
     /// The clone's own settings.
@@ -96,8 +100,12 @@ impl StateDir {
         self.0.join("known-values.json")
     }
 
-    pub(crate) fn commit_links(&self) -> PathBuf {
-        self.0.join("links.json")
+    pub(crate) fn ledger(&self) -> PathBuf {
+        self.0.join("ledger.json")
+    }
+
+    pub(crate) fn lines(&self) -> PathBuf {
+        self.0.join("lines")
     }
 
     pub(crate) fn lock(&self, name: &str) -> PathBuf {
@@ -124,16 +132,13 @@ impl StateDir {
         self.0.join("sessions").join(file_name(session.to_string().as_bytes()))
     }
 
-    pub(crate) fn all_uncommitted(&self) -> PathBuf {
-        self.0.join("uncommitted")
+    /// Has an empty file for each live session that is in a turn, under the same name.
+    pub(crate) fn running(&self) -> PathBuf {
+        self.0.join("running")
     }
 
-    pub(crate) fn uncommitted(&self, work_tree: &str) -> PathBuf {
-        self.all_uncommitted().join(file_name(work_tree.as_bytes()))
-    }
-
-    pub(crate) fn reservation(&self, work_tree: &str) -> PathBuf {
-        self.0.join("reservations").join(file_name(work_tree.as_bytes()))
+    pub(crate) fn reservations(&self) -> PathBuf {
+        self.0.join("reservations")
     }
 }
 

@@ -3,11 +3,14 @@
 use std::time::{Duration, Instant};
 
 use backtrail_checkpoint::ephemeral::{EphemeralRequest, StepContext, StepKind};
-use backtrail_steps::{Captured, GcReport, Options, Plan, Progress, SavedStep, Snapshot};
+use backtrail_steps::{
+    Applied, ApplyOptions, Captured, GcReport, Options, Plan, Progress, SavedStep, Snapshot,
+};
 use bstr::BString;
 use jiff::Timestamp;
 
-use crate::activity::{Activity, Author, Evidence};
+use crate::activity::Activity;
+use crate::ledger::Presence;
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Origin, Turn};
@@ -16,21 +19,38 @@ use crate::{Problem, Recorder, Result, Settings};
 /// The longest that a step keeps the agent waiting. The worker saves what is left.
 const STEP_BUDGET: Duration = Duration::from_secs(2);
 
-/// The files that changed during a turn by another hand.
-#[derive(Debug, Default)]
-pub(crate) struct Bystanders {
-    /// Those that hold none of the turn's work.
-    pub(crate) foreign: Vec<BString>,
-    /// Those that hold work which undoing the turn would take along.
-    pub(crate) spared_by_undo: Vec<BString>,
-}
-
 impl Recorder {
-    /// Saves the whole work tree, however long that takes, so that later steps are quick.
+    /// Saves the whole work tree, so that later steps are quick and later changes have an author.
     pub fn seed(&self, progress: Option<&dyn Fn(Progress)>) -> Result<Captured> {
+        let captured = self.save_whole_tree(progress)?;
+        self.lock_live_sessions().and_then(|_lock| self.observe_files(false))?;
+        self.catch_up(Duration::ZERO)?;
+        Ok(captured)
+    }
+
+    /// Takes a snapshot, however long that takes.
+    pub(crate) fn save_whole_tree(&self, progress: Option<&dyn Fn(Progress)>) -> Result<Captured> {
         let captured = self.steps().snapshot(Options { progress, ..Options::default() })?;
         self.follow_up(&captured)?;
         Ok(captured)
+    }
+
+    /// Carries out a rewind, an undo or a redo. The lines that it brings back are nobody's new work.
+    pub fn apply(&self, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
+        let observe = |is_blind| {
+            let observed = self.watched_since().and_then(|since| match since {
+                Some(_) => self.lock_live_sessions().and_then(|_lock| self.observe_files(is_blind)),
+                None => Ok(()),
+            });
+            // Nothing may stand between the user and the files.
+            if let Err(error) = observed {
+                self.problems().report("rewind", &Problem::past("Noting a rewind", &error)).ok();
+            }
+        };
+        observe(false);
+        let applied = self.steps().apply(plan, options);
+        observe(true);
+        Ok(applied?)
     }
 
     /// Takes a step at the user's request.
@@ -52,44 +72,38 @@ impl Recorder {
 
     /// Plans to undo a turn. If it was interrupted, the user's own edits since then stay.
     pub fn plan_undo(&self, mut turn: backtrail_steps::Turn) -> Result<Plan> {
-        for live in LiveSession::load_all(self.state())? {
+        for live in LiveSession::load_running(self.state())? {
             let is_this_turn =
                 |running: &&Turn| turn.first.step.context.turn_id.as_ref() == Some(&running.id);
             if let Some(running) = live.running_turn().filter(is_this_turn) {
-                turn.bystanders.extend(
-                    self.bystanders(&live.origin, running, Evidence::Recorded)?.spared_by_undo,
-                );
+                turn.bystanders.extend(self.bystanders(
+                    &live.origin,
+                    running,
+                    Presence::Recorded,
+                )?);
             }
         }
         Ok(self.steps().plan_undo(&turn)?)
     }
 
-    /// Finds the files that have changed during a turn by another hand.
+    /// Finds the files that hold another hand's work, which undoing the turn would take along.
     pub(crate) fn bystanders(
         &self,
         origin: &Origin,
         turn: &Turn,
-        evidence: Evidence,
-    ) -> Result<Bystanders> {
-        let mut bystanders = Bystanders::default();
-        let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(bystanders) };
+        presence: Presence,
+    ) -> Result<Vec<BString>> {
+        let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(Vec::new()) };
         let (Some(baseline), Some(activity)) =
-            (visit.baseline, Activity::of(origin, turn, visit, evidence)?)
+            (visit.baseline, Activity::of(origin, turn, visit, presence)?)
         else {
-            return Ok(bystanders);
+            return Ok(Vec::new());
         };
         let now = self.steps().snapshot(within_budget())?.snapshot;
-        for change in self.steps().changes(baseline, now)? {
-            let author = activity.author_of(&self.path_of(&change.path));
-            // A deletion is only roughly dated, and bringing a file back loses nothing.
-            if author != Author::Turn && change.after.is_some() {
-                bystanders.spared_by_undo.push(change.path.clone());
-            }
-            if author == Author::Other {
-                bystanders.foreign.push(change.path);
-            }
-        }
-        Ok(bystanders)
+        let mut changes = self.steps().changes(baseline, now)?;
+        // A deletion is only roughly dated, and bringing a file back loses nothing.
+        changes.retain(|one| one.after.is_some() && activity.is_foreign(&self.path_of(&one.path)));
+        Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
     /// Takes a step within the time that a hook has.

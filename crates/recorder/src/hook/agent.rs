@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::echo::is_echo;
 use super::{Outcome, guarded, user};
-use crate::activity::Evidence;
+use crate::ledger::Presence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin};
@@ -124,7 +124,7 @@ impl Recorder {
             EventKind::Prompt { text, turn_id, injected } => {
                 let mut closed = Ok(());
                 if live.running_turn().is_some() {
-                    closed = self.close_silent_turn(live, Evidence::Recorded);
+                    closed = self.close_silent_turn(live, Presence::Recorded);
                     closed = queue(Capture::new(live.moment())).and(closed);
                 }
                 let prompt = if *injected { "(a background task reported back)" } else { text };
@@ -132,8 +132,8 @@ impl Recorder {
             }
             EventKind::BeforeShell { command } => self.before_shell(live, command),
             EventKind::TurnEnd { last_reply, subagents_running } => {
-                let stepped = self.end_turn(live, *subagents_running);
                 let awaited_reply = last_reply.as_deref().and_then(ReplyMark::of);
+                let stepped = self.end_turn(live, *subagents_running, awaited_reply.as_ref());
                 let queued = queue(Capture { awaited_reply, ..Capture::new(live.moment()) });
                 // Nothing will announce the end of what they do, so the turn ends once more, silently.
                 if let Some(turn) = &mut live.turn {
@@ -151,7 +151,7 @@ impl Recorder {
             }
             EventKind::SessionEnd => {
                 let (closed, staged) =
-                    (self.close_silent_turn(live, Evidence::Exiting), self.stage(&live.origin));
+                    (self.close_silent_turn(live, Presence::Exiting), self.stage(&live.origin));
                 queue(Capture { session_over: true, ..Capture::new(live.moment()) })
                     .and(closed)
                     .and(staged)

@@ -1,41 +1,52 @@
 //! Git's hooks: reserve a checkpoint id, put it in the message, and report the commit.
 
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::Path;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
 use backtrail_fs::Environment;
-use backtrail_git::Repository;
+use backtrail_git::ObjectId;
 use backtrail_githooks::Hook;
 use backtrail_githooks::message::{self, MessageFile, Verdict};
+use bstr::ByteSlice as _;
 
 use super::{Outcome, guarded};
+use crate::link::Reservation;
 use crate::pause::Pauses;
+use crate::queue::{Job, Queue};
+use crate::recorder::find_work_tree;
 use crate::setup::all_agents;
-use crate::{Error, Recorder, Result, discover_if_any};
+use crate::{Error, Recorder, Result};
 
-/// Handles git's hook `name`. The hook is `program`, running in `dir` with `args`.
+/// Enough for the ids of a rebase of 100,000 commits.
+const MAX_INPUT: u64 = 16 << 20;
+
+/// Handles git's hook `name`. The hook is `program`, running in `dir` with `args` and `input`.
 pub fn git_hook(
     env: &Environment,
     dir: &Path,
     program: &Path,
     name: &str,
     args: &[OsString],
+    input: impl Read,
 ) -> Outcome {
-    let found = Repository::of_running_hook(env, dir)
-        .map_or_else(|| discover_if_any(env, dir), |found| Ok(Some(found)));
-    let mut outcome = match found {
+    let hook = Hook::from_name(name);
+    let mut outcome = match find_work_tree(env, dir) {
         Ok(None) => Outcome::default(),
         Ok(Some((repo, _))) if repo.is_overridden() => Outcome::default(),
         Ok(Some(found)) => guarded(found, name, |recorder| {
-            match Hook::from_name(name) {
+            let is_paused = Pauses::load_for_hook(recorder.state()).is_paused();
+            match hook {
+                None | Some(Hook::PrePush) => return Err(Error::UnknownHook { name: name.into() }),
+                Some(_) if is_paused => {}
                 Some(Hook::PrepareCommitMsg) => recorder.before_commit(args)?,
                 Some(Hook::CommitMsg) => recorder.after_editing(args)?,
-                Some(Hook::PostCommit | Hook::PostMerge) => {
-                    recorder.submit_reservation()?;
+                Some(Hook::PostRewrite) => recorder.after_rewrite(input)?,
+                Some(hook @ (Hook::PostCommit | Hook::PostMerge)) => {
+                    recorder.after_commit(hook)?;
                     return recorder.restore_agent_hooks(program);
                 }
-                _ => return Err(Error::UnknownHook { name: name.into() }),
             }
             Ok(None)
         }),
@@ -43,41 +54,63 @@ pub fn git_hook(
     };
     // What git prints for an agent reaches the model. Its user hears at the next session's start.
     outcome.message.take_if(|_| all_agents().any(|agent| agent.session_id(env).is_some()));
+    // A worker would only compete with the commit, whose last hook starts one.
+    outcome
+        .start_worker_in
+        .take_if(|_| matches!(hook, Some(Hook::PrepareCommitMsg | Hook::CommitMsg)));
     outcome
 }
 
 impl Recorder {
     fn before_commit(&self, args: &[OsString]) -> Result<()> {
-        // A reservation that is still here belongs to a commit that failed or went unannounced.
-        self.submit_reservation()?;
-        let unused = self.reservation()?.map(|reservation| reservation.id);
-        self.cancel_reservation()?;
-        if Pauses::load_for_hook(self.state()).is_paused() {
+        if message::is_replay(self.repo())? {
             return Ok(());
         }
-        let (staged, contributors) = self.contributors()?;
-        if contributors.is_empty() {
-            return Ok(());
-        }
-        let message = match self.examine_message(Hook::PrepareCommitMsg, args)? {
-            Verdict::Replay | Verdict::Aborting => return Ok(()),
-            Verdict::Unfinished => None,
-            Verdict::Ready(message) => Some(message),
+        let (now, maker) = self.observe_from_command()?;
+        let (staged, contributors) = self.staged_work(&now, maker.as_ref())?;
+        let verdict =
+            (!contributors.is_empty()).then(|| self.examine_message(Hook::PrepareCommitMsg, args));
+        let message = match verdict.transpose()? {
+            None | Some(Verdict::Replay | Verdict::Aborting) => {
+                return Reservation::cancel(self.state(), &now);
+            }
+            Some(Verdict::Unfinished) => None,
+            Some(Verdict::Ready(message)) => Some(message),
         };
-        // A second try may reuse the first one's message, and with it the id.
-        let id = unused.unwrap_or_else(CheckpointId::random);
-        self.reserve(id.clone(), &staged, contributors)?;
-        message.map_or(Ok(()), |message| self.add_trailer(message, &id))
+        let reservation = Reservation::make(self.state(), &now, &staged, contributors)?;
+        message.map_or(Ok(()), |message| self.add_trailer(message, &reservation.id))
     }
 
     fn after_editing(&self, args: &[OsString]) -> Result<()> {
-        let reservation =
-            self.reservation()?.filter(|reserved| reserved.head == self.head().commit);
+        let (name, mark) = (self.work_tree_name(), self.repo().moves_mark()?);
+        let reservation = Reservation::pending(self.state(), &name, self.head().commit, mark)?;
         let Some(reservation) = reservation else { return Ok(()) };
         match self.examine_message(Hook::CommitMsg, args)? {
             Verdict::Ready(message) => self.add_trailer(message, &reservation.id),
             Verdict::Unfinished | Verdict::Replay | Verdict::Aborting => Ok(()),
         }
+    }
+
+    fn after_commit(&self, hook: Hook) -> Result<()> {
+        // The end of a rebase is announced too, and the reflog has all that came before.
+        if message::is_replay(self.repo())? {
+            return Ok(());
+        }
+        let (mut now, _) = self.observe_from_command()?;
+        now.is_commit = hook == Hook::PostCommit;
+        Queue::of(self.state()).push_lightly(&Job::Observe(now))
+    }
+
+    fn after_rewrite(&self, input: impl Read) -> Result<()> {
+        let mut listing = Vec::new();
+        input.take(MAX_INPUT).read_to_end(&mut listing).map_err(Error::Payload)?;
+        let pair = |line: &[u8]| {
+            let mut ids = line.split_str(" ").map(|id| ObjectId::from_hex(id).ok());
+            Some([ids.next()??, ids.next()??])
+        };
+        let queue = Queue::of(self.state());
+        queue.push_lightly(&Job::Observe(self.observe_from_command()?.0))?;
+        queue.push_lightly(&Job::Rewrite { pairs: listing.lines().filter_map(pair).collect() })
     }
 
     fn examine_message(&self, hook: Hook, args: &[OsString]) -> Result<Verdict> {

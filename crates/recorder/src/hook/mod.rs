@@ -17,6 +17,7 @@ use backtrail_git::{Head, Repository};
 
 pub use self::agent::agent_hook;
 pub use self::git::git_hook;
+pub(crate) use self::turn::label;
 use crate::problems::{Problems, describe};
 use crate::queue::Queue;
 use crate::{Error, Problem, Recorder, Result, StateDir};

@@ -1,20 +1,14 @@
-//! Finds the sessions behind the commit that is being made.
+//! Finds the sessions whose uncommitted work a commit takes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use backtrail_git::Change;
-use jiff::SignedDuration;
+use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::Uncommitted;
-use super::contents::Contents;
-use crate::activity::{Activity, Author, Evidence, change_time};
-use crate::queue::{Job, Queue};
-use crate::session::{LiveSession, Moment};
-use crate::{Recorder, Result, SessionKey};
-
-/// File times come from a coarser clock than ours.
-const CLOCK_GRAIN: SignedDuration = SignedDuration::from_secs(1);
+use crate::ledger::{Edit, Tracer, TurnKey, Version, Writer};
+use crate::lines::{Delta, FileDelta, Store};
+use crate::session::Moment;
+use crate::{Result, SessionKey};
 
 /// A session that a commit is linked to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,122 +18,94 @@ pub(crate) struct Contributor {
     pub(crate) files: BTreeSet<String>,
     /// Its turns that worked on those files, or made the commit.
     pub(crate) turns: BTreeSet<String>,
-    /// Where it stood at the commit, unless it had ended.
+    /// Where it stood at the commit, if it was in a turn or made it.
     pub(crate) moment: Option<Moment>,
 }
 
-/// The contributors that have been found so far.
-#[derive(Default)]
-struct Shares(BTreeMap<SessionKey, Contributor>);
+/// Whose work a commit is.
+#[derive(Debug, Default)]
+pub(crate) struct Work {
+    pub(crate) contributors: BTreeMap<SessionKey, Contributor>,
+    /// How many lines each writer removed.
+    pub(crate) removed: BTreeMap<Writer, u64>,
+    /// The edits that led to its files, by path.
+    pub(crate) edits: Vec<(String, Edit)>,
+}
 
-impl Shares {
-    fn of(&mut self, session: &SessionKey) -> &mut Contributor {
-        self.0.entry(session.clone()).or_insert_with(|| Contributor {
+impl Work {
+    /// Sorts out a commit's `delta`, given the `versions` of its files.
+    pub(crate) fn of(
+        tracer: &mut Tracer,
+        delta: &Delta,
+        versions: &BTreeMap<BString, Version>,
+    ) -> Result<Self> {
+        let mut work = Self::default();
+        for file in &delta.files {
+            let version = versions.get(&file.path).cloned().unwrap_or_default();
+            let writers: Vec<_> = version.writers().take(file.new.lines.len()).collect();
+            // A closing brace may be all that is left of work that was thrown away.
+            let is_slight = file.added().all(|(_, line)| line.weight == 0);
+            let added = file.added().filter(|(_, line)| line.weight > 0 || is_slight);
+            let mut hands: BTreeSet<_> = added.map(|(position, _)| writers[position]).collect();
+            hands.extend(
+                version.edits.last().filter(|last| last.after == file.after).map(|last| last.by),
+            );
+            for (writer, is_work) in removers(tracer, file, &version)? {
+                *work.removed.entry(writer).or_default() += 1;
+                hands.extend(is_work.then_some(writer));
+            }
+            for key in hands.iter().filter_map(|writer| tracer.ledger.turn(*writer)) {
+                let contributor = work.add(key);
+                contributor.files.extend([&file.path, file.old_path()].map(BString::to_string));
+                // A first attempt that a later turn replaced is part of the story too.
+                let others = version.hands().filter_map(|writer| tracer.ledger.turn(writer));
+                let own = others.filter(|other| other.session == key.session);
+                contributor.turns.extend(own.map(|other| other.turn.clone()));
+            }
+            work.edits.extend(version.edits.into_iter().map(|edit| (file.path.to_string(), edit)));
+        }
+        Ok(work)
+    }
+
+    pub(crate) fn add(&mut self, key: &TurnKey) -> &mut Contributor {
+        let contributor = self.add_session(&key.session);
+        contributor.turns.insert(key.turn.clone());
+        contributor
+    }
+
+    pub(crate) fn add_session(&mut self, session: &SessionKey) -> &mut Contributor {
+        self.contributors.entry(session.clone()).or_insert_with(|| Contributor {
             session: session.clone(),
             files: BTreeSet::new(),
             turns: BTreeSet::new(),
             moment: None,
         })
     }
-
-    fn has(&self, session: &SessionKey, change: &Change) -> bool {
-        self.0.get(session).is_some_and(|share| share.files.contains(&change.path.to_string()))
-    }
 }
 
-impl Recorder {
-    /// Lists what is staged, with the sessions whose work it is and the one that is committing it.
-    ///
-    /// It waits for no worker, and starts no process if no agent has been at work.
-    pub(crate) fn contributors(&self) -> Result<(Vec<Change>, Vec<Contributor>)> {
-        // An edit moves from a running turn to the queue to the stored list, and is in the next
-        // before it leaves the last. Reading them in that order cannot miss it.
-        let live = LiveSession::load_all(self.state())?;
-        let uncommitted = self.uncommitted_with_queued_edits()?;
-        let maker = self.session_running_this_command(&live);
-        let idle = live.iter().all(|live| live.running_turn().is_none());
-        if maker.is_none() && uncommitted.is_empty() && idle {
-            return Ok(Default::default());
+/// Finds who removed each line that a commit removes, and whether that alone is their work.
+///
+/// It is if they added nothing: two people who replace one line in different ways have not done
+/// the same work.
+fn removers(
+    tracer: &mut Tracer,
+    file: &FileDelta,
+    version: &Version,
+) -> Result<Vec<(Writer, bool)>> {
+    let mut removals: HashMap<u64, Vec<&Edit>> = HashMap::new();
+    let edits =
+        version.edits.iter().filter(|edit| edit.removed > 0 && file.removed().next().is_some());
+    for edit in edits {
+        let before = tracer.blobs.text(edit.before, Store::Steps)?.unwrap_or_default();
+        let after = tracer.blobs.text(edit.after, Store::Steps)?.unwrap_or_default();
+        let kept = backtrail_attribution::align(&before, &after).kept;
+        for (line, _) in before.lines.iter().zip(kept).filter(|(_, kept)| !kept) {
+            removals.entry(line.hash).or_default().push(edit);
         }
-
-        let staged = self.repo().staged_changes(self.head().commit)?;
-        let (mut contents, mut shares) = (Contents::new(self), Shares::default());
-        for (change, edit) in uncommitted.candidates(&staged) {
-            if !shares.has(&edit.session, change)
-                && contents.holds_edit(change, edit.before, edit.after)?
-            {
-                shares.of(&edit.session).files.insert(change.path.to_string());
-            }
-        }
-        for session in &live {
-            let (key, is_maker) = (&session.origin.key, maker == Some(&session.origin.key));
-            let work = self.work_in_progress(session, is_maker, &staged, &mut contents)?;
-            if is_maker || !work.is_empty() {
-                let share = shares.of(key);
-                share.files.extend(work.iter().map(|change| change.path.to_string()));
-                share.turns.extend(session.turn.iter().map(|turn| turn.id.clone()));
-            }
-            shares.0.entry(key.clone()).and_modify(|share| share.moment = Some(session.moment()));
-        }
-        // A first attempt that a later turn replaced is part of the story too.
-        for (change, edit) in uncommitted.candidates(&staged) {
-            if shares.has(&edit.session, change) {
-                shares.of(&edit.session).turns.insert(edit.turn.clone());
-            }
-        }
-        Ok((staged, shares.0.into_values().collect()))
     }
-
-    fn uncommitted_with_queued_edits(&self) -> Result<Uncommitted> {
-        let jobs = Queue::of(self.state()).jobs()?;
-        let name = self.work_tree_name();
-        let mut uncommitted = Uncommitted::load(self.state(), &name)?;
-        for job in jobs {
-            match job {
-                Job::NoteEdits(span) if span.work_tree == name => uncommitted.add(self, &span)?,
-                _ => continue,
-            };
-        }
-        Ok(uncommitted)
-    }
-
-    fn session_running_this_command<'a>(&self, live: &'a [LiveSession]) -> Option<&'a SessionKey> {
-        live.iter().map(|live| &live.origin.key).find(|key| {
-            let running = key.agent().ok().and_then(|agent| agent.session_id(self.repo().env()));
-            running.as_ref() == Some(&key.session_id)
-        })
-    }
-
-    /// The staged changes that a turn has made since its last step was accounted for.
-    fn work_in_progress<'a>(
-        &self,
-        session: &LiveSession,
-        is_maker: bool,
-        staged: &'a [Change],
-        contents: &mut Contents,
-    ) -> Result<Vec<&'a Change>> {
-        let Some(turn) = session.running_turn() else { return Ok(Vec::new()) };
-        let Some(visit) = turn.visit_to(self.repo().work_tree()) else { return Ok(Vec::new()) };
-        // Somebody else's commit may come long after the turn was interrupted or killed.
-        let evidence = if is_maker { Evidence::Present } else { Evidence::Recorded };
-        let activity = Activity::of(&session.origin, turn, visit, evidence)?;
-        let is_candidate = |change: &&Change| {
-            let path = self.path_of(&change.path);
-            change_time(&path) >= visit.since - CLOCK_GRAIN
-                && activity
-                    .as_ref()
-                    .is_none_or(|activity| activity.author_of(&path) != Author::Other)
-        };
-        let mut work = Vec::new();
-        for change in staged.iter().filter(is_candidate) {
-            let before = match &visit.baseline {
-                Some(baseline) => contents.steps.find(baseline.files(), &change.path)?,
-                None => None,
-            };
-            if contents.holds_edit_in_progress(change, before.map(|entry| entry.id))? {
-                work.push(change);
-            }
-        }
-        Ok(work)
-    }
+    let remover = |line: &backtrail_attribution::Line| {
+        let edit = removals.get_mut(&line.hash).and_then(Vec::pop);
+        edit.map_or((Writer::Unknown, false), |edit| (edit.by, edit.added == 0 && line.weight > 0))
+    };
+    Ok(file.removed().map(remover).collect())
 }

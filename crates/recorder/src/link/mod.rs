@@ -4,14 +4,11 @@
 //! session's work. Work is recognised by content, so a file that the agent
 //! touched and the user has since written anew is not the agent's.
 
-mod contents;
 mod contributors;
-mod overlap;
+mod figures;
 mod reservation;
-mod uncommitted;
-mod untrailered;
+mod staged;
 
-pub(crate) use contributors::Contributor;
+pub(crate) use contributors::{Contributor, Work};
+pub(crate) use figures::Figures;
 pub(crate) use reservation::Reservation;
-pub(crate) use uncommitted::{Uncommitted, path_key};
-pub(crate) use untrailered::Untrailered;

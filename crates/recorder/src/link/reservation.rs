@@ -3,28 +3,33 @@
 use std::path::PathBuf;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
-use backtrail_fs::{Document, remove_file, save_document};
-use backtrail_git::{Change, Kind, Mode, ObjectFormat, ObjectId, diff_trees};
-use bstr::ByteSlice as _;
-use jiff::Timestamp;
+use backtrail_fs::{Document, cache_document, remove_file};
+use backtrail_git::{Change, Commit, Kind, Mode, ObjectFormat, ObjectId};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Contributor;
-use crate::queue::{Committed, Job, Queue};
-use crate::{Recorder, Result};
+use crate::ledger::Observation;
+use crate::state::documents_in;
+use crate::{Result, StateDir};
 
-/// What was decided for the commit being made in one work tree. The commit may still fail.
+/// A commit that has not come after this long has failed.
+const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// What was decided for a commit that is being made. The commit may still fail.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Reservation {
     pub(crate) id: CheckpointId,
-    pub(crate) work_tree: PathBuf,
     /// Git's name for the work tree.
-    pub(crate) work_tree_name: String,
+    work_tree: String,
     /// `HEAD` before the commit.
-    pub(crate) head: Option<ObjectId>,
+    head: Option<ObjectId>,
+    /// How far its reflog reached.
+    mark: u64,
     pub(crate) branch: Option<String>,
     /// What was staged, by which a commit with no trailer is known.
     changes: ObjectId,
+    /// Sessions that the commit is linked to, whatever else is found.
     pub(crate) contributors: Vec<Contributor>,
     pub(crate) at: Timestamp,
 }
@@ -33,99 +38,90 @@ impl Document for Reservation {
     const FORMAT: u32 = 1;
 }
 
-impl Recorder {
-    pub(crate) fn reservation(&self) -> Result<Option<Reservation>> {
-        self.state().load(&self.state().reservation(&self.work_tree_name()))
+impl Reservation {
+    /// Reads the reservation for the next commit in a work tree.
+    pub(crate) fn pending(
+        state: &StateDir,
+        work_tree: &str,
+        head: Option<ObjectId>,
+        mark: u64,
+    ) -> Result<Option<Self>> {
+        state.load(&path(state, work_tree, head, mark))
     }
 
-    pub(crate) fn reserve(
-        &self,
-        id: CheckpointId,
+    /// Reserves an id. A second try may reuse the first one's message, so it gets the same id.
+    pub(crate) fn make(
+        state: &StateDir,
+        now: &Observation,
         staged: &[Change],
         contributors: Vec<Contributor>,
-    ) -> Result<()> {
-        let reservation = Reservation {
-            id,
-            work_tree: self.repo().work_tree().to_owned(),
-            work_tree_name: self.work_tree_name(),
-            head: self.head().commit,
-            branch: self.head().branch.clone(),
+    ) -> Result<Self> {
+        let unused = Self::pending(state, &now.name, now.head, now.mark)?;
+        let reservation = Self {
+            id: unused.map_or_else(CheckpointId::random, |unused| unused.id),
+            work_tree: now.name.clone(),
+            head: now.head,
+            mark: now.mark,
+            branch: now.branch.clone(),
             changes: fingerprint(staged),
             contributors,
-            at: Timestamp::now(),
+            at: now.at,
         };
-        Ok(save_document(&self.state().reservation(&reservation.work_tree_name), &reservation)?)
+        // Git does not wait for the disk either, and the trailer itself has the id.
+        cache_document(&reservation.path(state), &reservation)?;
+        Ok(reservation)
     }
 
-    pub(crate) fn cancel_reservation(&self) -> Result<()> {
-        remove_file(&self.state().reservation(&self.work_tree_name()))?;
+    /// Withdraws the reservation of a commit that failed, now that another is being made.
+    pub(crate) fn cancel(state: &StateDir, now: &Observation) -> Result<()> {
+        remove_file(&path(state, &now.name, now.head, now.mark))?;
         Ok(())
     }
 
-    /// Hands the reservation to the worker if `HEAD` has moved since it was made.
-    pub(crate) fn submit_reservation(&self) -> Result<()> {
-        if self.queue_if_used(self.reservation()?, self.head().commit)? {
-            self.cancel_reservation()?;
+    /// Reads those of a work tree, and drops any that are too old. The caller is the worker.
+    pub(crate) fn all(state: &StateDir, work_tree: &str) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for path in documents_in(&state.reservations())? {
+            match state.load::<Self>(&path)? {
+                Some(old) if old.at + KEEP_FOR < Timestamp::now() => old.remove(state)?,
+                found => all.extend(found.filter(|found| found.work_tree == work_tree)),
+            }
         }
+        all.sort_by_key(|reservation| reservation.at);
+        Ok(all)
+    }
+
+    pub(crate) fn remove(&self, state: &StateDir) -> Result<()> {
+        remove_file(&self.path(state))?;
         Ok(())
     }
 
-    /// The same outside git's hooks, where another commit may begin at any moment.
-    pub(crate) fn recover_reservation(&self) -> Result<()> {
-        let Some(reservation) = self.reservation()? else { return Ok(()) };
-        let id = reservation.id.clone();
-        let queued = self.queue_if_used(Some(reservation), self.repo().head()?.commit)?;
-        if queued && self.reservation()?.is_some_and(|present| present.id == id) {
-            self.cancel_reservation()?;
-        }
-        Ok(())
+    /// Whether a commit carries this id.
+    pub(crate) fn is_named_in(&self, commit: &Commit) -> bool {
+        trailer::ids(&commit.message).contains(&self.id)
     }
 
-    fn queue_if_used(
-        &self,
-        reservation: Option<Reservation>,
-        head: Option<ObjectId>,
-    ) -> Result<bool> {
-        let moved =
-            reservation.zip(head).filter(|(reservation, head)| reservation.head != Some(*head));
-        let Some((reservation, head)) = moved else { return Ok(false) };
-        Queue::of(self.state()).push(&Job::Commit(Committed { reservation, head })).map(|()| true)
+    /// Whether it was made when `HEAD` was at `head`.
+    pub(crate) fn follows(&self, head: Option<ObjectId>) -> bool {
+        self.head == head
     }
 
-    /// Finds the commit for which a reservation was made, if that commit happened.
-    pub(crate) fn reserved_commit(&self, job: &Committed) -> Result<Option<ReservedCommit>> {
-        let Committed { reservation, head } = job;
-        let mut objects = self.repo().objects();
-        let before = reservation.head.map(|old| objects.commit(old)).transpose()?;
-        let mut describe = |id| -> Result<_> {
-            let commit = objects.commit(id)?;
-            let changes =
-                diff_trees(&mut objects, before.as_ref().map(|old| old.tree), Some(commit.tree))?;
-            let has_trailer = trailer::ids(&commit.message).contains(&reservation.id);
-            let follows = commit.parents.first() == reservation.head.as_ref()
-                || before.as_ref().is_some_and(|amended| amended.parents == commit.parents);
-            let is_it = has_trailer || (follows && fingerprint(&changes) == reservation.changes);
-            Ok(is_it.then_some(ReservedCommit { id, has_trailer, changes }))
-        };
-        if let Some(found) = describe(*head)? {
-            return Ok(Some(found));
-        }
-        // No hook announced it, and other commits may have followed.
-        let search = self.repo().git().args(["rev-list", "-1", "--fixed-strings"]);
-        let search =
-            search.args([format!("--grep={}", trailer::line(&reservation.id)), head.to_string()]);
-        let found = search.args(reservation.head.map(|old| format!("^{old}"))).run()?;
-        found.lines().next().map_or(Ok(None), |id| describe(ObjectId::from_hex(id)?))
+    /// Whether these are the changes that were staged.
+    pub(crate) fn has_staged(&self, changes: &[Change]) -> bool {
+        fingerprint(changes) == self.changes
+    }
+
+    fn path(&self, state: &StateDir) -> PathBuf {
+        path(state, &self.work_tree, self.head, self.mark)
     }
 }
 
-/// The commit that used a reservation.
-#[derive(Debug)]
-pub(crate) struct ReservedCommit {
-    pub(crate) id: ObjectId,
-    pub(crate) has_trailer: bool,
-    /// What it changed against the `HEAD` before it.
-    pub(crate) changes: Vec<Change>,
+/// Each place in a work tree's history has its own, so none waits for the worker to clear it away.
+fn path(state: &StateDir, work_tree: &str, head: Option<ObjectId>, mark: u64) -> PathBuf {
+    let head = head.map(|id| id.to_string()).unwrap_or_default();
+    state
+        .reservations()
+        .join(crate::state::file_name(format!("{mark} {head} {work_tree}").as_bytes()))
 }
 
 /// Hashes the outcome of some changes. Submodules are left out, since git may be told to hide them.

@@ -27,7 +27,9 @@ impl Recorder {
     /// Stores what is new in a session, and completes the checkpoints that were waiting for it.
     pub(super) fn follow_session(&self, job: &Capture) -> Result<()> {
         let key = &job.moment.origin.key;
-        let reply_end = await_reply(job)?;
+        let awaited = job.awaited_reply.as_ref();
+        let reply_end =
+            awaited.map_or(Ok(None), |reply| await_reply(&job.moment, reply, Some(job.at)))?;
         let mut moment = job.moment.clone();
         moment.offset = moment.offset.max(reply_end.unwrap_or(0));
         let mut progress = Progress::load(self.state(), key)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
-use backtrail_agents::{Agent, SideFormat};
+use backtrail_agents::{Agent, ReplyMark, SideFormat};
 use backtrail_corpus::{CaptureOptions, Format, Record, Session, Source, SourceLine, Summary};
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_redact::Redactor;
@@ -14,8 +14,7 @@ use super::story::Passage;
 use super::summary::update_summary;
 use crate::pause::Pauses;
 use crate::problems::ACKNOWLEDGE;
-use crate::queue::Capture;
-use crate::session::Origin;
+use crate::session::{Moment, Origin};
 use crate::{Problem, Recorder, Result};
 
 /// How long after its turn an agent gets to write its last reply.
@@ -124,15 +123,18 @@ impl Recorder {
     }
 }
 
-/// Waits a moment for the reply that ended a turn, and returns the offset after it.
-pub(super) fn await_reply(job: &Capture) -> Result<Option<u64>> {
-    let moment = &job.moment;
-    let (Some(reply), Some(path)) = (&job.awaited_reply, &moment.origin.transcript) else {
-        return Ok(None);
-    };
+/// Looks for the reply that ended a turn, and returns the offset after it.
+///
+/// Given when the turn ended, it waits until a moment after that.
+pub(crate) fn await_reply(
+    moment: &Moment,
+    reply: &ReplyMark,
+    ended: Option<Timestamp>,
+) -> Result<Option<u64>> {
+    let Some(path) = &moment.origin.transcript else { return Ok(None) };
     let agent = moment.origin.key.agent()?;
     let turn_start = moment.turn.as_ref().map_or(0, |turn| turn.start_offset);
-    let deadline = job.at.min(Timestamp::now()) + REPLY_PATIENCE;
+    let deadline = ended.map_or(Timestamp::MIN, |at| at.min(Timestamp::now()) + REPLY_PATIENCE);
     let mut searched = None;
     loop {
         let length = Some(moment.origin.transcript_length());

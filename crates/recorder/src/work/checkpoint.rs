@@ -3,7 +3,7 @@
 //! A checkpoint is written as soon as its commit exists, so that a push in the
 //! same turn has something to send.
 
-use backtrail_checkpoint::record::{LinkedCommit, SessionRecord};
+use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, WriteSession};
 use backtrail_corpus::Record;
 
@@ -12,7 +12,8 @@ use super::capture::Fresh;
 use super::part::Part;
 use super::progress::{Progress, Unfinished};
 use super::story::{Passage, Story};
-use crate::link::{Contributor, Uncommitted};
+use crate::ledger::Ledger;
+use crate::link::Contributor;
 use crate::problems::ACKNOWLEDGE;
 use crate::queue::Slot;
 use crate::session::Origin;
@@ -44,8 +45,9 @@ impl Recorder {
         record.files_touched = slot.contributor.files.iter().cloned().collect();
         record.turn_id = running.map(|turn| turn.id.clone()).or(progress.last_ended_turn.clone());
         record.save_step_count = progress.turns - progress.turns_before_part;
+        record.initial_attribution = Some(slot.attribution.clone());
+        record.prompt_attributions.clone_from(&slot.at_prompts);
         let mut request = WriteSession::new(record);
-        request.linked_commits.extend(slot.untrailered.map(|id| LinkedCommit::new(id.to_string())));
 
         let start = progress.next_part.clone();
         let mut story = Vec::new();
@@ -80,11 +82,17 @@ impl Recorder {
         // The last reply may have reached the disk only after a quick commit.
         let same_generation = progress.last_turn_end.record.as_deref() == Some(newest.id());
         let reply_end = if same_generation { progress.last_turn_end.offset } else { 0 };
-        let end = moment.as_ref().map_or(u64::MAX, |moment| moment.offset.max(reply_end));
+        let end = match moment {
+            Some(moment) => moment.offset.max(reply_end),
+            None if same_generation => reply_end,
+            None => u64::MAX,
+        };
         let latest = moment.as_ref().and_then(|moment| moment.turn.as_ref());
-        progress.outline.note(newest, latest, end)?;
+        if latest.is_some() || progress.last_ended_turn.is_none() {
+            progress.outline.note(newest, latest, end)?;
+        }
 
-        let mut others = Uncommitted::turns_of(self.state(), session)?;
+        let mut others = Ledger::load(self.state())?.turns_of(session);
         others.extend(latest.filter(|turn| turn.running).map(|turn| turn.id.clone()));
         let mut story = progress.outline.tell(turns, &others);
         if let Some(last) = story.last_mut().filter(|last| last.record == newest.id()) {

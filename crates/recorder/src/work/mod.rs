@@ -6,10 +6,13 @@
 mod backfill;
 mod capture;
 mod checkpoint;
+mod commit;
 mod cursor;
+mod observe;
 mod outline;
 mod part;
 mod progress;
+mod publish;
 mod story;
 mod summary;
 mod sweep;
@@ -21,11 +24,13 @@ use std::time::Duration;
 
 use backtrail_fs::{Environment, Lock};
 
+pub(crate) use self::capture::await_reply;
 use crate::hook::catch_panic;
-use crate::link::{Uncommitted, Untrailered};
+use crate::ledger::Ledger;
 use crate::problems::{ACKNOWLEDGE, describe};
-use crate::queue::{Committed, Job, Queue, Slot, Span, Ticket};
-use crate::{Error, Problem, Recorder, Result, SessionKey};
+use crate::queue::{Job, Queue, Ticket};
+use crate::session::LiveSession;
+use crate::{Problem, Recorder, Result, SessionKey};
 
 /// Does the jobs of the clone that holds `dir`, unless another worker is at it.
 pub fn run_worker(env: &Environment, dir: &Path) -> Result<()> {
@@ -52,9 +57,27 @@ struct Attempts {
     parked: HashSet<Ticket>,
     /// The sessions whose later jobs wait behind a parked one.
     blocked: HashSet<SessionKey>,
+    /// Whether an observation is parked. They make sense only in order.
+    is_ledger_blocked: bool,
+    /// Whether a slot is parked, whose checkpoint a record of lines may be meant for.
+    is_slot_parked: bool,
 }
 
 impl Attempts {
+    fn must_wait(&self, job: &Job) -> bool {
+        match job {
+            Job::Observe(_) | Job::Rewrite { .. } => self.is_ledger_blocked,
+            Job::Publish(_) => self.is_slot_parked,
+            _ => job.session().is_some_and(|session| self.blocked.contains(session)),
+        }
+    }
+
+    fn hold_up_after(&mut self, job: &Job) {
+        self.blocked.extend(job.session().cloned());
+        self.is_ledger_blocked |= matches!(job, Job::Observe(_));
+        self.is_slot_parked |= matches!(job, Job::Checkpoint(_));
+    }
+
     fn next(&self, queue: &Queue) -> Result<Option<Ticket>> {
         Ok(queue.tickets()?.into_iter().find(|ticket| !self.parked.contains(ticket)))
     }
@@ -66,9 +89,6 @@ impl Recorder {
     /// It waits at most `patience` for a running worker.
     pub fn catch_up(&self, patience: Duration) -> Result<usize> {
         let queue = Queue::of(self.state());
-        self.attempt("reservation", "Looking for an unannounced commit", || {
-            self.recover_reservation()
-        })?;
         let mut attempts = Attempts::default();
         loop {
             let lock = match Lock::acquire(&self.state().lock("worker"), patience) {
@@ -76,6 +96,12 @@ impl Recorder {
                 lock => lock?,
             };
             self.work_through_queue(&mut attempts)?;
+            if !attempts.is_ledger_blocked {
+                self.attempt("commits", "Looking for unannounced commits", || {
+                    self.notice_commits()
+                })?;
+                self.work_through_queue(&mut attempts)?;
+            }
             self.sweep()?;
             if self.is_enabled() {
                 self.attempt("staging", "Storing staged transcripts", || self.drain_staged())?;
@@ -86,6 +112,17 @@ impl Recorder {
             }
         }
         Ok(queue.tickets()?.len())
+    }
+
+    /// Whether [`Recorder::catch_up`] would change nothing about commits and their lines.
+    ///
+    /// It starts no process, and its cost does not grow with the number of sessions.
+    pub fn is_caught_up(&self) -> Result<bool> {
+        Ok(Queue::of(self.state()).tickets()?.is_empty()
+            && self.records_are_current()?
+            && (!self.is_enabled()
+                || LiveSession::load_running(self.state())?.is_empty()
+                    && self.has_observed_all(&Ledger::load(self.state())?)?))
     }
 
     /// Like [`Recorder::catch_up`], for a command that lists problems and so must not fail by one.
@@ -107,21 +144,22 @@ impl Recorder {
     fn work_through_queue(&self, attempts: &mut Attempts) -> Result<()> {
         let queue = Queue::of(self.state());
         while let Some(ticket) = attempts.next(&queue)? {
-            if !self.try_job(&ticket, &mut attempts.blocked)? {
+            if !self.try_job(&ticket, attempts)? {
                 attempts.parked.insert(ticket);
             }
         }
-        Ok(())
+        self.attempt("lines", "Reading the checkpoints' lines", || self.copy_records()).map(drop)
     }
 
     /// Tries one job, and says whether it has left the queue.
-    fn try_job(&self, ticket: &Ticket, blocked: &mut HashSet<SessionKey>) -> Result<bool> {
+    fn try_job(&self, ticket: &Ticket, attempts: &mut Attempts) -> Result<bool> {
         let job = match ticket.job(self.state()) {
             Ok(Some(job)) => job,
             Ok(None) => return Ok(true),
             Err(error) => return self.attempt(&ticket.name(), "Reading a job", || Err(error)),
         };
-        if job.session().is_some_and(|session| blocked.contains(session)) {
+        if attempts.must_wait(&job) {
+            attempts.hold_up_after(&job);
             return Ok(false);
         }
         let subject = job.session().map_or_else(|| ticket.name(), ToString::to_string);
@@ -139,7 +177,7 @@ impl Recorder {
         if done {
             ticket.finish()?;
         } else {
-            blocked.extend(job.session().cloned());
+            attempts.hold_up_after(&job);
         }
         Ok(done)
     }
@@ -167,48 +205,14 @@ impl Recorder {
     fn run_job(&self, ticket: &Ticket, job: &Job) -> Result<()> {
         match job {
             Job::Seed { work_tree } => {
-                self.in_work_tree(work_tree, |tree| tree.seed(None)).map(drop)
+                self.in_work_tree(work_tree, |tree| tree.save_whole_tree(None)).map(drop)
             }
-            Job::NoteEdits(span) => self.note_edits(span),
+            Job::Observe(observation) => self.follow_observation(ticket, observation),
             Job::Capture(capture) => self.follow_session(capture),
-            Job::Commit(committed) => self.link_commit(ticket, committed),
             Job::Checkpoint(slot) => self.write_slot(slot),
+            Job::Publish(publication) => self.publish(publication),
+            Job::Rewrite { pairs } => self.carry_links(ticket, pairs),
         }
-    }
-
-    fn note_edits(&self, span: &Span) -> Result<()> {
-        let mut uncommitted = Uncommitted::load(self.state(), &span.work_tree)?;
-        if uncommitted.add(self, span)? {
-            uncommitted.save(self.state(), &span.work_tree)?;
-        }
-        Ok(())
-    }
-
-    fn link_commit(&self, ticket: &Ticket, job: &Committed) -> Result<()> {
-        let Some(commit) = self.reserved_commit(job)? else { return Ok(()) };
-        let reservation = &job.reservation;
-        let untrailered = (!commit.has_trailer).then_some(commit.id);
-        if let Some(id) = untrailered {
-            Untrailered::add(self.state(), id, &reservation.id)?;
-        }
-        ticket.follow_with(reservation.contributors.iter().map(|contributor| {
-            Job::Checkpoint(Slot {
-                checkpoint: reservation.id.clone(),
-                contributor: contributor.clone(),
-                branch: reservation.branch.clone(),
-                untrailered,
-                at: reservation.at,
-            })
-        }))?;
-
-        let mut uncommitted = Uncommitted::load(self.state(), &reservation.work_tree_name)?;
-        if uncommitted.is_empty() {
-            return Ok(());
-        }
-        self.in_work_tree(&reservation.work_tree, |tree| {
-            uncommitted.retire(tree, &commit.changes)
-        })?;
-        uncommitted.save(self.state(), &reservation.work_tree_name)
     }
 
     fn maintain(&self) -> Result<()> {
@@ -228,9 +232,10 @@ impl Job {
     fn activity(&self) -> String {
         match self {
             Self::Seed { work_tree } => format!("Saving the files of {}", work_tree.display()),
-            Self::NoteEdits(span) => format!("Noting the edits of {}", span.session),
+            Self::Observe(seen) => format!("Following the changes in {}", seen.work_tree.display()),
             Self::Capture(capture) => recording(&capture.moment.origin.key),
-            Self::Commit(committed) => format!("Linking commit {:.7}", committed.head),
+            Self::Publish(job) => format!("Storing the authors of commit {:.7}", job.commit),
+            Self::Rewrite { .. } => "Linking rewritten commits".into(),
             Self::Checkpoint(slot) => format!("Writing checkpoint {}", slot.checkpoint),
         }
     }
@@ -239,14 +244,4 @@ impl Job {
 /// The activity of capturing a session, whether or not a job asked for it.
 fn recording(session: &SessionKey) -> String {
     format!("Recording {session}")
-}
-
-impl Error {
-    fn is_missing_object(&self) -> bool {
-        matches!(self, Self::Git(backtrail_git::Error::Missing { .. }))
-            || matches!(
-                self,
-                Self::Steps(backtrail_steps::Error::Git(backtrail_git::Error::Missing { .. }))
-            )
-    }
 }

@@ -83,6 +83,17 @@ impl Outline {
         self.0.drain(..self.0.len().saturating_sub(MAX_TURNS));
     }
 
+    /// Finds where a turn begins, and how far it goes in that generation.
+    pub(super) fn passage(&self, turn: &str) -> Option<Passage> {
+        let position = self.0.iter().position(|chapter| chapter.turn.as_deref() == Some(turn))?;
+        let Chapter { record, start, .. } = &self.0[position];
+        let next = self.0.get(position + 1).filter(|next| next.record == *record);
+        Some(Passage {
+            record: record.clone(),
+            lines: *start..next.map_or(u64::MAX, |next| next.start),
+        })
+    }
+
     /// Picks the passages that explain a commit, and remembers them as told.
     ///
     /// `ours` are the turns that worked on its files, and `others` those that worked elsewhere.

@@ -1,0 +1,350 @@
+//! Brings the ledger from one observation of a work tree to the next.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use backtrail_attribution::align;
+use backtrail_git::{Cause, Move, ObjectId};
+use backtrail_steps::Snapshot;
+use bstr::{BString, ByteSlice as _};
+use jiff::Timestamp;
+
+use super::book::Tree;
+use super::precedent::Precedents;
+use super::scene::Scene;
+use super::trace::Subject;
+use super::{Files, Ledger, Observation, Tracer, Version, Writer};
+use crate::lines::{Blobs, Delta, Records, Store, key_path, path_key};
+use crate::{Recorder, Result};
+
+/// How many of the commits that were checked out between two snapshots are remembered.
+const MAX_PASSED: usize = 24;
+/// How many files that have changed since the snapshot are searched for lines that a commit has.
+const MAX_DONORS: usize = 64;
+
+/// How much time there is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// A commit is waiting. It is enough to find the agents' lines.
+    Hurried,
+    Thorough,
+}
+
+impl<'a> Tracer<'a> {
+    /// Starts on an observation. Until [`Tracer::finish`], the ledger lacks that work tree.
+    pub(crate) fn begin(
+        recorder: &'a Recorder,
+        ledger: &'a mut Ledger,
+        observation: &Observation,
+        pace: Pace,
+    ) -> Self {
+        let Observation { born_at, watched_since, .. } = *observation;
+        let known = ledger.trees.remove(&observation.name);
+        // Git gives a new work tree the name of one that was removed.
+        let mut tree = known.filter(|tree| born_at <= Some(tree.at)).unwrap_or_else(|| {
+            let at = born_at.unwrap_or(Timestamp::UNIX_EPOCH);
+            Tree {
+                path: observation.work_tree.clone(),
+                at,
+                head: None,
+                mark: 0,
+                snapshot: None,
+                snapshot_at: at,
+                is_blind: false,
+                passed: Vec::new(),
+                files: BTreeMap::new(),
+            }
+        });
+        tree.path.clone_from(&observation.work_tree);
+        tree.is_blind |=
+            observation.is_blind || watched_since.is_none_or(|since| since > tree.snapshot_at);
+        let scene = Scene::new(ledger, observation, tree.snapshot_at, tree.is_blind, pace);
+        let near = observation.incoming.iter().chain(&tree.passed).copied().collect();
+        Self {
+            recorder,
+            ledger,
+            blobs: Blobs::new(recorder),
+            records: Records::of(recorder.state()),
+            tree,
+            scene,
+            precedents: Precedents { near, at: observation.at, ..Precedents::default() },
+            at: observation.at,
+            pace,
+        }
+    }
+
+    /// Whether recording was off for some of the time since the last observation.
+    pub(crate) fn follows_gap(&self, observation: &Observation) -> bool {
+        observation.watched_since.is_some_and(|since| since > self.tree.at)
+    }
+
+    /// Lists how `HEAD` has moved since the last observation, given the whole reflog.
+    pub(crate) fn new_moves(&mut self, observation: &Observation, log: &[Move]) -> Vec<Move> {
+        // If git has expired entries, the marks mean nothing and there are only the ids.
+        let after = |mark, head| {
+            let exact = log.iter().position(|entry| entry.marks[1] == mark);
+            let exact = exact.filter(|at| head == log[*at].to || mark == observation.mark);
+            exact.or_else(|| log.iter().rposition(|entry| entry.to == head)).map(|at| at + 1)
+        };
+        let start =
+            if self.tree.mark == 0 { Some(0) } else { after(self.tree.mark, self.tree.head) };
+        let end = after(observation.mark, observation.head).unwrap_or(0);
+        let (start, seen) = (start.unwrap_or(end).min(end), &log[..end]);
+        let seen: HashSet<_> = seen.iter().map(|entry| entry.to).collect();
+        let unseen = log[end..].iter().filter(|entry| !seen.contains(&entry.to));
+        self.precedents.later.extend(unseen.filter_map(|entry| entry.to));
+        let made = log[start..end].iter().filter(|entry| entry.cause != Cause::Other);
+        self.precedents.later.extend(made.filter_map(|entry| entry.to));
+        log[start..end].to_vec()
+    }
+
+    /// Where `HEAD` was at the last observation.
+    pub(crate) fn last_head(&self) -> Option<ObjectId> {
+        self.tree.head
+    }
+
+    /// Notes that `HEAD` has been at a commit.
+    pub(crate) fn pass(&mut self, commit: Option<ObjectId>) {
+        let Some(commit) = commit else { return };
+        self.precedents.later.remove(&commit);
+        self.tree.head = Some(commit);
+        for list in [&mut self.tree.passed, &mut self.precedents.near] {
+            list.retain(|other| *other != commit);
+            list.insert(0, commit);
+            list.truncate(MAX_PASSED);
+        }
+    }
+
+    /// Finds the writers of files that git has, as a commit, a stash or the index.
+    ///
+    /// `changes` lead to them from `base`, at about the time `at`.
+    pub(crate) fn trace_stored(
+        &mut self,
+        changes: &[backtrail_git::Change],
+        base: Option<ObjectId>,
+        at: Timestamp,
+    ) -> Result<BTreeMap<BString, Version>> {
+        let (mut versions, mut pairs) = (BTreeMap::new(), Vec::new());
+        for (path, [before, after]) in changes.iter().map(Delta::blobs_of) {
+            let known = self.tree.files.get(&path_key(&path));
+            let seen = match (known, self.tree.snapshot) {
+                (Some(known), _) => known.blob,
+                (None, Some(last)) => self.blobs.find(Some(last.files()), &path, Store::Steps)?,
+                (None, None) => before,
+            };
+            if seen == after {
+                versions.insert(path, known.cloned().unwrap_or_default());
+            } else {
+                pairs.push((path, [seen, after]));
+            }
+        }
+        if pairs.is_empty() {
+            return Ok(versions);
+        }
+        let wanted: BTreeSet<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
+        let doubtful = self.not_as_seen(&wanted)?;
+        pairs.extend(self.donors(changes)?);
+        self.precedents.move_to(at.min(self.at));
+        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo])?;
+        versions.extend(self.trace(&Subject {
+            delta: &delta,
+            base,
+            is_wanted: &|path| wanted.contains(path),
+            is_doubtful: &|path| doubtful.contains(path),
+        })?);
+        Ok(versions)
+    }
+
+    /// Picks the files of which the steps may not have seen what git stores.
+    fn not_as_seen(&self, paths: &BTreeSet<BString>) -> Result<BTreeSet<BString>> {
+        let Some(snapshot) = self.tree.snapshot.filter(|_| self.pace == Pace::Thorough) else {
+            return Ok(BTreeSet::new());
+        };
+        let is_agents = |path: &&BString| {
+            self.tree.files.get(&path_key(path)).is_some_and(Version::has_agents_work)
+        };
+        let mut doubtful = self.recorder.repo().filtered(paths.iter().filter(is_agents))?;
+        let gaps = match self.recorder.steps().uncovered(snapshot).map_err(crate::Error::from) {
+            Err(error) if error.is_missing_object() => Vec::new(),
+            gaps => gaps?,
+        };
+        let gaps: HashSet<_> = gaps.iter().map(|gap| gap.path.as_slice()).collect();
+        let is_uncovered = |path: &&BString| {
+            path.find_iter("/").chain([path.len()]).any(|end| gaps.contains(&path[..end]))
+        };
+        doubtful.extend(paths.iter().filter(is_uncovered).cloned());
+        Ok(doubtful)
+    }
+
+    /// Lists the other uncommitted files that have changed since the snapshot, as they are now.
+    fn donors(
+        &mut self,
+        changes: &[backtrail_git::Change],
+    ) -> Result<Vec<(BString, [Option<ObjectId>; 2])>> {
+        let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
+        let files = self.tree.files.iter().map(|(key, version)| (key_path(key), version.blob));
+        let is_donor = |(path, blob): &(BString, Option<_>)| {
+            blob.is_some() && !named.contains(path) && self.has_changed(path)
+        };
+        let mut donors = Vec::new();
+        for (path, blob) in files.filter(is_donor).take(MAX_DONORS).collect::<Vec<_>>() {
+            let now = self.recorder.read_work_tree_file(&path).unwrap_or_default();
+            let now = now.map(|content| self.blobs.give(content));
+            donors.extend((now != blob).then_some((path, [blob, now])));
+        }
+        Ok(donors)
+    }
+
+    /// Notes that the lines of a commit are no longer uncommitted.
+    pub(crate) fn retire(&mut self, commit: &Delta) -> Result<()> {
+        for file in &commit.files {
+            if let Some(old) = file.previous_path.as_ref().map(|path| path_key(path)) {
+                // If the rename was not seen, the lines must not be found again under the old name.
+                self.tree.files.remove(&old);
+            }
+            let key = path_key(&file.path);
+            let Some(version) = self.tree.files.remove(&key) else { continue };
+            if version.blob == file.after {
+                continue;
+            }
+            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+            let lines = align(&file.new, &text).sources.into_iter().zip(version.writers());
+            let writers: Vec<_> =
+                lines.map(|(source, by)| source.map_or(by, |_| Writer::Earlier)).collect();
+            let has_removals =
+                file.new.lines.len() > writers.iter().filter(|by| **by == Writer::Earlier).count();
+            let mut edits = version.edits;
+            edits.retain(|edit| writers.contains(&edit.by) || edit.added == 0 && has_removals);
+            let rest = Version::new(version.blob, &writers, edits);
+            if rest.hands().next().is_some() {
+                self.tree.files.insert(key, rest);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in the rest of the observation, after its commits, and hands the work tree back.
+    pub(crate) fn finish(mut self, observation: &Observation) -> Result<()> {
+        self.shelve_stashes(observation)?;
+        match observation.files {
+            Files::Seen(snapshot) => {
+                self.follow_snapshot(snapshot, observation.head)?;
+                let tree = &mut self.tree;
+                (tree.snapshot, tree.snapshot_at, tree.is_blind) = (Some(snapshot), self.at, false);
+                tree.passed = Vec::from_iter(observation.head);
+                self.ledger.guests.retain(|(path, _)| *path != observation.work_tree);
+            }
+            Files::Missed => self.tree.is_blind = true,
+            Files::Skipped => {}
+        }
+        if observation.at_work.iter().any(|turn| turn.ends) {
+            for other in self.recorder.repo().work_trees()? {
+                if other != observation.work_tree {
+                    let guests = self.scene.guests_of(&other)?;
+                    self.ledger.guests.extend(guests.into_iter().map(|turn| (other.clone(), turn)));
+                }
+            }
+        }
+        (self.tree.at, self.tree.mark) = (self.at, observation.mark);
+        self.ledger.trees.insert(observation.name.clone(), self.tree);
+        Ok(())
+    }
+
+    /// Puts new stashes on the shelf, since no snapshot may have seen their lines.
+    fn shelve_stashes(&mut self, observation: &Observation) -> Result<()> {
+        for id in observation.stashes.iter().rev() {
+            let is_new = !self.ledger.stashes.contains(id);
+            let Some(stash) = is_new.then(|| self.blobs.commit(*id)).transpose()?.flatten() else {
+                continue;
+            };
+            let base = self.blobs.tree_of(stash.parents.first().copied())?;
+            let mut changes = self.blobs.changes(base, Some(stash.tree), Store::Repo)?;
+            let untracked = self.blobs.tree_of(stash.parents.get(2).copied())?;
+            changes.extend(self.blobs.changes(None, untracked, Store::Repo)?);
+            // All work trees share the stashes, and what another one wrote is not for this to say.
+            let is_foreign = stash.parents.first().is_none_or(|id| !self.tree.passed.contains(id));
+            let was_blind = self.scene.is_blind;
+            self.scene.is_blind |= is_foreign;
+            for (path, version) in self.trace_stored(&changes, base, self.at)? {
+                if version.hands().next().is_some() {
+                    self.ledger.shelve(&path_key(&path), version, self.at);
+                }
+            }
+            self.scene.is_blind = was_blind;
+        }
+        self.ledger.stashes.clone_from(&observation.stashes);
+        Ok(())
+    }
+
+    fn follow_snapshot(&mut self, snapshot: Snapshot, head: Option<ObjectId>) -> Result<()> {
+        let changes = self.changes_up_to(snapshot, head)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let base = self.blobs.tree_of(head)?;
+        let (mut pairs, mut wanted) = (Vec::new(), BTreeSet::new());
+        for (path, [before, after]) in changes {
+            // Only its mode has changed if it is as it was.
+            if self.blobs.find(base, &path, Store::Repo)? != after || before == after {
+                wanted.insert(path.clone());
+            } else if !self.tree.files.contains_key(&path_key(&path)) {
+                continue;
+            }
+            pairs.push((path, [before, after]));
+        }
+        let paths: Vec<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
+        self.precedents.move_to(self.at);
+        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps; 2])?;
+        let is_wanted = &|path: &BString| wanted.contains(path);
+        let mut versions =
+            self.trace(&Subject { delta: &delta, base, is_wanted, is_doubtful: &|_| false })?;
+
+        let mut losers = HashSet::new();
+        for file in &delta.files {
+            let old = self.last_seen(file);
+            let mut lines = file.alignment.kept.iter().zip(old.writers());
+            if lines.any(|(kept, writer)| !kept && writer != Writer::Earlier) {
+                losers.insert(file.old_path());
+            }
+        }
+        for path in paths {
+            let (key, new) = (path_key(&path), versions.remove(&path));
+            let old = self.tree.files.remove(&key);
+            if let Some(old) = old.filter(|_| new.is_none() || losers.contains(&path)) {
+                self.ledger.shelve(&key, old, self.at);
+            }
+            self.tree
+                .files
+                .extend(new.filter(|new| new.hands().next().is_some()).map(|new| (key, new)));
+        }
+        Ok(())
+    }
+
+    /// Lists the files that differ from the last snapshot's, with their blobs.
+    fn changes_up_to(
+        &mut self,
+        snapshot: Snapshot,
+        head: Option<ObjectId>,
+    ) -> Result<Vec<(BString, [Option<ObjectId>; 2])>> {
+        let steps = self.recorder.steps();
+        match self.tree.snapshot {
+            Some(last) if last == snapshot => Ok(Vec::new()),
+            Some(last) => match steps.changes(last, snapshot).map_err(crate::Error::from) {
+                // It has expired. What has changed since then counts as there before recording.
+                Err(error) if error.is_missing_object() => Ok(Vec::new()),
+                changes => {
+                    let blobs = |change: backtrail_steps::Change| {
+                        (change.path, [change.before, change.after].map(|side| Some(side?.id)))
+                    };
+                    Ok(changes?.into_iter().map(blobs).collect())
+                }
+            },
+            None if self.tree.is_blind => Ok(Vec::new()),
+            // A new work tree began as a commit. What is absent may be merely not covered.
+            None => {
+                let base = self.blobs.tree_of(head)?;
+                let changes = self.blobs.changes(base, Some(snapshot.files()), Store::Steps)?;
+                Ok(changes.iter().filter(|one| one.after.is_some()).map(Delta::blobs_of).collect())
+            }
+        }
+    }
+}

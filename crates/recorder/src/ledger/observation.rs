@@ -1,0 +1,183 @@
+//! What a hook notes about a work tree, for the worker to make sense of.
+
+use std::path::PathBuf;
+
+use backtrail_agents::ReplyMark;
+use backtrail_git::ObjectId;
+use backtrail_steps::{Options, Snapshot};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::TurnKey;
+use crate::queue::{Job, Queue};
+use crate::session::{LiveSession, Moment, Origin, Turn};
+use crate::setup::all_agents;
+use crate::{Recorder, Result, SessionKey};
+
+/// Older stashes have been seen, or date from before recording.
+const MAX_STASHES: usize = 8;
+
+/// A work tree at one moment, with who has been at work since it was last observed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Observation {
+    pub(crate) work_tree: PathBuf,
+    /// Git's name for it.
+    pub(crate) name: String,
+    pub(crate) at: Timestamp,
+    pub(crate) head: Option<ObjectId>,
+    pub(crate) branch: Option<String>,
+    /// How far the reflog of `HEAD` reached.
+    pub(crate) mark: u64,
+    /// The commits that git was bringing in.
+    pub(crate) incoming: Vec<ObjectId>,
+    pub(crate) stashes: Vec<ObjectId>,
+    pub(crate) files: Files,
+    pub(crate) at_work: Vec<AtWork>,
+    /// Whether somebody who is not among those may have changed files.
+    pub(crate) is_blind: bool,
+    /// Since when the agents' hooks have been running without a gap, if they are.
+    pub(crate) watched_since: Option<Timestamp>,
+    /// When the work tree was made, unless it is the main one.
+    pub(crate) born_at: Option<Timestamp>,
+    /// Whether git's hook says that `HEAD` has just been committed.
+    pub(crate) is_commit: bool,
+}
+
+/// What was seen of the files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Files {
+    Seen(Snapshot),
+    /// No turn began or ended, so they could wait.
+    Skipped,
+    /// The step failed.
+    Missed,
+}
+
+impl Files {
+    pub(crate) fn of_step<E>(step: &Result<Snapshot, E>) -> Self {
+        step.as_ref().map_or(Self::Missed, |snapshot| Self::Seen(*snapshot))
+    }
+}
+
+/// How it is known that an agent was at work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Presence {
+    /// It is running this very hook.
+    Present,
+    /// It is running this very hook, but to say that it exits, perhaps long after its turn.
+    Exiting,
+    /// There is only its transcript to go by. It may have been interrupted or killed.
+    Recorded,
+}
+
+/// A turn that had not been seen to end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AtWork {
+    /// Its session. The turn in it counts as running.
+    pub(crate) moment: Moment,
+    pub(crate) started_at: Timestamp,
+    pub(crate) presence: Presence,
+    /// Whether the work tree has been observed since the turn began or came to it.
+    pub(crate) is_here: bool,
+    /// When its latest shell command was let go ahead.
+    pub(crate) command_started_at: Option<Timestamp>,
+    /// Whether that command names git.
+    pub(crate) command_has_git: bool,
+    /// Whether its transcript may lag: it is about to run a command, or in one.
+    pub(crate) is_busy: bool,
+    /// Whether the observation marks its end.
+    pub(crate) ends: bool,
+    /// The reply that ended it, which may not be on disk yet.
+    pub(crate) awaited_reply: Option<ReplyMark>,
+}
+
+impl AtWork {
+    pub(crate) fn new(
+        recorder: &Recorder,
+        origin: &Origin,
+        turn: &Turn,
+        presence: Presence,
+    ) -> Self {
+        let mut moment = Moment::new(origin, Some(turn));
+        moment.turn.iter_mut().for_each(|turn| turn.running = true);
+        Self {
+            moment,
+            started_at: turn.started_at,
+            presence,
+            is_here: turn.visit_to(recorder.repo().work_tree()).is_some(),
+            command_started_at: turn.command_started_at,
+            command_has_git: turn.command_has_git,
+            is_busy: presence == Presence::Present,
+            ends: false,
+            awaited_reply: None,
+        }
+    }
+
+    pub(crate) fn session(&self) -> &SessionKey {
+        &self.moment.origin.key
+    }
+
+    pub(crate) fn key(&self) -> TurnKey {
+        let turn = self.moment.turn.as_ref().map(|turn| turn.id.clone());
+        TurnKey { session: self.session().clone(), turn: turn.unwrap_or_default() }
+    }
+}
+
+impl Recorder {
+    /// Notes the work tree as it is now, with every running turn but `except`'s.
+    pub(crate) fn observe(&self, files: Files, except: Option<&SessionKey>) -> Result<Observation> {
+        let (repo, at) = (self.repo(), Timestamp::now());
+        // A turn that ends meanwhile has queued an observation that reaches at least this far.
+        let mark = repo.moves_mark()?;
+        let mut at_work = Vec::new();
+        for live in LiveSession::load_running(self.state())? {
+            let turn = live.running_turn().filter(|_| Some(&live.origin.key) != except);
+            at_work
+                .extend(turn.map(|turn| AtWork::new(self, &live.origin, turn, Presence::Recorded)));
+        }
+        let mut stashes = repo.stashes()?;
+        stashes.truncate(MAX_STASHES);
+        Ok(Observation {
+            work_tree: repo.work_tree().to_owned(),
+            name: self.work_tree_name(),
+            at,
+            head: self.head().commit,
+            branch: self.head().branch.clone(),
+            mark,
+            incoming: repo.incoming(),
+            stashes,
+            files,
+            at_work,
+            is_blind: false,
+            watched_since: self.watched_since().unwrap_or_default(),
+            born_at: repo.added_at().and_then(|time| time.try_into().ok()),
+            is_commit: false,
+        })
+    }
+
+    /// Queues an observation of the files that no hook is making. The caller holds the `live` lock.
+    pub(crate) fn observe_files(&self, is_blind: bool) -> Result<()> {
+        let files =
+            Files::of_step(&self.steps().snapshot(Options::default()).map(|all| all.snapshot));
+        Queue::of(self.state())
+            .push(&Job::Observe(Observation { is_blind, ..self.observe(files, None)? }))
+    }
+
+    /// Notes the work tree from within a command, and finds the session that runs it, if one does.
+    pub(crate) fn observe_from_command(&self) -> Result<(Observation, Option<LiveSession>)> {
+        let mut observation = self.observe(Files::Skipped, None)?;
+        let env = self.repo().env();
+        let named =
+            all_agents().find_map(|agent| Some(SessionKey::new(agent, &agent.session_id(env)?)));
+        let Some(key) = named else { return Ok((observation, None)) };
+        for runner in observation.at_work.iter_mut().filter(|one| *one.session() == key) {
+            (runner.presence, runner.is_busy) = (Presence::Present, true);
+        }
+        let live = LiveSession::load(self.state(), &key)?;
+        // It is an agent whose hooks do not reach us.
+        observation.is_blind = live.is_none();
+        Ok((observation, live))
+    }
+}

@@ -1,0 +1,90 @@
+//! The versions of a file that git may have put in the work tree.
+//!
+//! A checkout, pull, squash or revert leaves lines that nobody wrote just now.
+
+use std::collections::HashSet;
+
+use backtrail_attribution::Pool;
+use backtrail_git::{ObjectId, Repository};
+use jiff::Timestamp;
+
+use super::Writer;
+use crate::Result;
+use crate::lines::{Blobs, Store};
+
+/// How many of the repository's newest commits are looked at.
+const RECENT: usize = 100;
+/// How many of those that changed one file.
+const MAX_PER_FILE: usize = 16;
+
+/// The commits that lines may have come from at some moment.
+#[derive(Debug, Default)]
+pub(crate) struct Precedents {
+    /// Those that were checked out or being merged. All their lines count.
+    pub(crate) near: Vec<ObjectId>,
+    /// Those that were made afterwards, perhaps from the very lines in question.
+    pub(crate) later: HashSet<ObjectId>,
+    pub(crate) at: Timestamp,
+    pub(crate) recent: Option<Vec<ObjectId>>,
+}
+
+impl Precedents {
+    /// Leaves out from now on the commits that were made after `at`.
+    pub(super) fn move_to(&mut self, at: Timestamp) {
+        if at.as_second() != self.at.as_second() {
+            (self.at, self.recent) = (at, None);
+        }
+    }
+
+    /// Adds the versions of a file in the near commits.
+    pub(super) fn add_near(
+        &self,
+        pool: &mut Pool<Writer>,
+        blobs: &mut Blobs,
+        path: &[u8],
+    ) -> Result<()> {
+        let mut seen = HashSet::new();
+        for commit in self.near.iter().filter(|commit| !self.later.contains(commit)) {
+            let tree = blobs.tree_of(Some(*commit))?;
+            let blob = blobs.find(tree, path, Store::Repo)?.filter(|blob| seen.insert(*blob));
+            let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
+            pool.add(text.lines.iter().map(|line| (line.hash, Some(Writer::Earlier))));
+        }
+        Ok(())
+    }
+
+    /// Adds the lines that recent commits, on any branch, added to a file or removed from it.
+    pub(super) fn add_recent(
+        &mut self,
+        pool: &mut Pool<Writer>,
+        repo: &Repository,
+        blobs: &mut Blobs,
+        path: &[u8],
+    ) -> Result<()> {
+        if self.recent.is_none() {
+            self.recent = Some(repo.recent_commits(&self.near, self.at.as_second(), RECENT)?);
+        }
+        let mut seen = HashSet::new();
+        for id in self.recent.iter().flatten().filter(|id| !self.later.contains(id)) {
+            let Some(commit) = blobs.commit(*id)? else { continue };
+            let parent = blobs.tree_of(commit.parents.first().copied())?;
+            let before = blobs.find(parent, path, Store::Repo)?;
+            let after = blobs.find(Some(commit.tree), path, Store::Repo)?;
+            if before == after || !seen.insert((before, after)) {
+                continue;
+            }
+            let old = blobs.text(before, Store::Repo)?.unwrap_or_default();
+            let new = blobs.text(after, Store::Repo)?.unwrap_or_default();
+            let alignment = backtrail_attribution::align(&old, &new);
+            let changed = |is_changed: bool| is_changed.then_some(Writer::Earlier);
+            let added = new.lines.iter().zip(alignment.sources);
+            pool.add(added.map(|(line, source)| (line.hash, changed(source.is_none()))));
+            let removed = old.lines.iter().zip(alignment.kept);
+            pool.add(removed.map(|(line, kept)| (line.hash, changed(!kept))));
+            if seen.len() == MAX_PER_FILE {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

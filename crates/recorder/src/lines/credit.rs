@@ -1,0 +1,138 @@
+//! The author of a line, in a record and out of one.
+
+use std::rc::Rc;
+
+use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::record::{FileLines, LineAuthor, LineRecord, LineRun, LineTurn};
+
+use super::{FileDelta, path_key};
+
+/// Who wrote a line.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Author {
+    /// An agent, in this turn. An uncommitted line has no checkpoint.
+    Agent(Rc<LineTurn>),
+    /// A person: it was written while Backtrail was recording and no agent could have written it.
+    Human,
+    /// Nobody can say.
+    Unknown(Doubt),
+}
+
+/// Why a line's author is unknown.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// Its commit was made elsewhere, or while nothing was recorded.
+    NoRecord,
+    /// Its commit names a checkpoint that this clone does not have.
+    MissingCheckpoint(CheckpointId),
+    /// What was recorded does not settle it.
+    Unsettled,
+}
+
+impl Author {
+    pub(crate) const UNSETTLED: Self = Self::Unknown(Doubt::Unsettled);
+
+    /// Its kind, as it is stored and as JSON has it.
+    pub fn kind(&self) -> LineAuthor {
+        match self {
+            Self::Agent(_) => LineAuthor::Agent,
+            Self::Human => LineAuthor::Human,
+            Self::Unknown(_) => LineAuthor::Unknown,
+        }
+    }
+
+    /// The turn, if it is an agent.
+    pub fn turn(&self) -> Option<&Rc<LineTurn>> {
+        if let Self::Agent(turn) = self { Some(turn) } else { None }
+    }
+
+    /// Whether both are one turn, in whichever checkpoint, or both the same other kind.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        match (self.turn(), other.turn()) {
+            (Some(one), Some(other)) => is_same_turn(one, other),
+            _ => self.kind() == other.kind(),
+        }
+    }
+
+    /// Reads the author of a run.
+    pub(crate) fn of(run: &LineRun, turns: &[Rc<LineTurn>]) -> Self {
+        match (run.author, run.turn.and_then(|turn| turns.get(turn))) {
+            (LineAuthor::Agent, Some(turn)) => Self::Agent(turn.clone()),
+            (LineAuthor::Human, _) => Self::Human,
+            _ => Self::UNSETTLED,
+        }
+    }
+}
+
+fn is_same_turn(one: &LineTurn, other: &LineTurn) -> bool {
+    (&one.session_id, &one.turn_id) == (&other.session_id, &other.turn_id)
+}
+
+/// An author, with the position of the record that says so among those consulted.
+#[derive(Clone, Debug)]
+pub(crate) struct Credit {
+    pub(crate) author: Author,
+    pub(crate) record: usize,
+}
+
+/// How the lines that a commit added divide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[expect(missing_docs, reason = "these are the kinds of author")]
+pub struct Share {
+    pub agent: u64,
+    pub human: u64,
+    pub unknown: u64,
+}
+
+impl Share {
+    /// Counts more lines.
+    pub fn add(&mut self, author: LineAuthor, lines: u64) {
+        *match author {
+            LineAuthor::Agent => &mut self.agent,
+            LineAuthor::Human => &mut self.human,
+            _ => &mut self.unknown,
+        } += lines;
+    }
+
+    /// All the lines.
+    pub fn total(&self) -> u64 {
+        self.agent + self.human + self.unknown
+    }
+
+    /// The agents' part, from 0 to 100, if there is any line.
+    pub fn agent_percentage(&self) -> Option<f64> {
+        (self.total() > 0).then(|| 100.0 * self.agent as f64 / self.total() as f64)
+    }
+
+    pub(crate) fn of(record: &LineRecord) -> Self {
+        let mut share = Self::default();
+        for run in record.files.iter().flat_map(|file| &file.runs) {
+            share.add(run.author, run.hashes.len() as u64);
+        }
+        share
+    }
+}
+
+/// Adds a file to a record, given the author of each of its lines.
+pub(crate) fn describe_lines(record: &mut LineRecord, file: &FileDelta, authors: &[Author]) {
+    let mut lines = FileLines::default();
+    lines.path = path_key(&file.path);
+    lines.previous_path = file.previous_path.as_ref().map(|path| path_key(path));
+    let mut previous: Option<usize> = None;
+    for (position, line) in file.added() {
+        let author = &authors[position];
+        let before = previous.replace(position);
+        if !before.is_some_and(|before| before + 1 == position && authors[before].is(author)) {
+            let turn = author.turn().map(|turn| {
+                let known = record.turns.iter().position(|known| is_same_turn(known, turn));
+                known.unwrap_or_else(|| {
+                    record.turns.push(LineTurn::clone(turn));
+                    record.turns.len() - 1
+                })
+            });
+            lines.runs.push(LineRun::new(position as u32 + 1, author.kind(), turn));
+        }
+        lines.runs.last_mut().expect("the first line starts a run").hashes.push(line.hash);
+    }
+    record.files.push(lines);
+}

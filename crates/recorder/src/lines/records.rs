@@ -1,0 +1,271 @@
+//! The line records that a clone has, one file for each commit.
+//!
+//! Those of checkpoints are copies, which follow the store. The others, of commits
+//! that no agent had a part in, exist only here. A catalog with a line for each
+//! record is searched as plain bytes, so nothing is read whole to find one.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::Write as _;
+use std::os::unix::fs::OpenOptionsExt as _;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use backtrail_checkpoint::record::{Document as _, DocumentError, LineRecord, LineTurn};
+use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
+use backtrail_fs::{
+    Context as _, Document, PRIVATE_FILE, decode_document, encode_document, read_capped,
+    remove_file, save_document, write_atomic,
+};
+use backtrail_git::{Kind, ObjectFormat, ObjectId};
+use bstr::ByteSlice as _;
+use serde::{Deserialize, Serialize};
+
+use crate::problems::{ACKNOWLEDGE, describe};
+use crate::{Error, Problem, Recorder, Result, StateDir};
+
+/// Only this many of a file's newest records are searched for lines that are repeated.
+const MAX_PER_PATH: usize = 100;
+
+/// A record that has been read.
+#[derive(Debug)]
+pub(crate) struct Record {
+    pub(crate) commit: ObjectId,
+    pub(crate) lines: LineRecord,
+    /// Its turns, in a form that authors can share.
+    pub(crate) turns: Vec<Rc<LineTurn>>,
+}
+
+impl Record {
+    pub(super) fn new(commit: ObjectId, lines: LineRecord) -> Self {
+        Self { commit, turns: lines.turns.iter().cloned().map(Rc::new).collect(), lines }
+    }
+}
+
+/// One line of the catalog.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    commit: ObjectId,
+    patch_id: Option<String>,
+    checkpoints: BTreeSet<CheckpointId>,
+    /// Hashed, which makes them short and plain.
+    paths: Vec<String>,
+}
+
+impl Document for Entry {
+    const FORMAT: u32 = 1;
+}
+
+/// The state of the checkpoints that has been copied.
+#[derive(Default, Serialize, Deserialize)]
+struct Copied {
+    version: Option<ObjectId>,
+}
+
+impl Document for Copied {
+    const FORMAT: u32 = 1;
+}
+
+/// Anybody reads them. Only the worker writes.
+#[derive(Debug)]
+pub(crate) struct Records {
+    state: StateDir,
+    catalog: OnceCell<Vec<u8>>,
+    read: RefCell<HashMap<ObjectId, Option<Rc<Record>>>>,
+}
+
+impl Records {
+    pub(crate) fn of(state: &StateDir) -> Self {
+        Self { state: state.clone(), catalog: OnceCell::new(), read: RefCell::default() }
+    }
+
+    /// Reads a commit's own record.
+    pub(crate) fn get(&self, commit: ObjectId) -> Result<Option<Rc<Record>>> {
+        if let Some(known) = self.read.borrow().get(&commit) {
+            return Ok(known.clone());
+        }
+        let path = self.path(commit);
+        let parsed = read_capped(&path, u64::MAX)?.map(|bytes| LineRecord::from_json(&bytes));
+        let lines = match parsed.transpose() {
+            Ok(lines) => lines,
+            Err(source @ DocumentError::NewerFormat { .. }) => {
+                return Err(Error::LineRecord { path, source });
+            }
+            Err(source) => {
+                self.state
+                    .set_aside(&path, &format_args!("{} is damaged: {source}", path.display()))?;
+                // If a checkpoint has it, it is copied again.
+                remove_file(&self.state.lines().join("copied.json"))?;
+                None
+            }
+        };
+        let record = lines.map(|lines| Rc::new(Record::new(commit, lines)));
+        self.read.borrow_mut().insert(commit, record.clone());
+        Ok(record)
+    }
+
+    /// Reads the newest records that have a file, under that name or an earlier one.
+    pub(crate) fn of_path(&self, key: &str) -> Result<Vec<(Rc<Record>, usize)>> {
+        let (mut names, mut found) = (vec![key.to_owned()], Vec::new());
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            for record in self.naming(&path_hash(&name), MAX_PER_PATH - found.len())? {
+                let files = &record.lines.files;
+                let Some(file) = files.iter().position(|file| file.path == name) else { continue };
+                names.extend(files[file].previous_path.clone().filter(|old| !names.contains(old)));
+                found.push((record, file));
+            }
+            next += 1;
+        }
+        Ok(found)
+    }
+
+    /// Reads the newest records that name a checkpoint or have a patch id.
+    pub(crate) fn with(&self, id: &str) -> Result<Vec<Rc<Record>>> {
+        self.naming(id, MAX_PER_PATH)
+    }
+
+    /// Whether any record may have this file.
+    pub(crate) fn mentions(&self, key: &str) -> Result<bool> {
+        Ok(self.catalog()?.contains_str(path_hash(key)))
+    }
+
+    pub(crate) fn is_empty(&self) -> Result<bool> {
+        Ok(self.catalog()?.is_empty())
+    }
+
+    pub(crate) fn save(&mut self, commit: ObjectId, lines: &LineRecord) -> Result<()> {
+        let known = self.get(commit)?;
+        if known.as_ref().is_some_and(|known| known.lines == *lines) {
+            return Ok(());
+        }
+        // An entry with no record is harmless, so it goes first.
+        if known.is_none_or(|known| known.lines.checkpoints != lines.checkpoints) {
+            self.enter(commit, lines)?;
+        }
+        self.read.get_mut().remove(&commit);
+        Ok(write_atomic(&self.path(commit), &lines.to_json(), PRIVATE_FILE)?)
+    }
+
+    fn enter(&mut self, commit: ObjectId, lines: &LineRecord) -> Result<()> {
+        let of_turns = lines.turns.iter().filter_map(|turn| turn.checkpoint_id.as_ref());
+        let entry = Entry {
+            commit,
+            patch_id: lines.patch_id.clone(),
+            checkpoints: lines.checkpoints.iter().chain(of_turns).cloned().collect(),
+            paths: lines.files.iter().map(|file| path_hash(&file.path)).collect(),
+        };
+        let path = self.catalog_path();
+        // The first newline ends a line that a crash has torn.
+        let line = [b"\n".to_vec(), encode_document(&path, &entry)?].concat();
+        let opened = File::options().append(true).create(true).mode(PRIVATE_FILE).open(&path);
+        let mut file = opened.context("open", &path)?;
+        file.write_all(&line).and_then(|()| file.sync_data()).context("write", &path)?;
+        self.catalog.get_mut().into_iter().for_each(|catalog| catalog.extend(&line));
+        Ok(())
+    }
+
+    fn naming(&self, word: &str, most: usize) -> Result<Vec<Rc<Record>>> {
+        let (catalog, needle) = (self.catalog()?, format!("\"{word}\""));
+        let mut records: Vec<Rc<Record>> = Vec::new();
+        for hit in catalog.rfind_iter(&needle) {
+            if records.len() == most {
+                break;
+            }
+            let start = catalog[..hit].rfind_byte(b'\n').unwrap_or(0);
+            let line = &catalog[start..hit + catalog[hit..].find_byte(b'\n').unwrap_or(0)];
+            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
+                && records.iter().all(|record| record.commit != commit)
+            {
+                records.extend(self.get(commit)?);
+            }
+        }
+        Ok(records)
+    }
+
+    /// Drops the records that rest on checkpoints which are gone.
+    fn forget(&mut self, is_gone: impl Fn(&CheckpointId) -> bool) -> Result<()> {
+        for line in self.catalog()?.lines() {
+            if let Ok(Entry { commit, checkpoints, .. }) =
+                decode_document(&self.catalog_path(), line)
+                && checkpoints.iter().any(&is_gone)
+            {
+                remove_file(&self.path(commit))?;
+            }
+        }
+        self.read.get_mut().clear();
+        Ok(())
+    }
+
+    fn catalog(&self) -> Result<&[u8]> {
+        if self.catalog.get().is_none() {
+            let bytes = read_capped(&self.catalog_path(), u64::MAX)?;
+            self.catalog.set(bytes.unwrap_or_default()).ok();
+        }
+        Ok(self.catalog.get().expect("it has just been set"))
+    }
+
+    fn catalog_path(&self) -> PathBuf {
+        self.state.lines().join("catalog.jsonl")
+    }
+
+    fn path(&self, commit: ObjectId) -> PathBuf {
+        self.state.lines().join(format!("{commit}.json"))
+    }
+}
+
+fn path_hash(key: &str) -> String {
+    format!("{:.10}", ObjectFormat::Sha256.hash(Kind::Blob, key.as_bytes()))
+}
+
+impl Recorder {
+    /// Whether the records have all that the checkpoints say.
+    pub(crate) fn records_are_current(&self) -> Result<bool> {
+        Ok(self.copied()? == self.checkpoints().version()?)
+    }
+
+    /// Copies the records of the checkpoints that have changed. The caller is the worker.
+    pub(crate) fn copy_records(&self) -> Result<()> {
+        let (copied, version) = (self.copied()?, self.checkpoints().version()?);
+        if copied == version {
+            return Ok(());
+        }
+        let mut records = Records::of(self.state());
+        let changed = self.checkpoints().changed_between(copied, version)?;
+        if changed.is_none() {
+            let present = self.checkpoints().find("")?;
+            records.forget(|id| present.binary_search(id).is_err())?;
+        }
+        for id in changed.map_or_else(|| self.checkpoints().find(""), Ok)? {
+            let read = self.checkpoints().read(&id);
+            match read.and_then(|stored| stored.map(|one| one.line_records()).transpose()) {
+                Ok(None) => records.forget(|named| *named == id)?,
+                Ok(Some(stored)) => {
+                    for lines in stored {
+                        let Ok(commit) = lines.commit.parse() else { continue };
+                        // One that is here may know of links that this checkpoint's does not.
+                        let knows_more = |known: Rc<Record>| {
+                            known.lines.checkpoints.iter().any(|id| !lines.checkpoints.contains(id))
+                        };
+                        if !records.get(commit)?.is_some_and(knows_more) {
+                            records.save(commit, &lines)?;
+                        }
+                    }
+                }
+                Err(error) => {
+                    let message = format!("Some lines' authors are unknown: {}.", describe(&error));
+                    let problem = Problem::new("checkpoint-damaged", message, ACKNOWLEDGE);
+                    self.problems().report(id.as_str(), &problem)?;
+                }
+            }
+        }
+        Ok(save_document(&self.state().lines().join("copied.json"), &Copied { version })?)
+    }
+
+    fn copied(&self) -> Result<Option<ObjectId>> {
+        let copied: Option<Copied> =
+            self.state().load(&self.state().lines().join("copied.json"))?;
+        Ok(copied.unwrap_or_default().version)
+    }
+}
