@@ -170,7 +170,7 @@ fn commits_made_one_by_one_each_tell_their_own_turn() {
 }
 
 #[test]
-fn many_commits_in_one_turn_are_each_written_twice_and_tell_no_later_one() {
+fn many_commits_in_one_turn_are_each_written_three_times_and_tell_no_later_one() {
     let project = Project::enabled();
     let mut agent = project.agent();
     agent.prompt("Commit often").unwrap();
@@ -181,7 +181,7 @@ fn many_commits_in_one_turn_are_each_written_twice_and_tell_no_later_one() {
     let story = project.ok(&["show", "HEAD~3"]);
     assert!(story.contains("-m number-1") && !story.contains("number-2"), "{story}");
     let store = "--git-dir=.git/backtrail/checkpoints.git";
-    assert_eq!(project.git(&[store, "rev-list", "--count", "refs/backtrail/checkpoints/v1"]), "10");
+    assert_eq!(project.git(&[store, "rev-list", "--count", "refs/backtrail/checkpoints/v1"]), "15");
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn damaged_state_is_reported_and_recording_goes_on() {
     project.ok(&["status"]);
     project.write(".git/backtrail/queue/0-damaged.json", "{\"format\":1,\"jo");
     project.shell(
-        "cd .git/backtrail; for file in live/* sessions/* uncommitted/*; do echo '{' >$file; done",
+        "cd .git/backtrail; for file in live/* sessions/* ledger.json; do echo '{' >$file; done",
     );
 
     write_in_a_turn(&mut agent, "b", "The second file.\n");

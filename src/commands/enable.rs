@@ -97,13 +97,14 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     require_working_hooks(ui, &global.current_problems())?;
 
     // The hooks are in place, whatever may be wrong with the folder that the user happens to be in.
-    if let Ok(Some((repo, _))) = discover_if_any(&context.env, &context.dir)
-        && let Some(exemption) = global.exemption(&repo)
-    {
-        ui.warn(format_args!(
-            "This repository is left out, since {}. Run `backtrail enable` to record it.",
-            render::exemption(exemption)
-        ));
+    if let Ok(Some((repo, _))) = discover_if_any(&context.env, &context.dir) {
+        match global.exemption(&repo) {
+            Some(exemption) => ui.warn(format_args!(
+                "This repository is left out, since {}. Run `backtrail enable` to record it.",
+                render::exemption(exemption)
+            )),
+            None => context.recorder().into_iter().for_each(|recorder| seed(&recorder, ui)),
+        }
     }
     ui.hint(WHAT_NEXT);
     ui.hint("To leave a repository out, run `backtrail disable` in it.");

@@ -13,8 +13,11 @@ use super::turns::{TOOLS, WRITERS};
 use crate::harness::Project;
 
 /// The ways to enable recording, each with its weight.
-const SETUPS: [(&str, u32, &[&str]); 2] =
-    [("enable", 3, &["enable"]), ("enable --no-trailer", 1, &["enable", "--no-trailer"])];
+const SETUPS: [(&str, u32, &[&str]); 3] = [
+    ("enable", 3, &["enable"]),
+    ("enable --no-trailer", 1, &["enable", "--no-trailer"]),
+    ("enable --global", 1, &["enable", "--global"]),
+];
 
 const WORKERS_HELD_OFF: &str = "workers held off";
 

@@ -40,7 +40,9 @@ pub(super) fn judge(project: &Project, truth: &Truth, log: &mut Vec<String>) -> 
         for (index, (line, answer)) in lines.iter().zip(&answers).enumerate() {
             assert_eq!(answer["line"], index + 1, "in {file}");
             let (author, said) = (authors[index], author_in(answer));
-            let mark = score.add(line, author, &said);
+            // A conflict in which both sides are kept can repeat any line.
+            let copies = lines.iter().filter(|other| other.trim() == line.trim()).count();
+            let mark = score.add(is_repeated(line) || copies > 1, author, &said);
             let author = author.map_or("-".into(), Author::to_string);
             let commit = answer["commit"].as_str().unwrap_or("");
             rows.push((
@@ -77,14 +79,14 @@ impl Score {
     }
 
     /// Counts one line, and returns a mark for it unless it is right.
-    fn add(&mut self, line: &str, truth: Option<&Author>, said: &Author) -> Option<&'static str> {
+    fn add(&mut self, is_repeated: bool, truth: Option<&Author>, said: &Author) -> Option<&'static str> {
         let count = match truth {
             None => {
                 self.unjudged += 1;
                 return None;
             }
             Some(Author::Unrecorded) => &mut self.unrecorded,
-            Some(_) if is_repeated(line) => &mut self.repeated,
+            Some(_) if is_repeated => &mut self.repeated,
             Some(_) => &mut self.unique,
         };
         let (number, mark) = match said {

@@ -1,7 +1,7 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::Text;
+use crate::{Outline, Text};
 
 /// The weight from which a block is no coincidence, where there is reason to expect it.
 pub const BLOCK: usize = 24;
@@ -10,6 +10,10 @@ pub const LONG_BLOCK: usize = 80;
 
 /// A line that is in more places than this is not worth starting from.
 const MAX_PLACES: usize = 64;
+/// A block goes on after fewer than this many other lines.
+const MAX_GAP: usize = 12;
+/// For at most this many, after which what is left of it must stand on its own.
+const MAX_SEQUELS: usize = 64;
 
 /// Passages from which blocks may have been moved or restored, each line with its origin `T`.
 #[derive(Debug)]
@@ -74,9 +78,15 @@ impl<T: Clone> Pool<T> {
         self.places.contains_key(&hash)
     }
 
+    /// The origins of all lines with this hash.
+    pub fn origins(&self, hash: u64) -> impl Iterator<Item = &T> {
+        let places = self.places.get(&hash).into_iter().flatten();
+        places.filter_map(|place| self.lines[*place].as_ref()?.1.as_ref())
+    }
+
     /// Looks for the lines of `text` that are `open`, and returns a finding for each line.
     ///
-    /// A block grows from an open line that `may_start` one, also over lines that are not open.
+    /// A block grows from an open line that is not `barred`, also over lines that are not open.
     /// It is sure if it has a line that `text` has only once, and either weighs `enough` or is a
     /// whole passage. Where blocks overlap the heavier wins, unless they weigh the same and their
     /// origins do not `agree`.
@@ -84,14 +94,30 @@ impl<T: Clone> Pool<T> {
         &self,
         text: &Text,
         open: &[bool],
-        may_start: impl Fn(u64) -> bool,
+        barred: &HashSet<u64>,
         enough: usize,
         agree: impl Fn(&T, &T) -> bool,
     ) -> Vec<Option<Found<T>>> {
         let mut found = vec![None; text.lines.len()];
         // How well each finding is founded: by being sure, and then by weight.
         let mut ranks = vec![(false, 0); text.lines.len()];
-        for block in self.blocks(text, open, may_start, enough) {
+        let mut blocks = self.blocks(text, open, barred, enough);
+        let sure: Vec<_> = blocks.iter().filter(|block| block.sure_from.is_some()).collect();
+        if !sure.is_empty() {
+            let (outline, counts) = (Outline::of(text), text.counts());
+            let is_distinctive =
+                |at: usize| text.lines[at].weight > 0 && counts[&text.lines[at].hash] == 1;
+            let continued = sure.into_iter().flat_map(|block| {
+                // A common line is the block's own only within brackets that the block has opened.
+                let is_own = |at| {
+                    is_distinctive(at)
+                        || outline.owner(at).is_some_and(|opener| block.lines.contains(&opener))
+                };
+                self.sequels(text, block, is_own)
+            });
+            blocks.extend(continued.collect::<Vec<_>>());
+        }
+        for block in blocks {
             for (line, place) in block.lines.zip(block.place..).filter(|(line, _)| open[*line]) {
                 let Some((_, Some(origin))) = &self.lines[place] else { continue };
                 let is_sure = block.sure_from.is_some_and(|first| line >= first);
@@ -110,11 +136,35 @@ impl<T: Clone> Pool<T> {
         found
     }
 
+    /// Follows a sure block on past the places where a few lines were put in or taken out.
+    fn sequels(&self, text: &Text, block: &Block, is_own: impl Fn(usize) -> bool) -> Vec<Block> {
+        let mut sequels = Vec::new();
+        let (mut line, mut place) = (block.lines.end, block.place + block.lines.len());
+        while sequels.len() < MAX_SEQUELS {
+            let mut lines = (line..text.lines.len()).take(MAX_GAP).filter(|at| is_own(*at));
+            let next = lines.find_map(|at| {
+                let mut passage =
+                    self.lines[place..].iter().map_while(Option::as_ref).take(MAX_GAP);
+                Some((at, passage.position(|(hash, _)| *hash == text.lines[at].hash)?))
+            });
+            let Some((at, skipped)) = next else { break };
+            (line, place) = (at + 1, place + skipped + 1);
+            // Where another block has the line itself, that one knows better.
+            sequels.push(Block {
+                lines: at..line,
+                place: place - 1,
+                weight: 0,
+                sure_from: Some(at),
+            });
+        }
+        sequels
+    }
+
     fn blocks(
         &self,
         text: &Text,
         open: &[bool],
-        may_start: impl Fn(u64) -> bool,
+        barred: &HashSet<u64>,
         enough: usize,
     ) -> Vec<Block> {
         let mut blocks = Vec::new();
@@ -122,7 +172,7 @@ impl<T: Clone> Pool<T> {
         // For each offset between text and pool, the end of the last block that had it.
         let mut reached = HashMap::new();
         for (start, line) in text.lines.iter().enumerate() {
-            let is_start = open[start] && line.weight > 0 && may_start(line.hash);
+            let is_start = open[start] && line.weight > 0 && !barred.contains(&line.hash);
             let places = self.places.get(&line.hash).filter(|_| is_start);
             for &place in places.into_iter().flatten().take(MAX_PLACES) {
                 let offset = place.wrapping_sub(start);

@@ -17,6 +17,11 @@ pub struct Line {
     /// A line that is blank or mere punctuation has none.
     pub weight: u8,
     pub(crate) indent: IndentLevel,
+    /// Whether it starts with a closing bracket.
+    pub(crate) closes: bool,
+    /// Whether it ends with an opening one.
+    pub(crate) opens: bool,
+    is_blank: bool,
 }
 
 impl Line {
@@ -32,7 +37,14 @@ impl Line {
             hash: truncate(&hasher.finalize()),
             weight: if says_something { length.try_into().unwrap_or(u8::MAX) } else { 0 },
             indent: IndentLevel::for_ascii_line(text.iter().copied(), 8),
+            closes: matches!(text.trim_ascii(), [b'}' | b']' | b')', ..]),
+            opens: matches!(text.trim_ascii(), [.., b'{' | b'[' | b'(']),
+            is_blank: length == 0,
         }
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.is_blank
     }
 }
 
@@ -63,7 +75,7 @@ impl Text {
     }
 
     fn with_digest(digest: &[u8]) -> Self {
-        let line = Line { hash: truncate(digest), weight: u8::MAX, ..Line::of(b"") };
+        let line = Line { hash: truncate(digest), weight: u8::MAX, ..Line::of(b"whole") };
         Self { lines: vec![line], is_whole: true }
     }
 

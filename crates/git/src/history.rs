@@ -36,13 +36,6 @@ impl Repository {
         listing.lines().map(ObjectId::from_hex).collect()
     }
 
-    /// Lists the files of a commit that the work tree no longer has.
-    pub fn deleted_since(&self, commit: ObjectId) -> Result<Vec<BString>> {
-        let args = ["diff-index", "--name-only", "-z", "--no-renames", "--diff-filter=D"];
-        let listing = self.git().args(args).args([&commit.to_string(), "--"]).run()?;
-        Ok(listing.split_str("\0").filter(|path| !path.is_empty()).map(BString::from).collect())
-    }
-
     /// Picks the paths whose content git changes on the way in, beyond the ends of lines.
     pub fn filtered<'a>(
         &self,

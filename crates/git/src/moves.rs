@@ -34,8 +34,10 @@ pub enum Cause {
     Amend,
     /// Git made a merge commit by itself.
     Merge,
-    /// Git made a commit from another: a rebase, cherry-pick, revert or `am`.
+    /// Git made a commit from another, in a cherry-pick, a revert or `am`.
     Replay,
+    /// The same in a rebase.
+    Rebase,
     /// The same, folded into the last commit.
     Fold,
     /// It went to a commit that existed, or something else happened.
@@ -43,6 +45,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether git made the commit from others, with nobody's help.
+    pub fn is_replay(self) -> bool {
+        matches!(self, Self::Replay | Self::Rebase | Self::Fold)
+    }
+
     /// Reads a reflog message. Git never translates them.
     fn of(message: &[u8]) -> Self {
         let (action, detail) = message.split_once_str(": ").unwrap_or((message, b""));
@@ -53,7 +60,7 @@ impl Cause {
             _ if action.starts_with(b"commit") || is(&["(continue)"]) => Self::Commit,
             b"cherry-pick" | b"revert" | b"am" => Self::Replay,
             _ if is(&["(fixup)", "(squash)"]) => Self::Fold,
-            _ if is(&["(pick)", "(reword)", "(edit)", "(merge)"]) => Self::Replay,
+            _ if is(&["(pick)", "(reword)", "(edit)", "(merge)"]) => Self::Rebase,
             _ if detail.starts_with(b"Merge made by ") => Self::Merge,
             _ => Self::Other,
         }

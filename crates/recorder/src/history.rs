@@ -6,7 +6,7 @@ use backtrail_git::{Commit, ObjectId};
 use backtrail_steps::{SavedStep, Scope};
 use bstr::ByteSlice as _;
 
-use crate::lines::{Blobs, Records};
+use crate::lines::{Blobs, Records, Trust};
 use crate::{Error, Recorder, Result, Share};
 
 /// A shorter prefix of an id is more likely a slip than a choice.
@@ -56,7 +56,7 @@ impl Recorder {
         let commit = Commit::clone(&*blobs.commit(id)?.ok_or_else(missing)?);
         let record = match records.get(id)? {
             Some(own) => Some(own.lines.clone()),
-            None => self.infer_record(records, blobs, id, &commit)?,
+            None => self.infer_record(records, blobs, id, &commit, Trust::Unrelated)?,
         };
         let mut checkpoints = trailer::ids(&commit.message);
         for linked in record.iter().flat_map(|record| &record.checkpoints) {

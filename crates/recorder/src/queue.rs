@@ -74,6 +74,14 @@ pub(crate) struct Publication {
     pub(crate) commit: ObjectId,
     /// Its own checkpoint with the share of all its sessions, if it has several.
     pub(crate) combined: Option<(CheckpointId, Attribution)>,
+    /// Whether its checkpoints need it. If not, it only gets its prompts.
+    pub(crate) is_news: bool,
+}
+
+impl Publication {
+    pub(crate) fn new(commit: ObjectId) -> Self {
+        Self { commit, combined: None, is_news: true }
+    }
 }
 
 /// One session's share of a commit.

@@ -68,7 +68,7 @@ impl Recorder {
         // The clone's own hooks took over the user's time when they were installed.
         let Some(first) = self.installations().into_iter().next() else { return Ok(None) };
         let Some(since) = first.since()? else { return Ok(None) };
-        let pauses = Pauses::load(self.state())?;
+        let pauses = Pauses::load_for_hook(self.state());
         let ends = pauses.intervals().into_iter().map(|pause| pause.end);
         Ok((!pauses.is_paused()).then(|| ends.fold(since, Timestamp::max)))
     }

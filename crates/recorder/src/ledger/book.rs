@@ -20,6 +20,7 @@ const MAX_SHELVED: usize = 1024;
 const MAX_SHELVED_PER_FILE: usize = 16;
 /// A file's oldest edits make way beyond this many. Their lines keep their writers.
 const MAX_EDITS: usize = 32;
+const MAX_SOURCES: usize = 16;
 
 /// Who put a line in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,12 +68,23 @@ pub(crate) struct Version {
     runs: Vec<(Writer, usize)>,
     /// How it came to be, oldest first.
     pub(crate) edits: Vec<Edit>,
+    /// The keys of the other files that its earlier lines may have been committed in.
+    pub(crate) sources: BTreeSet<String>,
 }
 
 impl Version {
-    pub(crate) fn new(blob: Option<ObjectId>, writers: &[Writer], edits: Vec<Edit>) -> Self {
-        let runs = writers.chunk_by(Writer::eq).map(|run| (run[0], run.len())).collect();
-        Self { blob, runs, edits }
+    pub(super) fn set_writers(&mut self, writers: &[Writer]) {
+        self.runs = writers.chunk_by(Writer::eq).map(|run| (run[0], run.len())).collect();
+    }
+
+    pub(super) fn add_sources(&mut self, keys: &BTreeSet<String>) {
+        let room = MAX_SOURCES.saturating_sub(self.sources.len());
+        self.sources.extend(keys.iter().take(room).cloned());
+    }
+
+    /// Whether it says anything that `HEAD`'s version of the file would not.
+    pub(super) fn is_worth_keeping(&self) -> bool {
+        self.hands().next().is_some() || !self.sources.is_empty()
     }
 
     /// The writer of each line. It goes on for ever, so that it can be zipped with any text.
@@ -112,6 +124,16 @@ pub(crate) struct Shelved {
     at: Timestamp,
 }
 
+/// An edit that removed a block, which may yet be put back somewhere else.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cut {
+    pub(crate) by: Writer,
+    pub(crate) path: String,
+    /// The file before.
+    pub(crate) version: Version,
+    pub(crate) after: Option<ObjectId>,
+}
+
 /// One work tree, as it was last observed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tree {
@@ -126,6 +148,8 @@ pub(crate) struct Tree {
     pub(crate) is_blind: bool,
     /// The commits that it has had checked out since the snapshot.
     pub(crate) passed: Vec<ObjectId>,
+    /// Oldest first.
+    pub(crate) cuts: Vec<Cut>,
     /// By the keys of their paths.
     pub(crate) files: BTreeMap<String, Version>,
 }
@@ -162,8 +186,10 @@ impl Ledger {
         self.guests.retain(|(path, _)| path.exists());
         self.shelf.retain(|shelved| shelved.at >= oldest);
         self.shelf.drain(..self.shelf.len().saturating_sub(MAX_SHELVED));
-        let shelved = self.shelf.iter().map(|shelved| &shelved.version);
-        let used: BTreeSet<_> = self.present().chain(shelved).flat_map(Version::hands).collect();
+        let cuts = || self.trees.values().flat_map(|tree| &tree.cuts);
+        let gone = self.shelf.iter().map(|one| &one.version).chain(cuts().map(|cut| &cut.version));
+        let hands = self.present().chain(gone).flat_map(Version::hands);
+        let used: BTreeSet<_> = hands.chain(cuts().map(|cut| cut.by)).collect();
         self.turns.retain(|number, _| used.contains(&Writer::Turn(*number)));
         Ok(save_document(&state.ledger(), self)?)
     }

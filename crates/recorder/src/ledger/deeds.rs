@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Seek as _, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
@@ -39,6 +40,11 @@ pub(crate) struct Typed {
 impl Typed {
     /// When the line was written, if it was. The time itself may be unknown.
     pub(super) fn when(&self, hash: u64, text: &[u8]) -> Option<Option<Timestamp>> {
+        // A transcript is UTF-8 whatever the file is, and Latin-1 is the likeliest other.
+        if text.to_str().is_err() {
+            let decoded: String = text.iter().copied().map(char::from).collect();
+            return self.when(Line::of(decoded.as_bytes()).hash, decoded.as_bytes());
+        }
         self.lines.get(&hash).copied().or_else(|| {
             let text = squeeze(text);
             self.pieces.iter().any(|piece| text.contains_str(piece)).then_some(None)
@@ -90,6 +96,11 @@ pub(crate) struct Deeds {
 }
 
 impl Deeds {
+    /// Those of a turn that began at `since`, and left no record.
+    pub(super) fn unknown(since: Timestamp) -> Self {
+        Self { last_sign: since, ..Self::default() }
+    }
+
     /// Reads the transcript from `start`, and those of the subagents that wrote after `since`.
     ///
     /// `until` is the transcript's length at some moment, and that moment. What was said later is
@@ -100,19 +111,20 @@ impl Deeds {
         since: Timestamp,
         until: (u64, Timestamp),
     ) -> Result<Self> {
-        let mut deeds = Self { last_sign: since, ..Self::default() };
+        let mut deeds = Self::unknown(since);
         let Some(transcript) = &origin.transcript else { return Ok(deeds) };
         let agent = origin.key.agent()?;
-        deeds.read_file(agent, transcript, start, Some(until.0), until.1)?;
-        let mut subagents = agent.side_files(transcript)?;
+        let (length, at) = until;
+        deeds.read_file(agent, transcript, Some(start..length), Timestamp::MIN..at)?;
+        let (has_reply, mut subagents) = (std::mem::take(&mut deeds.has_reply), agent.side_files(transcript)?);
         subagents.retain(|file| {
             file.format == SideFormat::JsonLines && change_time(&file.path) + AFTERGLOW >= since
         });
         for file in &subagents {
-            deeds.read_file(agent, &file.path, 0, None, until.1)?;
+            deeds.read_file(agent, &file.path, None, since..at)?;
         }
         // A subagent that left no transcript may have done anything.
-        deeds.has_reply &= !deeds.starts_subagent || !subagents.is_empty();
+        deeds.has_reply = has_reply && (deeds.has_reply || !deeds.starts_subagent);
         Ok(deeds)
     }
 
@@ -126,33 +138,31 @@ impl Deeds {
         command_started_at.is_some_and(|started| started >= self.last_sign)
     }
 
-    fn read_file(
-        &mut self,
-        agent: &dyn Agent,
-        path: &Path,
-        start: u64,
-        length: Option<u64>,
-        at: Timestamp,
-    ) -> Result<()> {
+    /// Notes the messages in `bytes` of the main transcript, and those after them that are of the
+    /// same turn and within `time`. In a subagent's, only the time counts.
+    fn read_file(&mut self, agent: &dyn Agent, path: &Path, bytes: Option<Range<u64>>, time: Range<Timestamp>) -> Result<()> {
         let Some(mut file) = open_regular(path)? else { return Ok(()) };
-        let last_sign = agent.last_activity(&file, length.unwrap_or(u64::MAX));
-        let last_sign = last_sign.context("read", path)?.map(|sign| sign.min(at));
+        let (is_subagent, bytes) = (bytes.is_none(), bytes.unwrap_or_default());
+        let last_sign = agent.last_activity(&file, if is_subagent { u64::MAX } else { bytes.end });
+        let last_sign = last_sign.context("read", path)?.map(|sign| sign.min(time.end));
         self.last_sign = self.last_sign.max(last_sign.unwrap_or_default());
 
-        file.seek(SeekFrom::Start(start)).context("read", path)?;
+        file.seek(SeekFrom::Start(bytes.start)).context("read", path)?;
         let mut lines = LineCounter(0);
-        let mut on_disk_then = io::Read::take(&file, length.unwrap_or(0).saturating_sub(start));
+        let mut on_disk_then = io::Read::take(&file, bytes.end.saturating_sub(bytes.start));
         io::copy(&mut on_disk_then, &mut lines).context("read", path)?;
-        file.seek(SeekFrom::Start(start)).context("read", path)?;
+        file.seek(SeekFrom::Start(bytes.start)).context("read", path)?;
         let (mut has_begun, mut is_over) = (false, false);
         let read = agent.messages(&mut file, 1, &mut |message| {
-            let is_next_turn = length.is_some() && has_begun && message.is_prompt();
-            if message.line > lines.0 && (is_next_turn || message.timestamp > Some(at)) {
-                is_over = true;
+            let is_next_turn = !is_subagent && has_begun && message.is_prompt();
+            is_over = message.line > lines.0 && (is_next_turn || message.timestamp > Some(time.end));
+            if is_over {
                 return Err(io::ErrorKind::Other.into());
             }
             has_begun = true;
-            self.note(agent, &message);
+            if message.timestamp.is_none_or(|at| at >= time.start) {
+                self.note(agent, &message);
+            }
             Ok(())
         });
         if is_over { Ok(()) } else { Ok(read.map(drop).context("read", path)?) }

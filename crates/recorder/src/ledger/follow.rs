@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use backtrail_attribution::align;
+use backtrail_attribution::follow;
 use backtrail_git::{Cause, Move, ObjectId};
 use backtrail_steps::Snapshot;
 use bstr::{BString, ByteSlice as _};
@@ -51,6 +51,7 @@ impl<'a> Tracer<'a> {
                 snapshot_at: at,
                 is_blind: false,
                 passed: Vec::new(),
+                cuts: Vec::new(),
                 files: BTreeMap::new(),
             }
         });
@@ -66,7 +67,12 @@ impl<'a> Tracer<'a> {
             records: Records::of(recorder.state()),
             tree,
             scene,
-            precedents: Precedents { near, at: observation.at, ..Precedents::default() },
+            precedents: Precedents {
+                near,
+                at: observation.at,
+                mark: observation.mark,
+                ..Precedents::default()
+            },
             at: observation.at,
             pace,
         }
@@ -88,13 +94,17 @@ impl<'a> Tracer<'a> {
         let start =
             if self.tree.mark == 0 { Some(0) } else { after(self.tree.mark, self.tree.head) };
         let end = after(observation.mark, observation.head).unwrap_or(0);
-        let (start, seen) = (start.unwrap_or(end).min(end), &log[..end]);
-        let seen: HashSet<_> = seen.iter().map(|entry| entry.to).collect();
-        let unseen = log[end..].iter().filter(|entry| !seen.contains(&entry.to));
-        self.precedents.later.extend(unseen.filter_map(|entry| entry.to));
-        let made = log[start..end].iter().filter(|entry| entry.cause != Cause::Other);
-        self.precedents.later.extend(made.filter_map(|entry| entry.to));
-        log[start..end].to_vec()
+        let start = start.unwrap_or(end).min(end);
+        let mut reached: HashSet<_> = log[..start].iter().map(|entry| entry.to).collect();
+        let mut moves = log[start..end].to_vec();
+        for entry in &mut moves {
+            // Within one second, the same commit can be made twice.
+            if !reached.insert(entry.to) {
+                entry.cause = Cause::Other;
+            }
+            self.precedents.later.extend(entry.to.filter(|_| entry.cause != Cause::Other));
+        }
+        moves
     }
 
     /// Where `HEAD` was at the last observation.
@@ -144,7 +154,7 @@ impl<'a> Tracer<'a> {
         let doubtful = self.not_as_seen(&wanted)?;
         pairs.extend(self.donors(changes)?);
         self.precedents.move_to(at.min(self.at));
-        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo])?;
+        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo], follow)?;
         versions.extend(self.trace(&Subject {
             delta: &delta,
             base,
@@ -196,27 +206,32 @@ impl<'a> Tracer<'a> {
 
     /// Notes that the lines of a commit are no longer uncommitted.
     pub(crate) fn retire(&mut self, commit: &Delta) -> Result<()> {
+        // What an earlier turn cut out is not coming back in this way.
+        self.tree.cuts.retain(|cut| {
+            cut.by != Writer::Unknown && (cut.by == Writer::Human || self.scene.is_at_work(cut.by))
+        });
         for file in &commit.files {
             if let Some(old) = file.previous_path.as_ref().map(|path| path_key(path)) {
                 // If the rename was not seen, the lines must not be found again under the old name.
                 self.tree.files.remove(&old);
             }
             let key = path_key(&file.path);
-            let Some(version) = self.tree.files.remove(&key) else { continue };
+            let Some(mut version) = self.tree.files.remove(&key) else { continue };
             if version.blob == file.after {
                 continue;
             }
             let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
-            let lines = align(&file.new, &text).sources.into_iter().zip(version.writers());
+            let lines = follow(&file.new, &text).sources.into_iter().zip(version.writers());
             let writers: Vec<_> =
                 lines.map(|(source, by)| source.map_or(by, |_| Writer::Earlier)).collect();
             let has_removals =
                 file.new.lines.len() > writers.iter().filter(|by| **by == Writer::Earlier).count();
-            let mut edits = version.edits;
-            edits.retain(|edit| writers.contains(&edit.by) || edit.added == 0 && has_removals);
-            let rest = Version::new(version.blob, &writers, edits);
-            if rest.hands().next().is_some() {
-                self.tree.files.insert(key, rest);
+            version
+                .edits
+                .retain(|edit| writers.contains(&edit.by) || edit.added == 0 && has_removals);
+            version.set_writers(&writers);
+            if version.is_worth_keeping() {
+                self.tree.files.insert(key, version);
             }
         }
         Ok(())
@@ -265,7 +280,7 @@ impl<'a> Tracer<'a> {
             let was_blind = self.scene.is_blind;
             self.scene.is_blind |= is_foreign;
             for (path, version) in self.trace_stored(&changes, base, self.at)? {
-                if version.hands().next().is_some() {
+                if version.is_worth_keeping() {
                     self.ledger.shelve(&path_key(&path), version, self.at);
                 }
             }
@@ -293,11 +308,12 @@ impl<'a> Tracer<'a> {
         }
         let paths: Vec<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
         self.precedents.move_to(self.at);
-        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps; 2])?;
+        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps; 2], follow)?;
         let is_wanted = &|path: &BString| wanted.contains(path);
         let mut versions =
             self.trace(&Subject { delta: &delta, base, is_wanted, is_doubtful: &|_| false })?;
 
+        self.note_cuts(&delta, &versions);
         let mut losers = HashSet::new();
         for file in &delta.files {
             let old = self.last_seen(file);
@@ -312,10 +328,9 @@ impl<'a> Tracer<'a> {
             if let Some(old) = old.filter(|_| new.is_none() || losers.contains(&path)) {
                 self.ledger.shelve(&key, old, self.at);
             }
-            self.tree
-                .files
-                .extend(new.filter(|new| new.hands().next().is_some()).map(|new| (key, new)));
+            self.tree.files.extend(new.filter(Version::is_worth_keeping).map(|new| (key, new)));
         }
+        self.tree.files.extend(versions.into_iter().map(|(path, other)| (path_key(&path), other)));
         Ok(())
     }
 

@@ -9,9 +9,11 @@
 mod book;
 mod deeds;
 mod follow;
+mod moves;
 mod observation;
 mod precedent;
 mod present;
+mod recall;
 mod scene;
 mod trace;
 

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use backtrail_attribution::Pool;
-use backtrail_git::{ObjectId, Repository};
+use backtrail_git::{Move, ObjectId, Repository};
 use jiff::Timestamp;
 
 use super::Writer;
@@ -25,6 +25,8 @@ pub(crate) struct Precedents {
     /// Those that were made afterwards, perhaps from the very lines in question.
     pub(crate) later: HashSet<ObjectId>,
     pub(crate) at: Timestamp,
+    /// How far the reflog reached at the observation.
+    pub(crate) mark: u64,
     pub(crate) recent: Option<Vec<ObjectId>>,
 }
 
@@ -34,6 +36,15 @@ impl Precedents {
         if at.as_second() != self.at.as_second() {
             (self.at, self.recent) = (at, None);
         }
+    }
+
+    /// Leaves out the commits that `HEAD` first reached after the observation.
+    fn leave_out_later(&mut self, log: &[Move]) {
+        let (before, after) =
+            log.split_at(log.partition_point(|entry| entry.marks[1] <= self.mark));
+        let seen: HashSet<_> = before.iter().map(|entry| entry.to).collect();
+        let unseen = after.iter().filter(|entry| !seen.contains(&entry.to));
+        self.later.extend(unseen.filter_map(|entry| entry.to).filter(|id| !self.near.contains(id)));
     }
 
     /// Adds the versions of a file in the near commits.
@@ -63,6 +74,8 @@ impl Precedents {
     ) -> Result<()> {
         if self.recent.is_none() {
             self.recent = Some(repo.recent_commits(&self.near, self.at.as_second(), RECENT)?);
+            // Only now is the reflog sure to have every commit that has just been listed.
+            self.leave_out_later(&repo.moves()?);
         }
         let mut seen = HashSet::new();
         for id in self.recent.iter().flatten().filter(|id| !self.later.contains(id)) {

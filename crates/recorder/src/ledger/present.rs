@@ -81,27 +81,15 @@ impl Recorder {
         }
         let mut files = files(&ledger).unwrap_or_default();
         let text = if as_whole { Text::whole(content) } else { Text::of(content) };
-        let writers: Vec<_> = match is_known(&files).then(|| files.remove(&key)).flatten() {
-            Some(version) if as_whole => Vec::from_iter(version.edits.last().map(|edit| edit.by)),
-            known => known.unwrap_or_default().writers().take(text.lines.len()).collect(),
+        let version = is_known(&files).then(|| files.remove(&key)).flatten().unwrap_or_default();
+        let writers: Vec<_> = match version.edits.last() {
+            Some(last) if as_whole => vec![last.by],
+            _ => version.writers().take(text.lines.len()).collect(),
         };
-
-        let mut paths = vec![key];
-        if let Some(head) = self.head().commit {
-            paths.extend(
-                self.repo()
-                    .deleted_since(head)?
-                    .iter()
-                    .map(|path| path_key(path))
-                    .take(MAX_FORMER_NAMES),
-            );
-        }
-        let open: Vec<_> = (0..text.lines.len())
-            .map(|at| writers.get(at).is_none_or(|by| *by == Writer::Earlier))
-            .collect();
+        let open: Vec<_> = writers.iter().map(|by| *by == Writer::Earlier).collect();
         let records = Records::of(self.state());
-        let mut past = Past::new(&records, None, files.into_keys());
-        let mut authors = past.authors(&paths, &text, &open, Trust::Expected)?;
+        let mut past = Past::new(&records, None, version.sources);
+        let mut authors = past.authors(&[key], &text, &open, Trust::Expected)?;
         let mut turns = HashMap::new();
         for (author, writer) in authors.iter_mut().zip(writers) {
             *author = match (writer, ledger.turn(writer)) {
@@ -122,6 +110,3 @@ impl Recorder {
         Ok(authors)
     }
 }
-
-/// A file that is not committed yet may be any of this many deleted ones, renamed.
-const MAX_FORMER_NAMES: usize = 32;

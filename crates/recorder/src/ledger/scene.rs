@@ -56,6 +56,12 @@ pub(super) struct Verdict {
     pub(super) editor: Writer,
 }
 
+impl Verdict {
+    pub(super) fn all(editor: Writer, lines: usize) -> Self {
+        Self { writers: vec![editor; lines], editor }
+    }
+}
+
 impl Scene {
     pub(super) fn new(
         ledger: &mut Ledger,
@@ -85,6 +91,12 @@ impl Scene {
 
     pub(super) fn has_suspects(&self) -> bool {
         !self.suspects.is_empty()
+    }
+
+    /// Whether `writer` is one of the turns, or the user when there is none.
+    pub(super) fn is_at_work(&self, writer: Writer) -> bool {
+        let is_users = writer == Writer::Human && self.suspects.is_empty();
+        is_users || self.suspects.iter().any(|suspect| suspect.writer == writer)
     }
 
     /// Whether somebody may have had git change files.
@@ -147,9 +159,9 @@ impl Scene {
         path: &Path,
         text: &Text,
         open: &[bool],
-        content: impl FnOnce() -> Result<Vec<u8>>,
+        content: impl FnOnce() -> Result<Option<Vec<u8>>>,
     ) -> Result<Verdict> {
-        let all = |editor| Ok(Verdict { writers: vec![editor; open.len()], editor });
+        let all = |editor| Ok(Verdict::all(editor, open.len()));
         match &self.suspects[..] {
             _ if self.is_blind => return all(Writer::Unknown),
             [] => return all(Writer::Human),
@@ -170,7 +182,7 @@ impl Scene {
         }
         let mut writers = vec![None; open.len()];
         if !typists.is_empty() && !text.is_whole {
-            writers = typed_lines(&typists, text, open, &content()?);
+            writers = typed_lines(&typists, text, open, &content()?.unwrap_or_default());
         }
         let rest = self.author_of_the_rest(path, &typists, &writers)?;
         let mut found = writers.iter().flatten().copied();
@@ -275,14 +287,18 @@ impl Scene {
         let AtWork { moment, started_at, awaited_reply, .. } = &suspect.at_work;
         let mut reply_end = None;
         if let Some(reply) = awaited_reply {
-            reply_end = await_reply(moment, reply, self.is_patient.then_some(self.until))?;
+            reply_end =
+                await_reply(moment, reply, self.is_patient.then_some(self.until)).unwrap_or(None);
         } else if self.is_patient {
             let wait = (self.until + FLUSH_DELAY).duration_since(Timestamp::now()).min(FLUSH_DELAY);
             thread::sleep(wait.try_into().unwrap_or_default());
         }
         let start = moment.turn.as_ref().map_or(0, |turn| turn.start_offset);
         let until = (reply_end.unwrap_or(0).max(moment.offset), self.until);
-        let mut deeds = Deeds::read(&moment.origin, start, *started_at, until)?;
+        // Its capture will report a transcript that cannot be read. It must not hold up the ledger.
+        let unread = |_| Deeds::unknown(*started_at);
+        let mut deeds =
+            Deeds::read(&moment.origin, start, *started_at, until).unwrap_or_else(unread);
         // What lacks its last reply may lack its last calls.
         deeds.has_reply &= awaited_reply.is_none() || reply_end.is_some() || !self.is_patient;
         Ok(suspect.deeds.get_or_init(|| deeds))

@@ -4,22 +4,21 @@
 //! moved; one that has come back from the shelf or from a commit; or else new.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use backtrail_attribution::{BLOCK, Found, LONG_BLOCK, Pool, Text, align};
+use backtrail_attribution::{BLOCK, Outline, Text, follow};
 use backtrail_git::ObjectId;
 use bstr::BString;
 use jiff::Timestamp;
 
 use super::book::Tree;
+use super::moves::Removed;
 use super::precedent::Precedents;
-use super::scene::{CLOCK_GRAIN, Scene};
+use super::recall::Findings;
+use super::scene::{CLOCK_GRAIN, Scene, Verdict};
 use super::{AtWork, Edit, Ledger, Pace, Version, Writer, change_time};
-use crate::lines::{Blobs, Delta, FileDelta, Past, Records, Store, key_path, path_key};
+use crate::lines::{Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
 use crate::{Recorder, Result};
-
-/// How many shelved versions of other files are searched.
-const OTHERS_SEARCHED: usize = 16;
 
 /// Works on one work tree, between its last observation and a new one.
 pub(crate) struct Tracer<'a> {
@@ -80,22 +79,18 @@ impl Tracer<'_> {
 
     /// Whether a file may have changed since the snapshot.
     pub(super) fn has_changed(&self, path: &[u8]) -> bool {
-        change_time(&self.recorder.path_of(path)) >= self.tree.snapshot_at - CLOCK_GRAIN
+        change_time(&self.path_of(path)) >= self.tree.snapshot_at - CLOCK_GRAIN
     }
 
-    /// Returns the new version of each wanted file. It changes nothing.
+    /// Returns the new version of each wanted file, and of any other whose writers it corrects.
     pub(super) fn trace(&mut self, subject: &Subject) -> Result<BTreeMap<BString, Version>> {
-        let mut moved = Pool::default();
-        for file in &subject.delta.files {
-            let lines = file.old.lines.iter().zip(&file.alignment.kept);
-            let old = self.last_seen(file);
-            let lines = lines.zip(old.writers());
-            moved.add(lines.map(|((line, kept), writer)| (line.hash, (!kept).then_some(writer))));
-        }
+        let mut removed = self.removed_in(subject.delta);
+        self.add_cuts(&mut removed)?;
         let mut versions = BTreeMap::new();
         for file in subject.delta.files.iter().filter(|file| (subject.is_wanted)(&file.path)) {
-            versions.insert(file.path.clone(), self.trace_file(subject, file, &moved)?);
+            versions.insert(file.path.clone(), self.trace_file(subject, file, &removed)?);
         }
+        self.reclaim_copies(&self.removed_in(subject.delta), &mut versions)?;
         Ok(versions)
     }
 
@@ -109,57 +104,56 @@ impl Tracer<'_> {
         &mut self,
         subject: &Subject,
         file: &FileDelta,
-        moved: &Pool<Writer>,
+        removed: &Removed,
     ) -> Result<Version> {
-        let (old, key) = (self.last_seen(file), path_key(&file.path));
-        let path = self.path_of(file);
+        let (mut version, key) = (self.last_seen(file), path_key(&file.path));
+        let path = self.path_of(&file.path);
         let restored = self.elsewhere(&key).find(|version| version.blob == file.after).cloned();
-        if let Some(version) = restored.filter(|_| file.before != file.after)
+        if let Some(restored) = restored.filter(|_| file.before != file.after)
             && !self.was_typed_again(file, &path)?
         {
-            return Ok(version);
+            return Ok(restored);
         }
-        if let Some(version) = self.in_lfs(file, &old)? {
+        if self.is_in_lfs(file)? {
+            let writer = version.edits.last().map_or(Writer::Earlier, |edit| edit.by);
+            version.blob = file.after;
+            version.set_writers(&[writer]);
             return Ok(version);
         }
 
-        let old_writers: Vec<_> = old.writers().take(file.old.lines.len()).collect();
-        let sources = file.alignment.sources.iter();
-        let mut writers: Vec<_> = sources.map(|source| source.map(|at| old_writers[at])).collect();
-        let mut is_restored = self.mark_committed(subject.base, file, &mut writers)?;
-        let (mut doubts, had) = (vec![None; writers.len()], file.old.hashes());
-        absorb(moved, &file.new, &HashSet::new(), BLOCK, &mut writers, &mut doubts);
+        let old: Vec<_> = version.writers().take(file.old.lines.len()).collect();
+        let kept = file.alignment.sources.iter().map(|source| source.map(|at| old[at]));
+        let mut moved = Findings::new(kept.collect());
+        let has_committed = self.mark_committed(subject.base, file, &mut moved.writers)?;
+        let was_open = moved.open();
+        moved.absorb(&removed.pool, &file.new, &HashSet::new(), BLOCK);
+        if moved.open() != was_open {
+            version.add_sources(&removed.sources);
+        }
+        version.add_sources(&file.previous_path.iter().map(|path| path_key(path)).collect());
 
-        let open: Vec<_> = writers.iter().map(Option::is_none).collect();
-        let content = || match file.after {
-            Some(id) => Ok(self.blobs.content(id, Store::Steps)?.unwrap_or_default()),
-            None => Ok(Vec::new()),
+        let open = moved.open();
+        let verdict = if file.is_incomplete || (subject.is_doubtful)(&file.path) {
+            Verdict::all(Writer::Unknown, open.len())
+        } else {
+            let content = || file.after.map_or(Ok(None), |id| self.blobs.content(id, Store::Steps));
+            self.scene.judge(&path, &file.new, &open, content)?
         };
-        let mut verdict = self.scene.judge(&path, &file.new, &open, content)?;
-        if file.is_incomplete || (subject.is_doubtful)(&file.path) {
-            (verdict.writers, verdict.editor) =
-                (vec![Writer::Unknown; open.len()], Writer::Unknown);
+        let (mut recalled, mut sources) = (moved.clone(), Default::default());
+        if !recalled.is_settled() {
+            self.recall(file, &mut recalled, &mut sources)?;
         }
-        let mut recalled = writers.clone();
-        if open.contains(&true) {
-            self.recall(file, &had, &mut recalled, &mut doubts)?;
+        let (writers, is_new) = self.weigh(file, &moved, &recalled, &verdict, has_committed)?;
+        let has_recalled =
+            (0..open.len()).any(|at| open[at] && !is_new[at] && recalled.writers[at].is_some());
+        if has_recalled {
+            version.add_sources(&sources);
         }
 
-        let mut added = 0;
-        for line in (0..open.len()).filter(|line| open[*line]) {
-            let (writer, hash) = (verdict.writers[line], file.new.lines[line].hash);
-            let is_new = match (recalled[line], doubts[line]) {
-                (Some(_), _) if self.scene.may_involve_git() => false,
-                (None, doubt) if doubt.is_none_or(|other| other == writer) => true,
-                _ => self.scene.has_typed(writer, &path, hash)?,
-            };
-            writers[line] = if is_new { Some(writer) } else { recalled[line] };
-            added += u64::from(is_new);
-            is_restored |= !is_new && recalled[line].is_some();
-        }
-        let writers: Vec<_> = writers.iter().map(|one| one.unwrap_or(Writer::Unknown)).collect();
-        let mut version = Version::new(file.after, &writers, old.edits);
-        if added > 0 || !is_restored {
+        version.blob = file.after;
+        version.set_writers(&writers);
+        let added = is_new.iter().filter(|is_new| **is_new).count() as u64;
+        if added > 0 || !(has_committed || has_recalled) {
             let (before, after, removed) = (file.before, file.after, file.removed().count() as u64);
             version.add_edit(Edit {
                 by: verdict.editor,
@@ -173,12 +167,52 @@ impl Tracer<'_> {
         Ok(version)
     }
 
-    fn path_of(&self, file: &FileDelta) -> PathBuf {
-        self.tree.path.join(bstr::ByteSlice::to_path_lossy(file.path.as_slice()))
+    /// Decides for each line that was not `moved` whether it is new or has been `recalled`.
+    ///
+    /// It returns the writers, and which lines are new.
+    fn weigh(
+        &self,
+        file: &FileDelta,
+        moved: &Findings,
+        recalled: &Findings,
+        verdict: &Verdict,
+        has_committed: bool,
+    ) -> Result<(Vec<Writer>, Vec<bool>)> {
+        let (outline, counts) = (Outline::of(&file.new), file.new.counts());
+        let path = self.path_of(&file.path);
+        // Whoever keeps both sides of a conflict repeats lines without writing them.
+        let is_merged = has_committed || recalled.writers != moved.writers;
+        let repeatable = if is_merged { file.old.hashes() } else { HashSet::new() };
+        let (mut writers, mut is_new) = (Vec::new(), Vec::new());
+        for (position, line) in file.new.lines.iter().enumerate() {
+            let (writer, found) = (verdict.writers[position], recalled.writers[position]);
+            let is_common = line.weight == 0 || counts[&line.hash] > 1;
+            let opener = outline.owner(position).filter(|at| file.alignment.sources[*at].is_none());
+            let agrees = |doubts: &[Option<Writer>]| doubts[position].is_none_or(|by| by == writer);
+            let is_written = match opener.filter(|_| is_common) {
+                _ if moved.writers[position].is_some() => false,
+                // A common line shares the lot of a block that was not there before.
+                Some(opener) if is_new[opener] => true,
+                Some(_) => false,
+                None if line.weight > 0 && repeatable.contains(&line.hash) && self.scene.may_involve_git() => false,
+                None if !is_common && !agrees(&moved.doubts) => false,
+                None if found.is_none() && agrees(&recalled.doubts) => true,
+                None if found.is_some() && self.scene.may_involve_git() => false,
+                None => self.scene.has_typed(writer, &path, line.hash)?,
+            };
+            writers.push(if is_written { writer } else { found.unwrap_or(Writer::Unknown) });
+            is_new.push(is_written);
+        }
+        Ok((writers, is_new))
+    }
+
+    /// Where a file is in the observed work tree.
+    fn path_of(&self, path: &[u8]) -> PathBuf {
+        self.tree.path.join(bstr::ByteSlice::to_path_lossy(path))
     }
 
     /// Whether an agent has written out a version that the file once had.
-    fn was_typed_again(&self, file: &FileDelta, path: &std::path::Path) -> Result<bool> {
+    fn was_typed_again(&self, file: &FileDelta, path: &Path) -> Result<bool> {
         if self.scene.may_involve_git() {
             return Ok(false);
         }
@@ -188,15 +222,12 @@ impl Tracer<'_> {
         self.scene.anybody_typed(path, first.hash)
     }
 
-    /// The version of a pointer in Git LFS, if it stands for the text that was last seen.
-    fn in_lfs(&mut self, file: &FileDelta, old: &Version) -> Result<Option<Version>> {
+    /// Whether a file is a pointer in Git LFS to the very text that was last seen.
+    fn is_in_lfs(&mut self, file: &FileDelta) -> Result<bool> {
         let Some(before) = file.before.filter(|_| file.new.is_whole && !file.old.is_whole) else {
-            return Ok(None);
+            return Ok(false);
         };
-        let content = self.blobs.content(before, Store::Steps)?.unwrap_or_default();
-        let writer = old.edits.last().map_or(Writer::Earlier, |edit| edit.by);
-        let is_same = Text::whole(&content) == *file.new;
-        Ok(is_same.then(|| Version::new(file.after, &[writer], old.edits.clone())))
+        Ok(Text::whole(&self.blobs.content(before, Store::Steps)?.unwrap_or_default()) == *file.new)
     }
 
     /// Settles the open lines that the base has, and says whether there were any.
@@ -214,92 +245,12 @@ impl Tracer<'_> {
         let text = self.blobs.text(blob.filter(|_| blob != file.before), Store::Repo)?;
         let mut any = false;
         for (writer, source) in
-            writers.iter_mut().zip(align(&text.unwrap_or_default(), &file.new).sources)
+            writers.iter_mut().zip(follow(&text.unwrap_or_default(), &file.new).sources)
         {
             if writer.is_none() && source.is_some() {
                 (*writer, any) = (Some(Writer::Earlier), true);
             }
         }
         Ok(any)
-    }
-
-    /// A file's versions on the shelf, newest first, and in other work trees.
-    fn elsewhere<'b>(&'b self, key: &'b str) -> impl Iterator<Item = &'b Version> {
-        let shelved = self.ledger.shelf.iter().rev().filter(move |shelved| shelved.path == key);
-        let in_trees = self.ledger.trees.values().filter_map(move |tree| tree.files.get(key));
-        shelved.map(|shelved| &shelved.version).chain(in_trees)
-    }
-
-    /// Settles the open lines that have been in this file or another before.
-    fn recall(
-        &mut self,
-        file: &FileDelta,
-        had: &HashSet<u64>,
-        writers: &mut [Option<Writer>],
-        doubts: &mut [Option<Writer>],
-    ) -> Result<()> {
-        let keys = [path_key(&file.path), path_key(file.old_path())];
-        let own: Vec<_> = keys[..1 + usize::from(keys[0] != keys[1])]
-            .iter()
-            .flat_map(|key| self.elsewhere(key))
-            .cloned()
-            .collect();
-        absorb(&self.pool_of(&own)?, &file.new, had, BLOCK, writers, doubts);
-
-        // With no turn running, these could only tell the user's lines from older ones.
-        if writers.contains(&None) && (self.pace == Pace::Thorough || self.scene.has_suspects()) {
-            let mut pool = Pool::default();
-            self.precedents.add_near(&mut pool, &mut self.blobs, &file.path)?;
-            if self.scene.may_involve_git() {
-                let repo = self.recorder.repo();
-                self.precedents.add_recent(&mut pool, repo, &mut self.blobs, &file.path)?;
-                let recorded = Past::new(&self.records, None, []).pool(&keys[..1])?;
-                absorb(&recorded.map(|_| Writer::Earlier), &file.new, had, BLOCK, writers, doubts);
-            }
-            absorb(&pool, &file.new, had, BLOCK, writers, doubts);
-        }
-        if writers.contains(&None) {
-            let others = self.ledger.shelf.iter().rev().filter(|one| !keys.contains(&one.path));
-            let others: Vec<_> =
-                others.take(OTHERS_SEARCHED).map(|one| one.version.clone()).collect();
-            let unheeded = &mut vec![None; writers.len()];
-            absorb(&self.pool_of(&others)?, &file.new, had, LONG_BLOCK, writers, unheeded);
-        }
-        Ok(())
-    }
-
-    /// Gathers the uncommitted lines of some versions.
-    fn pool_of(&mut self, versions: &[Version]) -> Result<Pool<Writer>> {
-        let mut pool = Pool::default();
-        for version in versions {
-            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
-            let lines = text.lines.iter().zip(version.writers());
-            pool.add(
-                lines.map(|(line, by)| (line.hash, Some(by).filter(|by| *by != Writer::Earlier))),
-            );
-        }
-        Ok(pool)
-    }
-}
-
-/// Settles the open lines that a pool is sure of, and notes its doubts.
-///
-/// A line that the file `had` already starts no block: it has been written once more.
-fn absorb(
-    pool: &Pool<Writer>,
-    text: &Text,
-    had: &HashSet<u64>,
-    enough: usize,
-    writers: &mut [Option<Writer>],
-    doubts: &mut [Option<Writer>],
-) {
-    let open: Vec<_> = writers.iter().map(Option::is_none).collect();
-    let found = pool.find(text, &open, |hash| !had.contains(&hash), enough, Writer::eq);
-    for (line, found) in found.into_iter().enumerate() {
-        match found {
-            Some(Found::Sure(writer)) => writers[line] = Some(writer),
-            Some(Found::Perhaps(writer)) => doubts[line] = doubts[line].or(Some(writer)),
-            None => {}
-        }
     }
 }

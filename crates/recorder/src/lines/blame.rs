@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
 
-use backtrail_attribution::{Line, Text};
-use backtrail_checkpoint::record::{FileLines, LineRecord};
+use backtrail_attribution::{Outline, Text};
+use backtrail_checkpoint::record::{FileLines, LineAuthor, LineRecord};
 use backtrail_checkpoint::{PersistentStore as _, trailer};
 use backtrail_git::{BlameLine, BlameSource, ObjectId};
 use bstr::{BString, ByteSlice as _};
@@ -59,9 +59,9 @@ impl Recorder {
             lines.map(|line| uncommitted(line.strip_suffix(b"\n").unwrap_or(line))).collect()
         });
         // Git has put the file through its filters, and may have seen a pointer or other lines.
-        let seen = Text::of(&bstr::join("\n", traced.iter().map(|line| &line.text)));
+        let seen = Text::of(&bstr::concat(traced.iter().flat_map(|line| [&line.text[..], b"\n"])));
         let is_whole = text.is_whole || seen.is_whole;
-        let mut hashes: Vec<_> = traced.iter().map(|line| Line::of(&line.text).hash).collect();
+        let mut hashes: Vec<_> = seen.lines.iter().map(|line| line.hash).collect();
         if is_whole {
             let source = self.last_change(&traced, commit.or(self.head().commit), path)?;
             traced = vec![BlameLine { source, source_line: 1, ..uncommitted(b"") }];
@@ -87,6 +87,13 @@ impl Recorder {
             let lines = positions.iter().map(|at| (traced[*at].source_line, hashes[*at]));
             let found = self.committed_authors(&records, &mut blobs, id, path, lines.collect())?;
             positions.into_iter().zip(found).for_each(|(at, author)| authors[at] = author);
+        }
+        if !is_whole {
+            for stray in Outline::of(&seen).strays(&authors, Author::is) {
+                if authors[stray].kind() != LineAuthor::Unknown {
+                    authors[stray] = Author::UNSETTLED;
+                }
+            }
         }
         let blamed = |(line, author): (BlameLine, _)| BlamedLine {
             text: line.text,
@@ -178,7 +185,7 @@ impl Recorder {
         // Comparing a whole commit is only worth it if there is some sign of recorded work.
         let mut inferred: Option<LineRecord> = None;
         if !named.is_empty() || lines.iter().any(|(_, hash)| pool.knows(*hash)) {
-            inferred = self.infer_record(records, blobs, id, &commit)?;
+            inferred = self.infer_record(records, blobs, id, &commit, Trust::Unrelated)?;
         }
         if let Some(lines) = inferred {
             return Ok(Ok(Rc::new(Record::new(id, lines))));

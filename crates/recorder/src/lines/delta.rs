@@ -70,6 +70,7 @@ impl Delta {
         blobs: &mut Blobs,
         changes: impl IntoIterator<Item = (BString, [Option<ObjectId>; 2])>,
         stores: [Store; 2],
+        compare: fn(&Text, &Text) -> Alignment,
     ) -> Result<Self> {
         let mut files = Vec::new();
         for (path, [before, after]) in changes {
@@ -99,14 +100,14 @@ impl Delta {
         }
         files.retain(|file| file.before.or(file.after).is_some());
         for file in &mut files {
-            file.alignment = align(&file.old, &file.new);
+            file.alignment = compare(&file.old, &file.new);
         }
         Ok(Self { files })
     }
 
     /// Compares changes within the user's repository. Submodules are left out.
     pub(crate) fn of_changes(blobs: &mut Blobs, changes: &[backtrail_git::Change]) -> Result<Self> {
-        Self::new(blobs, changes.iter().map(Self::blobs_of), [Store::Repo; 2])
+        Self::new(blobs, changes.iter().map(Self::blobs_of), [Store::Repo; 2], align)
     }
 
     pub(crate) fn blobs_of(change: &backtrail_git::Change) -> (BString, [Option<ObjectId>; 2]) {

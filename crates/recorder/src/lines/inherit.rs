@@ -1,9 +1,9 @@
 //! Finds the authors of lines that other commits have had, in those commits' records.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use backtrail_attribution::{BLOCK, Found, LONG_BLOCK, Line, Pool, Text};
+use backtrail_attribution::{BLOCK, LONG_BLOCK, Line, Outline, Pool, Text};
 use backtrail_checkpoint::record::{FileLines, LineRecord};
 use backtrail_checkpoint::{CheckpointId, trailer};
 use backtrail_git::{Commit, ObjectId};
@@ -53,6 +53,15 @@ impl<'a> Past<'a> {
     pub(crate) fn of_commit(records: &'a Records, id: ObjectId, time: i64, delta: &Delta) -> Self {
         let losers = delta.files.iter().filter(|file| file.removed().next().is_some());
         Self::new(records, Some((id, time)), losers.map(|file| path_key(file.old_path())))
+    }
+
+    /// Adds files that lines are likely to have been moved from.
+    pub(crate) fn look_first_in(&mut self, sources: impl Iterator<Item = String>) {
+        for source in sources {
+            self.sources.retain(|other| *other != source);
+            self.sources.insert(0, source);
+        }
+        self.sources.truncate(MAX_SOURCES);
     }
 
     /// Gathers the lines that records have for some files.
@@ -197,20 +206,34 @@ impl<'a> Past<'a> {
             || text.lines.iter().zip(open).filter(|(_, open)| **open).map(|(line, _)| line);
         let hashes = |file| self.file(file).runs.iter().flat_map(|run| &run.hashes);
         // After a plain rebase, a record has these very lines.
-        if let Some(same) = files.iter().find(|file| hashes(**file).eq(wanted().map(|l| &l.hash)))
+        let mut same = vec![None; open.len()];
+        if let Some(twin) = files.iter().find(|file| hashes(**file).eq(wanted().map(|l| &l.hash)))
             && (trust == Trust::Expected || wanted().any(|line| line.weight > 0))
         {
-            let mut credits = self.lines(*same).map(|(_, _, credit)| credit);
-            return open.iter().map(|open| if *open { credits.next()? } else { None }).collect();
+            let places = same.iter_mut().zip(open).filter(|(_, open)| **open);
+            places.zip(self.lines(*twin)).for_each(|((place, _), (.., credit))| *place = credit);
+            if same.iter().flatten().count() == wanted().count() {
+                return same;
+            }
         }
 
         let pool = self.pool_of(files);
         let find = |enough| -> Vec<_> {
             let agree = |one: &Credit, other: &Credit| one.author.is(&other.author);
-            let found = pool.find(text, open, |_| true, enough, agree).into_iter();
-            found.map(|found| found.and_then(Found::sure)).collect()
+            let found = pool.find(text, open, &HashSet::new(), enough, agree).into_iter();
+            same.iter().zip(found).map(|(same, found)| same.clone().or_else(|| found?.sure())).collect()
         };
-        let credits = find(BLOCK);
+        let mut credits = find(BLOCK);
+        // A short line needs no neighbours if only one author is known to have written it, unless
+ // it is in a new block of which nothing is known.
+        let (outline, counts) = (Outline::of(text), text.counts());
+        for (at, line) in text.lines.iter().enumerate() {
+            let is_in_strange_block = outline.owner(at).is_some_and(|top| open[top] && credits[top].is_none());
+            if open[at] && credits[at].is_none() && line.weight > 0 && counts[&line.hash] == 1 && !is_in_strange_block {
+                let mut all = pool.origins(line.hash);
+                credits[at] = all.next().filter(|first| all.all(|c| c.author.is(&first.author))).cloned();
+            }
+        }
         if trust == Trust::Expected {
             return credits;
         }
@@ -240,7 +263,8 @@ impl Recorder {
         blobs: &mut Blobs,
         id: ObjectId,
         commit: &Commit,
-    ) -> Result<Option<LineRecord>> {
+ trust: Trust,
+ ) -> Result<Option<LineRecord>> {
         if records.is_empty()? {
             return Ok(None);
         }
@@ -252,7 +276,7 @@ impl Recorder {
             return Ok(None);
         }
         let delta = Delta::of_commit(blobs, commit)?;
-        let record = self.repeat_records(records, id, commit, &delta)?;
+        let record = self.repeat_records(records, id, commit, &delta, trust)?;
         let is_known = |run: &_| Author::of(run, &[]) == Author::Human || run.turn.is_some();
         let explains = record.files.iter().flat_map(|file| &file.runs).any(is_known);
         Ok((explains || !record.checkpoints.is_empty()).then_some(record))
@@ -265,14 +289,15 @@ impl Recorder {
         id: ObjectId,
         commit: &Commit,
         delta: &Delta,
-    ) -> Result<LineRecord> {
+ mut trust: Trust,
+ ) -> Result<LineRecord> {
         let mut record = LineRecord::new(id.to_string(), commit.time);
         record.patch_id = delta.patch_id();
         let mut past = Past::of_commit(records, id, commit.time, delta);
         let twins = past.twins(record.patch_id.as_deref())?;
-        let is_revert = commit.message.contains_str("This reverts commit ");
-        let mut trust =
-            if twins.is_empty() && !is_revert { Trust::Unrelated } else { Trust::Expected };
+        if !twins.is_empty() || commit.message.contains_str("This reverts commit ") {
+            trust = Trust::Expected;
+        }
         for named in trailer::ids(&commit.message) {
             if !records.with(named.as_str())?.is_empty() {
                 trust = Trust::Expected;

@@ -33,8 +33,8 @@ impl Recorder {
         made: &NewCommit,
     ) -> Result<Vec<Job>> {
         let NewCommit { id, commit, .. } = made;
-        if matches!(made.cause, Cause::Replay | Cause::Fold) {
-            return self.record_replay(&mut tracer.records, &mut tracer.blobs, *id, commit);
+        if made.cause.is_replay() {
+            return self.record_replay(&mut tracer.records, &mut tracer.blobs, made);
         }
         let changes = Delta::changes_in(&mut tracer.blobs, commit)?;
         let delta = Delta::of_commit(&mut tracer.blobs, commit)?;
@@ -57,6 +57,7 @@ impl Recorder {
             let lines = file.is_added().into_iter().zip(&writers);
             let open: Vec<_> =
                 lines.map(|(is_added, by)| is_added && *by == Writer::Earlier).collect();
+            past.look_first_in(version.sources.iter().cloned());
             let mut authors = past.authors_in(file, &open, Trust::Expected)?;
             for (author, writer) in authors.iter_mut().zip(writers) {
                 match tracer.ledger.turn(writer) {
@@ -98,36 +99,27 @@ impl Recorder {
         let mut jobs: Vec<_> = work.contributors.values().map(slot).collect();
         if !record.checkpoints.is_empty() || !record.turns.is_empty() {
             let combined = (jobs.len() > 1).then(|| (checkpoint.clone(), figures.combined()));
-            jobs.push(Job::Publish(Publication { commit: *id, combined }));
+            jobs.push(Job::Publish(Publication { combined, ..Publication::new(*id) }));
         }
         tracer.retire(&delta)?;
         Ok(jobs)
     }
 
     /// Stores the record of a commit that git made from others, if they have any.
-    fn record_replay(
-        &self,
-        records: &mut Records,
-        blobs: &mut Blobs,
-        id: ObjectId,
-        commit: &Commit,
-    ) -> Result<Vec<Job>> {
-        if records.get(id)?.is_some() {
-            return Ok(Vec::new());
-        }
-        let Some(record) = self.infer_record(records, blobs, id, commit)? else {
+    fn record_replay(&self, records: &mut Records, blobs: &mut Blobs, made: &NewCommit) -> Result<Vec<Job>> {
+        let NewCommit { id, commit, .. } = made;
+        let trust = if made.cause == Cause::Replay { Trust::Unrelated } else { Trust::Expected };
+        let Some(record) = self.infer_record(records, blobs, *id, commit, trust)? else {
             return Ok(Vec::new());
         };
         let named = trailer::ids(&commit.message);
         // Anybody can work out the same from a trailer and the record of the original.
-        let has_twin = !records.with(record.patch_id.as_deref().unwrap_or("-"))?.is_empty();
-        let is_news = !has_twin || record.checkpoints.iter().any(|link| !named.contains(link));
-        records.save(id, &record)?;
-        let is_shared = !record.checkpoints.is_empty() || !record.turns.is_empty();
-        Ok(Vec::from_iter(
-            (is_news && is_shared)
-                .then_some(Job::Publish(Publication { commit: id, combined: None })),
-        ))
+        let twins = Past::new(records, Some((*id, commit.time)), []).twins(record.patch_id.as_deref())?;
+        let is_news = twins.is_empty() || record.checkpoints.iter().any(|id| !named.contains(id));
+        records.save(*id, &record)?;
+        let is_needed = !record.checkpoints.is_empty() || !record.turns.is_empty();
+        let job = Job::Publish(Publication { is_news, ..Publication::new(*id) });
+        Ok(Vec::from_iter(is_needed.then_some(job)))
     }
 
     /// Gives rewritten commits the links of those that they replace.
@@ -148,7 +140,7 @@ impl Recorder {
                 Some(record) => record.lines.clone(),
                 None => {
                     let delta = Delta::of_commit(&mut blobs, &commit)?;
-                    self.repeat_records(&records, *new, &commit, &delta)?
+                    self.repeat_records(&records, *new, &commit, &delta, Trust::Expected)?
                 }
             };
             record.checkpoints =
@@ -156,7 +148,7 @@ impl Recorder {
             // The job comes first: if this one is done again, it finds nothing lacking.
             changed.insert(*new);
             let publish =
-                |commit: &ObjectId| Job::Publish(Publication { commit: *commit, combined: None });
+                |commit: &ObjectId| Job::Publish(Publication::new(*commit));
             ticket.follow_with(changed.iter().map(publish))?;
             records.save(*new, &record)?;
         }

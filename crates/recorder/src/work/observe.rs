@@ -68,11 +68,7 @@ impl Recorder {
         }
         let has_moved =
             ledger.trees.get(&seen.name).is_none_or(|t| (t.mark, t.head) != (seen.mark, seen.head));
-        let log = if is_here && (has_moved || self.repo().moves_mark()? != seen.mark) {
-            self.repo().moves()?
-        } else {
-            Vec::new()
-        };
+        let log = if is_here && has_moved { self.repo().moves()? } else { Vec::new() };
         self.copy_records()?;
         let mut tracer = Tracer::begin(self, &mut ledger, seen, Pace::Thorough);
         let mut moves = tracer.new_moves(seen, &log);
@@ -94,7 +90,7 @@ impl Recorder {
             tracer.pass(entry.from);
             if let Some(mut made) = new_commit(&mut tracer, entry, &mut waiting)?
                 && (made.reservation.is_some() || !follows_gap)
-                && !(is_superseded && matches!(made.cause, Cause::Replay | Cause::Fold))
+                && !(is_superseded && made.cause.is_replay())
             {
                 jobs.extend(self.record_commit(&mut tracer, seen, &made)?);
                 used.extend(made.reservation.take());
@@ -132,7 +128,7 @@ fn new_commit(
     let reservation = found.map(|position| waiting.remove(position));
     let cause = match (entry.cause, &reservation) {
         (Cause::Other, None) => return Ok(None),
-        (Cause::Other | Cause::Replay, Some(_)) => Cause::Commit,
+        (cause, Some(_)) if cause == Cause::Other || cause.is_replay() => Cause::Commit,
         (cause, _) => cause,
     };
     Ok(Some(NewCommit { id, commit, from: entry.from, cause, reservation }))

@@ -1,0 +1,106 @@
+//! Blocks that leave one place and turn up in another, in one step or in two.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use backtrail_attribution::{BLOCK, Found, Pool, Text, follow};
+use bstr::BString;
+
+use super::book::Cut;
+use super::{Pace, Tracer, Version, Writer};
+use crate::Result;
+use crate::lines::{Delta, Store, key_path, path_key};
+
+/// How many removals are remembered, in case their lines are put back somewhere.
+const MAX_CUTS: usize = 16;
+/// How many of a turn's files are searched for copies of what it has just removed.
+const MAX_COPIES: usize = 64;
+
+/// Lines that have been removed lately, with their writers.
+#[derive(Default)]
+pub(super) struct Removed {
+    pub(super) pool: Pool<Writer>,
+    /// The keys of the files that they were in, then or before.
+    pub(super) sources: BTreeSet<String>,
+}
+
+impl Removed {
+    fn add(&mut self, path: &[u8], version: &Version, text: &Text, kept: &[bool]) {
+        if kept.contains(&false) {
+            let lines = text.lines.iter().zip(kept).zip(version.writers());
+            self.pool.add(lines.map(|((line, kept), by)| (line.hash, (!kept).then_some(by))));
+            self.sources.insert(path_key(path));
+            self.sources.extend(version.sources.iter().cloned());
+        }
+    }
+}
+
+impl Tracer<'_> {
+    /// Gathers the lines that `delta` removes.
+    pub(super) fn removed_in(&self, delta: &Delta) -> Removed {
+        let mut removed = Removed::default();
+        for file in &delta.files {
+            removed.add(file.old_path(), &self.last_seen(file), &file.old, &file.alignment.kept);
+        }
+        removed
+    }
+
+    /// Adds the lines that whoever is at work now has removed before.
+    pub(super) fn add_cuts(&mut self, removed: &mut Removed) -> Result<()> {
+        for cut in self.tree.cuts.iter().rev().filter(|cut| self.scene.is_at_work(cut.by)) {
+            let old = self.blobs.text(cut.version.blob, Store::Steps)?.unwrap_or_default();
+            let new = self.blobs.text(cut.after, Store::Steps)?.unwrap_or_default();
+            removed.add(&key_path(&cut.path), &cut.version, &old, &follow(&old, &new).kept);
+        }
+        Ok(())
+    }
+
+    /// Remembers the removals in a snapshot's `delta`, given the new `versions` of its files.
+    pub(super) fn note_cuts(&mut self, delta: &Delta, versions: &BTreeMap<BString, Version>) {
+        for file in &delta.files {
+            let edit = versions.get(&file.path).and_then(|version| version.edits.last());
+            let weight: usize = file.removed().map(|line| usize::from(line.weight)).sum();
+            if let Some(edit) = edit.filter(|edit| edit.after == file.after && weight >= BLOCK) {
+                let mut version = self.last_seen(file);
+                (version.blob, version.edits) = (file.before, Vec::new());
+                let path = path_key(file.old_path());
+                self.tree.cuts.push(Cut { by: edit.by, path, version, after: file.after });
+            }
+        }
+        self.tree.cuts.drain(..self.tree.cuts.len().saturating_sub(MAX_CUTS));
+    }
+
+    /// Finds the blocks that a turn copied before it `removed` the originals, and gives them back
+    /// to their writers. The versions that change are added to `versions`.
+    pub(super) fn reclaim_copies(
+        &mut self,
+        removed: &Removed,
+        versions: &mut BTreeMap<BString, Version>,
+    ) -> Result<()> {
+        if removed.sources.is_empty() || self.pace == Pace::Hurried {
+            return Ok(());
+        }
+        let is_copier = |by: Writer| matches!(by, Writer::Turn(_)) && self.scene.is_at_work(by);
+        let holders = self.tree.files.iter().filter(|(_, version)| version.hands().any(is_copier));
+        let paths: Vec<_> = holders.map(|(key, _)| key_path(key)).take(MAX_COPIES).collect();
+        for path in paths {
+            let known = versions.get(&path).or(self.tree.files.get(&path_key(&path)));
+            let mut version = known.cloned().unwrap_or_default();
+            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+            let mut writers: Vec<_> = version.writers().take(text.lines.len()).collect();
+            let open: Vec<_> = writers.iter().map(|by| is_copier(*by)).collect();
+            let found = removed.pool.find(&text, &open, &HashSet::new(), BLOCK, Writer::eq);
+            let mut has_changed = false;
+            for (writer, found) in writers.iter_mut().zip(found) {
+                if let Some(original) = found.and_then(Found::sure).filter(|by| !is_copier(*by)) {
+                    (*writer, has_changed) = (original, true);
+                }
+            }
+            if has_changed {
+                version.set_writers(&writers);
+                version.add_sources(&removed.sources);
+                versions.insert(path, version);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Lines that have been in the work tree or in a commit before, and have come back.
+
+use std::collections::{BTreeSet, HashSet};
+
+use backtrail_attribution::{BLOCK, Found, LONG_BLOCK, Pool, Text};
+
+use super::{Pace, Tracer, Version, Writer};
+use crate::Result;
+use crate::lines::{FileDelta, Past, Store, path_key};
+
+/// How many shelved versions of other files are searched.
+const OTHERS_SEARCHED: usize = 16;
+
+/// What is known so far of each line of a file.
+#[derive(Clone)]
+pub(super) struct Findings {
+    pub(super) writers: Vec<Option<Writer>>,
+    /// Who may have written a line that is still open.
+    pub(super) doubts: Vec<Option<Writer>>,
+}
+
+impl Findings {
+    pub(super) fn new(writers: Vec<Option<Writer>>) -> Self {
+        Self { doubts: vec![None; writers.len()], writers }
+    }
+
+    pub(super) fn open(&self) -> Vec<bool> {
+        self.writers.iter().map(Option::is_none).collect()
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        !self.writers.contains(&None)
+    }
+
+    /// Settles the open lines that a pool is sure of, and notes its doubts.
+    ///
+    /// A line that the file `had` already starts no block: it has been written once more.
+    pub(super) fn absorb(
+        &mut self,
+        pool: &Pool<Writer>,
+        text: &Text,
+        had: &HashSet<u64>,
+        enough: usize,
+    ) {
+        let found = pool.find(text, &self.open(), had, enough, Writer::eq);
+        for (line, found) in found.into_iter().enumerate() {
+            match found {
+                Some(Found::Sure(writer)) => self.writers[line] = Some(writer),
+                Some(Found::Perhaps(writer)) if enough <= BLOCK => {
+                    self.doubts[line].get_or_insert(writer);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Tracer<'_> {
+    /// A file's versions on the shelf, newest first, and in other work trees.
+    pub(super) fn elsewhere<'b>(&'b self, key: &'b str) -> impl Iterator<Item = &'b Version> {
+        let shelved = self.ledger.shelf.iter().rev().filter(move |shelved| shelved.path == key);
+        let in_trees = self.ledger.trees.values().filter_map(move |tree| tree.files.get(key));
+        shelved.map(|shelved| &shelved.version).chain(in_trees)
+    }
+
+    /// Settles the open lines that have come back, and adds the files that may have had them to
+    /// `sources`.
+    pub(super) fn recall(
+        &mut self,
+        file: &FileDelta,
+        findings: &mut Findings,
+        sources: &mut BTreeSet<String>,
+    ) -> Result<()> {
+        let (text, had) = (&file.new, &file.old.hashes());
+        let keys = BTreeSet::from([path_key(&file.path), path_key(file.old_path())]);
+        let own: Vec<_> = keys.iter().flat_map(|key| self.elsewhere(key)).cloned().collect();
+        findings.absorb(&self.pool_of(&own)?, text, had, BLOCK);
+        sources.extend(own.into_iter().flat_map(|version| version.sources));
+
+        // With no turn running, these could only tell the user's lines from older ones.
+        if !findings.is_settled() && (self.pace == Pace::Thorough || self.scene.has_suspects()) {
+            let mut pool = Pool::default();
+            self.precedents.add_near(&mut pool, &mut self.blobs, &file.path)?;
+            if self.scene.may_involve_git() {
+                let repo = self.recorder.repo();
+                self.precedents.add_recent(&mut pool, repo, &mut self.blobs, &file.path)?;
+                let recorded = Past::new(&self.records, None, []).pool(&[path_key(&file.path)])?;
+                findings.absorb(&recorded.map(|_| Writer::Earlier), text, had, BLOCK);
+            }
+            findings.absorb(&pool, text, had, BLOCK);
+        }
+        if !findings.is_settled() {
+            let others = self.ledger.shelf.iter().rev().filter(|one| !keys.contains(&one.path));
+            let others: Vec<_> =
+                others.take(OTHERS_SEARCHED).map(|one| one.version.clone()).collect();
+            findings.absorb(&self.pool_of(&others)?, text, had, LONG_BLOCK);
+        }
+        Ok(())
+    }
+
+    /// Gathers the lines of some versions, but for those that were committed in that very file.
+    fn pool_of(&mut self, versions: &[Version]) -> Result<Pool<Writer>> {
+        let mut pool = Pool::default();
+        for version in versions {
+            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+            let counts = |by: &Writer| *by != Writer::Earlier || !version.sources.is_empty();
+            let lines = text.lines.iter().zip(version.writers());
+            pool.add(lines.map(|(line, by)| (line.hash, Some(by).filter(counts))));
+        }
+        Ok(pool)
+    }
+}
