@@ -14,7 +14,7 @@ use crate::ui::Ui;
 
 /// The order of the commands in the help.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Everyday commands", &["enable", "undo", "log", "show", "blame", "status"]),
+    ("Everyday commands", &["enable", "undo", "log", "show", "blame", "why", "review", "status"]),
     ("Steps", &["steps", "save", "diff", "rewind", "redo", "gc"]),
     ("Conversations", &["sessions", "checkpoints", "transcript", "redact"]),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
@@ -62,9 +62,10 @@ pub(crate) fn definition() -> clap::Command {
 pub(crate) fn run(env: &Environment, args: Vec<OsString>, ui: &mut Ui) -> CommandResult {
     let matches = definition().try_get_matches_from(args).map_err(CommandError::Arguments)?;
     let cli = Cli::from_arg_matches(&matches).map_err(CommandError::Arguments)?;
+    let is_elsewhere = cli.directory.is_some();
     let dir = cli.directory.unwrap_or_else(|| ".".into());
     let dir = dir.canonicalize().context("enter", &dir)?;
-    cli.command.run(&Context { env: env.clone(), dir }, ui)
+    cli.command.run(&Context { env: env.clone(), dir, is_elsewhere }, ui)
 }
 
 #[cfg(test)]

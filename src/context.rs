@@ -21,9 +21,16 @@ pub(crate) struct Context {
     pub(crate) env: Environment,
     /// An absolute path with no links in it.
     pub(crate) dir: PathBuf,
+    /// Whether it was named with `-C`.
+    pub(crate) is_elsewhere: bool,
 }
 
 impl Context {
+    /// What `-C` must be given in a command that is offered to the user.
+    pub(crate) fn flag(&self) -> Option<&Path> {
+        self.is_elsewhere.then_some(&self.dir)
+    }
+
     /// Opens the work tree as it is.
     pub(crate) fn recorder(&self) -> CommandResult<Recorder> {
         Ok(Recorder::open(&self.env, &self.dir)?)

@@ -7,6 +7,7 @@ mod capture;
 mod checkpoints;
 mod commit_message;
 mod config;
+mod explaining;
 mod faults;
 mod global;
 mod harness;

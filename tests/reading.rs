@@ -30,11 +30,13 @@ fn history() -> (Project, Player) {
 #[test]
 fn a_commit_reads_as_a_story() {
     let (project, _) = history();
-    assert_snapshot!(project.screen(&["show"]), @"
+    assert_snapshot!(project.screen(&["show"]), @r"
     ####### Greet the user
     Test User, 2026-01-02, on main
 
       greet.sh  +1 -0
+
+    1 line added: 1 agent (100%).
 
     Claude Code (scripted-model), 2 prompts, 1.2k tokens
 
@@ -63,12 +65,12 @@ fn a_commit_reads_as_a_story() {
 
     No conversation is linked to this commit.
     ");
-    assert_snapshot!(project.screen(&["log"]), @"
-    ####### Greet the user  2026-01-02
+    assert_snapshot!(project.screen(&["log"]), @r"
+    ####### Greet the user  2026-01-02  100% agent
             > Add a greeting. Keep it short.
             > Fix the spelling
             Claude Code (scripted-model), 2 prompts, 1.2k tokens
-    ####### Add notes  2026-01-02
+    ####### Add notes  2026-01-02  100% agent
             > Write notes
             Claude Code (scripted-model), 1 prompt, 240 tokens
     ####### Start  2026-01-02
@@ -244,7 +246,13 @@ fn empty_lists_and_places_without_a_repository_are_handled() {
 fn the_demo_runs_the_main_job_and_touches_nothing_else() {
     let sandbox = Sandbox::new();
     let output = run(sandbox.command(sandbox.root(), BACKTRAIL).args(["demo", "stage"])).success();
-    for expected in ["restore notes.md", "> Give 10% off", "PAYMENT_KEY=REDACTED"] {
+    for expected in [
+        "restore notes.md",
+        "> Give 10% off",
+        "PAYMENT_KEY=REDACTED",
+        "human",
+        "→ +[ \"$1\" -lt 10 ]",
+    ] {
         assert!(output.stdout.contains(expected), "{output}");
     }
     assert!(sandbox.path("stage/shop/notes.md").exists());

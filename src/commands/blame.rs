@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use backtrail_recorder::BlamedLine;
+use backtrail_recorder::{BlamedLine, Error};
 use unicode_width::UnicodeWidthStr as _;
 
 use super::Json;
@@ -35,10 +35,11 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.with_lines(ui)?;
-    let blame = authors::blame(context, &recorder, &args.file, args.rev.as_deref())?;
+    let (commit, path) = authors::locate(context, &recorder, &args.file, args.rev.as_deref())?;
+    let blame = recorder.blame(commit, &path)?;
     let wanted = args.lines.clone().unwrap_or(1..=usize::MAX);
     if args.lines.is_some() && *wanted.start() > blame.lines.len() {
-        return Err(authors::beyond_the_end(&args.file, &blame));
+        return Err(Error::NoSuchLine { path, lines: blame.lines.len() }.into());
     }
     let lines: Vec<_> = (1..).zip(&blame.lines).filter(|(line, _)| wanted.contains(line)).collect();
     if args.json.wanted {

@@ -44,6 +44,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     agent.prompt("Give 10% off for ten items or more, and commit it.")?;
     agent.read("price.sh")?;
     agent.read(".env")?;
+    agent.say("Prices are whole cents, so I will multiply by 9 before dividing by 10.")?;
     agent.write("price.sh", DISCOUNTED_PRICE)?;
     agent.shell(&format!("PAYMENT_KEY={} sh price.sh 12", stage.key))?;
     agent.shell("git commit -qam 'Give a discount on ten items or more'")?;
@@ -65,6 +66,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
 
     stage.narrate("The commit has its conversation behind it, without the key.")?;
     stage.backtrail(&["show", "HEAD"])?;
+
+    stage.narrate("You add a line by hand. Each line has its author, and the agent's a reason.")?;
+    fs::write(stage.project.join("price.sh"), format!("{DISCOUNTED_PRICE}# TODO: add the tax.\n"))?;
+    stage.backtrail(&["blame", "price.sh"])?;
+    stage.backtrail(&["why", "price.sh:4"])?;
     stage.conclude()
 }
 

@@ -1,17 +1,18 @@
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
 use backtrail_recorder::{LinkedCommit, Recorder, describe};
-use serde_json::json;
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
-use crate::render;
+use crate::render::{self, authors};
 use crate::ui::{Ui, style, words};
 
 /// How many of a session's prompts are listed under its commit.
 const PROMPTS_SHOWN: usize = 3;
 
 /// List commits with the prompts behind them
+///
+/// Beside each commit stands who wrote the lines that it added, if that is on record.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Revisions or ranges, as for `git log`. By default, HEAD
@@ -29,9 +30,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     if args.json.wanted {
         let stored = recorder.checkpoints().find("")?;
         let describe = |commit: LinkedCommit| {
-            let missing: Vec<_> =
-                commit.checkpoints.iter().filter(|id| stored.binary_search(id).is_err()).collect();
-            json!({"commit": commit.id, "subject": commit.subject(), "checkpoints": commit.checkpoints, "missing": missing})
+            let mut missing = commit.checkpoints.clone();
+            missing.retain(|id| stored.binary_search(id).is_err());
+            authors::commit_row(&commit, &missing)
         };
         return Ok(
             ui.json(&commits.map(|commit| commit.map(describe)).collect::<Result<Vec<_>, _>>()?)?
@@ -42,10 +43,16 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let commit = commit?;
         let subject_style =
             if commit.checkpoints.is_empty() { style::PLAIN } else { style::STRONG };
+        let share = commit.share.as_ref().and_then(authors::brief_share);
+        let has_agent = commit.share.is_some_and(|share| share.agent > 0);
         ui.line(&[
             (style::ID, &format_args!("{:.7} ", commit.id)),
             (subject_style, &commit.subject()),
             (style::FAINT, &format_args!("  {}", render::commit_time(&commit))),
+            (
+                if has_agent { style::ACTION } else { style::FAINT },
+                &share.map(|share| format!("  {share}")).unwrap_or_default(),
+            ),
         ])?;
         for id in &commit.checkpoints {
             write_checkpoint(ui, &recorder, id)?;

@@ -15,6 +15,7 @@ mod log;
 mod pause;
 mod redact;
 mod redo;
+mod review;
 mod rewind;
 mod save;
 mod sessions;
@@ -24,6 +25,7 @@ mod steps;
 mod transcript;
 mod undo;
 mod unpause;
+mod why;
 
 use crate::context::Context;
 use crate::error::CommandResult;
@@ -46,6 +48,7 @@ pub(crate) enum Command {
     Pause(pause::Args),
     Redact(redact::Args),
     Redo(redo::Args),
+    Review(review::Args),
     Rewind(rewind::Args),
     Save(save::Args),
     Sessions(sessions::Args),
@@ -55,6 +58,7 @@ pub(crate) enum Command {
     Transcript(transcript::Args),
     Undo(undo::Args),
     Unpause(unpause::Args),
+    Why(why::Args),
 }
 
 impl Command {
@@ -75,6 +79,7 @@ impl Command {
             Self::Pause(_) => pause::run(context, ui),
             Self::Redact(args) => redact::run(&args, context, ui),
             Self::Redo(args) => redo::run(&args, context, ui),
+            Self::Review(args) => review::run(&args, context, ui),
             Self::Rewind(args) => rewind::run(&args, context, ui),
             Self::Save(args) => save::run(&args, context, ui),
             Self::Sessions(args) => sessions::run(&args, context, ui),
@@ -84,6 +89,7 @@ impl Command {
             Self::Transcript(args) => transcript::run(&args, context, ui),
             Self::Undo(args) => undo::run(&args, context, ui),
             Self::Unpause(_) => unpause::run(context, ui),
+            Self::Why(args) => why::run(&args, context, ui),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::CommandResult;
 use crate::render::page::Page;
 use crate::render::steps::{Labeller, marked};
-use crate::render::{self, story};
+use crate::render::{self, authors, story};
 use crate::ui::{Ui, style, words};
 
 /// How many of a commit's files are listed before its story.
@@ -110,6 +110,9 @@ fn write_commit(
     }
     if files.len() > FILES_SHOWN {
         ui.line(&[(style::FAINT, &format_args!("  and {} more", files.len() - FILES_SHOWN))])?;
+    }
+    if let Some(share) = commit.share.filter(|share| share.total() > 0) {
+        ui.say(format_args!("\n{}.", authors::whole_share(&share)))?;
     }
     if commit.checkpoints.is_empty() {
         ui.say("\nNo conversation is linked to this commit.")?;

@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
-use backtrail_checkpoint::record::LineAuthor;
+use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::record::{LineAuthor, LineTurn};
 use backtrail_git::ObjectId;
-use backtrail_recorder::{Author, Blame, BlamedLine, Doubt, Error, Recorder};
+use backtrail_recorder::{
+    Author, BlamedLine, DiffLine, Doubt, Error, LinkedCommit, Recorder, Share, Sign,
+};
+use bstr::BString;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
@@ -29,11 +34,9 @@ pub(crate) struct Row<'a> {
 
 pub(crate) fn row(number: usize, line: &BlamedLine) -> Row<'_> {
     let turn = line.author.turn();
-    let (reason, missing) = match &line.author {
-        Author::Unknown(Doubt::NoRecord) => (Some("no-record"), None),
-        Author::Unknown(Doubt::MissingCheckpoint(id)) => (Some("missing-checkpoint"), Some(id)),
-        Author::Unknown(Doubt::Unsettled) => (Some("in-doubt"), None),
-        Author::Agent(_) | Author::Human => (None, None),
+    let missing = match &line.author {
+        Author::Unknown(Doubt::MissingCheckpoint(id)) => Some(id),
+        _ => None,
     };
     Row {
         line: number,
@@ -46,32 +49,102 @@ pub(crate) fn row(number: usize, line: &BlamedLine) -> Row<'_> {
             .or(missing)
             .map(|id| id.as_str()),
         prompt: turn.and_then(|turn| turn.prompt.as_ref()).map(|prompt| prompt.as_str()),
-        reason,
+        reason: reason(&line.author),
     }
 }
 
-/// Finds the authors of a file that is named on the command line, in a revision or the work tree.
-pub(crate) fn blame(
+/// The code of the reason for which an author is unknown.
+pub(crate) fn reason(author: &Author) -> Option<&'static str> {
+    match author {
+        Author::Unknown(Doubt::NoRecord) => Some("no-record"),
+        Author::Unknown(Doubt::MissingCheckpoint(_)) => Some("missing-checkpoint"),
+        Author::Unknown(Doubt::Unsettled) => Some("in-doubt"),
+        Author::Agent(_) | Author::Human => None,
+    }
+}
+
+/// One commit in JSON. `missing` are those of its checkpoints that are not stored here.
+pub(crate) fn commit_row(commit: &LinkedCommit, missing: &[CheckpointId]) -> Value {
+    json!({
+        "commit": commit.id,
+        "subject": commit.subject(),
+        "checkpoints": commit.checkpoints,
+        "missing": missing,
+        "lines": commit.share,
+        "agent_percentage": commit.share.and_then(|share| share.agent_percentage()),
+    })
+}
+
+/// Resolves a file that is named on the command line, and the revision to take it from.
+pub(crate) fn locate(
     context: &Context,
     recorder: &Recorder,
     file: &Path,
     revision: Option<&str>,
-) -> CommandResult<Blame> {
+) -> CommandResult<(Option<ObjectId>, BString)> {
     let resolve = |name: &str| {
         let found = recorder.repo().resolve_commit(name).map_err(Error::from)?;
         found.ok_or_else(|| Error::UnknownRevisions { revisions: name.into() })
     };
     let commit = revision.map(resolve).transpose()?;
-    let paths = context.repo_paths(recorder, &[PathBuf::from(file)])?;
-    Ok(recorder.blame(commit, &paths[0])?)
+    let path = context.repo_paths(recorder, &[PathBuf::from(file)])?.remove(0);
+    let is_folder = context.dir.join(file).symlink_metadata().is_ok_and(|found| found.is_dir());
+    if path.is_empty() || (is_folder && commit.is_none()) {
+        let message = format!("the path {} is a folder", file.display());
+        return Err(CommandError::new(message, "Name a file in it."));
+    }
+    Ok((commit, path))
 }
 
-pub(crate) fn beyond_the_end(file: &Path, blame: &Blame) -> CommandError {
-    let lines = words::count(blame.lines.len(), "line");
-    CommandError::new(
-        format!("the file {} has only {lines}", file.display()),
-        "`backtrail blame` lists them.",
-    )
+/// The kinds of author that have any lines, with their parts in whole percents that make 100.
+///
+/// A part is never rounded to nothing, so that "100%" means every line.
+fn parts(share: &Share) -> Vec<(&'static str, u64, u64)> {
+    let (kinds, all) = (["agent", "human", "unknown"], share.total());
+    let counts = kinds.into_iter().zip([share.agent, share.human, share.unknown]);
+    let part = |(kind, lines): (_, u64)| (kind, lines, ((200 * lines + all) / (2 * all)).max(1));
+    let mut parts: Vec<_> = counts.filter(|(_, lines)| *lines > 0).map(part).collect();
+    let sum: u64 = parts.iter().map(|(.., percent)| percent).sum();
+    if let Some((.., percent)) = parts.iter_mut().max_by_key(|(_, lines, _)| *lines) {
+        *percent = *percent + 100 - sum;
+    }
+    parts
+}
+
+/// "75% agent, 25% human", if there is any line.
+pub(crate) fn brief_share(share: &Share) -> Option<String> {
+    let parts = parts(share).into_iter().map(|(kind, _, percent)| format!("{percent}% {kind}"));
+    (share.total() > 0).then(|| parts.collect::<Vec<_>>().join(", "))
+}
+
+/// "4 lines added: 3 agent (75%), 1 human (25%)".
+pub(crate) fn whole_share(share: &Share) -> String {
+    let part = |(kind, lines, percent)| format!("{lines} {kind} ({percent}%)");
+    match parts(share).into_iter().map(part).collect::<Vec<_>>() {
+        parts if parts.is_empty() => "No lines added".into(),
+        parts => format!("{} added: {}", words::count(share.total(), "line"), parts.join(", ")),
+    }
+}
+
+/// Says that a turn could not be read.
+pub(crate) fn why_unread(turn: &LineTurn) -> String {
+    match &turn.checkpoint_id {
+        Some(id) => format!("This clone has no transcript of that turn. Its checkpoint is {id}."),
+        None => "No transcript of that turn is stored.".into(),
+    }
+}
+
+/// A line as a patch has it.
+pub(crate) fn patch_line(line: &DiffLine) -> String {
+    format!("{}{}", line.sign.mark(), line.text)
+}
+
+pub(crate) fn style_of_sign(sign: Sign) -> Style {
+    match sign {
+        Sign::Kept => style::PLAIN,
+        Sign::Removed => style::BAD,
+        Sign::Added | Sign::Respaced => style::GOOD,
+    }
 }
 
 /// A line's author, for people.

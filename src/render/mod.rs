@@ -3,9 +3,11 @@
 pub(crate) mod authors;
 pub(crate) mod page;
 pub(crate) mod plan;
+pub(crate) mod review;
 pub(crate) mod steps;
 pub(crate) mod story;
 pub(crate) mod transcript;
+pub(crate) mod why;
 
 use std::collections::HashSet;
 use std::fmt::Display;

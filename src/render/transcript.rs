@@ -1,8 +1,9 @@
 //! Writes out every message of a conversation.
 
 use std::io;
+use std::path::Path;
 
-use backtrail_recorder::{Conversation, Selection};
+use backtrail_recorder::{Conversation, Place, Selection};
 use backtrail_transcript::{Message, MessageKind, ToolCall, ToolKind};
 use serde_json::Value;
 
@@ -28,6 +29,23 @@ pub(crate) fn write(page: Page, conversation: Conversation, selection: Selection
     }
     writer.page.warn_of_damage(&reading.findings);
     Ok(())
+}
+
+/// The words of the command that prints a conversation. `dir` is where it must be told to run.
+pub(crate) fn command(dir: Option<&Path>, place: &Place, flag: Option<&str>) -> Vec<String> {
+    let mut words = vec!["backtrail".to_owned()];
+    words.extend(dir.into_iter().flat_map(|dir| ["-C".into(), dir.display().to_string()]));
+    words.push("transcript".into());
+    match place {
+        Place::Checkpoint { id, slot } => {
+            words.push(id.to_string());
+            words.extend(slot.iter().flat_map(|slot| ["--slot".into(), slot.to_string()]));
+        }
+        Place::Session(id) => words.push(id.clone()),
+        Place::File(path) => words.push(path.display().to_string()),
+    }
+    words.extend(flag.map(str::to_owned));
+    words
 }
 
 struct Writer<'a> {

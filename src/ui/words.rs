@@ -93,6 +93,16 @@ pub(crate) fn some_of(names: &[impl ToString], most: usize) -> String {
     }
 }
 
+/// Puts a script on one line, and shows where its lines ended.
+pub(crate) fn folded(script: &str) -> String {
+    script.trim().replace('\n', " ↵ ")
+}
+
+/// Joins the words of a command so that a shell reads them back.
+pub(crate) fn command_line(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -79,7 +79,12 @@ impl Score {
     }
 
     /// Counts one line, and returns a mark for it unless it is right.
-    fn add(&mut self, is_repeated: bool, truth: Option<&Author>, said: &Author) -> Option<&'static str> {
+    fn add(
+        &mut self,
+        is_repeated: bool,
+        truth: Option<&Author>,
+        said: &Author,
+    ) -> Option<&'static str> {
         let count = match truth {
             None => {
                 self.unjudged += 1;

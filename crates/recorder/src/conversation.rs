@@ -114,6 +114,11 @@ impl Conversation<'_> {
         Ok(Reading { findings, hidden })
     }
 
+    /// Whether the message on a line is left out unless [`Selection::all`] is set.
+    pub(crate) fn hides(&self, line: u64) -> Result<bool> {
+        Ok(!self.outline(self.agent()?, Selection::default())?.is_live(line))
+    }
+
     /// Finds out what the selection leaves out, in a pass of its own if need be.
     fn outline(&self, agent: &dyn Agent, selection: Selection) -> Result<Outline> {
         let mut outline = Outline::default();

@@ -43,6 +43,8 @@ pub enum Error {
     UnknownFormat,
     #[error("there is no file {} in {}", backtrail_steps::spell_path(path), commit.map_or("the work tree".into(), |id| format!("commit {id:.7}")))]
     NoSuchFile { path: BString, commit: Option<ObjectId> },
+    #[error("the file {} has only {lines} line{}", backtrail_steps::spell_path(path), if *lines == 1 { "" } else { "s" })]
+    NoSuchLine { path: BString, lines: usize },
     #[error("cannot read {}", path.display())]
     LineRecord { path: PathBuf, source: backtrail_checkpoint::record::DocumentError },
     #[error("Backtrail has a bug, and stopped")]
@@ -128,6 +130,7 @@ impl Error {
             Self::Steps(Steps::NoSuchPath { .. }) | Self::NoSuchFile { .. } => {
                 "Paths are relative to the current folder."
             }
+            Self::NoSuchLine { .. } => "`backtrail blame` lists them.",
             Self::Steps(Steps::NotEmpty { .. }) => "Name a new or empty folder.",
             _ => return None,
         };

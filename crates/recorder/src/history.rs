@@ -138,7 +138,10 @@ impl Recorder {
         }
     }
 
-    fn checkpoints_holding(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<CheckpointId>> {
+    pub(crate) fn checkpoints_holding(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<CheckpointId>> {
         let mut all = self.checkpoints().list()?.checkpoints;
         all.retain(|one| {
             one.sessions.iter().any(|session| is_wanted(session.record.session_id.as_str()))

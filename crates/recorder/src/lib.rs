@@ -10,6 +10,7 @@
 mod activity;
 mod conversation;
 mod error;
+mod explain;
 mod global;
 mod health;
 mod history;
@@ -32,6 +33,10 @@ mod work;
 
 pub use conversation::{Conversation, Reading, Selection};
 pub use error::{Error, Result};
+pub use explain::{
+    Call, Cause, Delegate, DiffLine, Edit, EditSource, FileStatus, Hunk, Place, RanCommand, Remark,
+    Review, ReviewedCommit, ReviewedFile, ReviewedTurn, Sign, Stretch, TurnReading, Why,
+};
 pub use global::{Disabled, Exemption, Global};
 pub use health::ActiveSession;
 pub use history::{FileCounts, LinkedCommit, Target};

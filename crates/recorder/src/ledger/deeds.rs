@@ -116,7 +116,8 @@ impl Deeds {
         let agent = origin.key.agent()?;
         let (length, at) = until;
         deeds.read_file(agent, transcript, Some(start..length), Timestamp::MIN..at)?;
-        let (has_reply, mut subagents) = (std::mem::take(&mut deeds.has_reply), agent.side_files(transcript)?);
+        let (has_reply, mut subagents) =
+            (std::mem::take(&mut deeds.has_reply), agent.side_files(transcript)?);
         subagents.retain(|file| {
             file.format == SideFormat::JsonLines && change_time(&file.path) + AFTERGLOW >= since
         });
@@ -140,7 +141,13 @@ impl Deeds {
 
     /// Notes the messages in `bytes` of the main transcript, and those after them that are of the
     /// same turn and within `time`. In a subagent's, only the time counts.
-    fn read_file(&mut self, agent: &dyn Agent, path: &Path, bytes: Option<Range<u64>>, time: Range<Timestamp>) -> Result<()> {
+    fn read_file(
+        &mut self,
+        agent: &dyn Agent,
+        path: &Path,
+        bytes: Option<Range<u64>>,
+        time: Range<Timestamp>,
+    ) -> Result<()> {
         let Some(mut file) = open_regular(path)? else { return Ok(()) };
         let (is_subagent, bytes) = (bytes.is_none(), bytes.unwrap_or_default());
         let last_sign = agent.last_activity(&file, if is_subagent { u64::MAX } else { bytes.end });
@@ -155,7 +162,8 @@ impl Deeds {
         let (mut has_begun, mut is_over) = (false, false);
         let read = agent.messages(&mut file, 1, &mut |message| {
             let is_next_turn = !is_subagent && has_begun && message.is_prompt();
-            is_over = message.line > lines.0 && (is_next_turn || message.timestamp > Some(time.end));
+            is_over =
+                message.line > lines.0 && (is_next_turn || message.timestamp > Some(time.end));
             if is_over {
                 return Err(io::ErrorKind::Other.into());
             }

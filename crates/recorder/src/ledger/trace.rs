@@ -194,7 +194,12 @@ impl Tracer<'_> {
                 // A common line shares the lot of a block that was not there before.
                 Some(opener) if is_new[opener] => true,
                 Some(_) => false,
-                None if line.weight > 0 && repeatable.contains(&line.hash) && self.scene.may_involve_git() => false,
+                None if line.weight > 0
+                    && repeatable.contains(&line.hash)
+                    && self.scene.may_involve_git() =>
+                {
+                    false
+                }
                 None if !is_common && !agrees(&moved.doubts) => false,
                 None if found.is_none() && agrees(&recalled.doubts) => true,
                 None if found.is_some() && self.scene.may_involve_git() => false,

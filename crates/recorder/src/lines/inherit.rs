@@ -221,17 +221,27 @@ impl<'a> Past<'a> {
         let find = |enough| -> Vec<_> {
             let agree = |one: &Credit, other: &Credit| one.author.is(&other.author);
             let found = pool.find(text, open, &HashSet::new(), enough, agree).into_iter();
-            same.iter().zip(found).map(|(same, found)| same.clone().or_else(|| found?.sure())).collect()
+            same.iter()
+                .zip(found)
+                .map(|(same, found)| same.clone().or_else(|| found?.sure()))
+                .collect()
         };
         let mut credits = find(BLOCK);
         // A short line needs no neighbours if only one author is known to have written it, unless
- // it is in a new block of which nothing is known.
+        // it is in a new block of which nothing is known.
         let (outline, counts) = (Outline::of(text), text.counts());
         for (at, line) in text.lines.iter().enumerate() {
-            let is_in_strange_block = outline.owner(at).is_some_and(|top| open[top] && credits[top].is_none());
-            if open[at] && credits[at].is_none() && line.weight > 0 && counts[&line.hash] == 1 && !is_in_strange_block {
+            let is_in_strange_block =
+                outline.owner(at).is_some_and(|top| open[top] && credits[top].is_none());
+            if open[at]
+                && credits[at].is_none()
+                && line.weight > 0
+                && counts[&line.hash] == 1
+                && !is_in_strange_block
+            {
                 let mut all = pool.origins(line.hash);
-                credits[at] = all.next().filter(|first| all.all(|c| c.author.is(&first.author))).cloned();
+                credits[at] =
+                    all.next().filter(|first| all.all(|c| c.author.is(&first.author))).cloned();
             }
         }
         if trust == Trust::Expected {
@@ -263,8 +273,8 @@ impl Recorder {
         blobs: &mut Blobs,
         id: ObjectId,
         commit: &Commit,
- trust: Trust,
- ) -> Result<Option<LineRecord>> {
+        trust: Trust,
+    ) -> Result<Option<LineRecord>> {
         if records.is_empty()? {
             return Ok(None);
         }
@@ -289,8 +299,8 @@ impl Recorder {
         id: ObjectId,
         commit: &Commit,
         delta: &Delta,
- mut trust: Trust,
- ) -> Result<LineRecord> {
+        mut trust: Trust,
+    ) -> Result<LineRecord> {
         let mut record = LineRecord::new(id.to_string(), commit.time);
         record.patch_id = delta.patch_id();
         let mut past = Past::of_commit(records, id, commit.time, delta);

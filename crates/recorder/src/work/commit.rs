@@ -106,7 +106,12 @@ impl Recorder {
     }
 
     /// Stores the record of a commit that git made from others, if they have any.
-    fn record_replay(&self, records: &mut Records, blobs: &mut Blobs, made: &NewCommit) -> Result<Vec<Job>> {
+    fn record_replay(
+        &self,
+        records: &mut Records,
+        blobs: &mut Blobs,
+        made: &NewCommit,
+    ) -> Result<Vec<Job>> {
         let NewCommit { id, commit, .. } = made;
         let trust = if made.cause == Cause::Replay { Trust::Unrelated } else { Trust::Expected };
         let Some(record) = self.infer_record(records, blobs, *id, commit, trust)? else {
@@ -114,7 +119,8 @@ impl Recorder {
         };
         let named = trailer::ids(&commit.message);
         // Anybody can work out the same from a trailer and the record of the original.
-        let twins = Past::new(records, Some((*id, commit.time)), []).twins(record.patch_id.as_deref())?;
+        let twins =
+            Past::new(records, Some((*id, commit.time)), []).twins(record.patch_id.as_deref())?;
         let is_news = twins.is_empty() || record.checkpoints.iter().any(|id| !named.contains(id));
         records.save(*id, &record)?;
         let is_needed = !record.checkpoints.is_empty() || !record.turns.is_empty();
@@ -147,8 +153,7 @@ impl Recorder {
                 (&lacking | &record.checkpoints.into_iter().collect()).into_iter().collect();
             // The job comes first: if this one is done again, it finds nothing lacking.
             changed.insert(*new);
-            let publish =
-                |commit: &ObjectId| Job::Publish(Publication::new(*commit));
+            let publish = |commit: &ObjectId| Job::Publish(Publication::new(*commit));
             ticket.follow_with(changed.iter().map(publish))?;
             records.save(*new, &record)?;
         }

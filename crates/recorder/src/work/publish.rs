@@ -23,7 +23,9 @@ impl Recorder {
             self.add_prompt(turn)?;
         }
         records.save(job.commit, &lines)?;
- if !job.is_news { return Ok(()); }
+        if !job.is_news {
+            return Ok(());
+        }
 
         let commit = Blobs::new(self).commit(job.commit)?;
         let named = commit.map(|commit| trailer::ids(&commit.message)).unwrap_or_default();
