@@ -7,7 +7,7 @@ use backtrail_checkpoint::record::LineRecord;
 use backtrail_git::ObjectId;
 use bstr::BString;
 
-use crate::lines::{Blobs, Delta, FileDelta, Records, path_key};
+use crate::lines::{Blobs, Delta, FileDelta, Records, Trust, path_key};
 use crate::{Author, Doubt, Error, Recorder, Result, ReviewedCommit};
 
 /// The ends of a range.
@@ -111,7 +111,13 @@ impl<'a> Credits<'a> {
             let listed = match self.records.get(linked.id)? {
                 Some(own) => Some(list(&own.lines)),
                 None => (self.recorder)
-                    .infer_record(&self.records, blobs, linked.id, &linked.commit)?
+                    .infer_record(
+                        &self.records,
+                        blobs,
+                        linked.id,
+                        &linked.commit,
+                        Trust::Unrelated,
+                    )?
                     .map(|inferred| list(&inferred)),
             };
             self.read.insert(position, listed);
