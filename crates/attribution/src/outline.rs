@@ -49,7 +49,8 @@ impl<'a> Outline<'a> {
     /// Lists the lines at the ends of blocks that a diff has probably taken for others like them.
     ///
     /// Such a closing line has an author who wrote nothing distinctive in its block. The lines
-    /// around it that could be anywhere are judged with it.
+    /// around it that could be anywhere are judged with it. So is a blank line after any block,
+    /// unless its author wrote the next line.
     pub fn strays<T>(&self, authors: &[T], is_same: impl Fn(&T, &T) -> bool) -> Vec<usize> {
         let (lines, counts) = (&self.text.lines, self.text.counts());
         let is_distinctive = |at: &usize| lines[*at].weight > 0 && counts[&lines[*at].hash] == 1;
@@ -66,6 +67,13 @@ impl<'a> Outline<'a> {
                 let before = (block.start..closer).rev().take_while(is_tail);
                 let after = (closer..lines.len()).take_while(is_tail);
                 strays.extend(before.chain(after).filter(is_stray));
+            } else {
+                let gap = block.end
+                    ..block.end + lines[block.end..].iter().take_while(|l| l.is_blank()).count();
+                let is_next = |line: &usize| {
+                    authors.get(gap.end).is_some_and(|next| is_same(next, &authors[*line]))
+                };
+                strays.extend(gap.clone().filter(|line| is_stray(line) && !is_next(line)));
             }
         }
         strays

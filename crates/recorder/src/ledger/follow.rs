@@ -13,13 +13,11 @@ use super::precedent::Precedents;
 use super::scene::Scene;
 use super::trace::Subject;
 use super::{Files, Ledger, Observation, Tracer, Version, Writer};
-use crate::lines::{Blobs, Delta, Records, Store, key_path, path_key};
+use crate::lines::{BlobChange, Blobs, Delta, Records, Store, path_key};
 use crate::{Recorder, Result};
 
 /// How many of the commits that were checked out between two snapshots are remembered.
 const MAX_PASSED: usize = 24;
-/// How many files that have changed since the snapshot are searched for lines that a commit has.
-const MAX_DONORS: usize = 64;
 
 /// How much time there is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +73,7 @@ impl<'a> Tracer<'a> {
             },
             at: observation.at,
             pace,
+            unseen: None,
         }
     }
 
@@ -183,25 +182,6 @@ impl<'a> Tracer<'a> {
         };
         doubtful.extend(paths.iter().filter(is_uncovered).cloned());
         Ok(doubtful)
-    }
-
-    /// Lists the other uncommitted files that have changed since the snapshot, as they are now.
-    fn donors(
-        &mut self,
-        changes: &[backtrail_git::Change],
-    ) -> Result<Vec<(BString, [Option<ObjectId>; 2])>> {
-        let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
-        let files = self.tree.files.iter().map(|(key, version)| (key_path(key), version.blob));
-        let is_donor = |(path, blob): &(BString, Option<_>)| {
-            blob.is_some() && !named.contains(path) && self.has_changed(path)
-        };
-        let mut donors = Vec::new();
-        for (path, blob) in files.filter(is_donor).take(MAX_DONORS).collect::<Vec<_>>() {
-            let now = self.recorder.read_work_tree_file(&path).unwrap_or_default();
-            let now = now.map(|content| self.blobs.give(content));
-            donors.extend((now != blob).then_some((path, [blob, now])));
-        }
-        Ok(donors)
     }
 
     /// Notes that the lines of a commit are no longer uncommitted.
@@ -335,11 +315,11 @@ impl<'a> Tracer<'a> {
     }
 
     /// Lists the files that differ from the last snapshot's, with their blobs.
-    fn changes_up_to(
+    pub(super) fn changes_up_to(
         &mut self,
         snapshot: Snapshot,
         head: Option<ObjectId>,
-    ) -> Result<Vec<(BString, [Option<ObjectId>; 2])>> {
+    ) -> Result<Vec<BlobChange>> {
         let steps = self.recorder.steps();
         match self.tree.snapshot {
             Some(last) if last == snapshot => Ok(Vec::new()),

@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use backtrail_attribution::{BLOCK, Found, Pool, Text, follow};
+use backtrail_steps::Options;
 use bstr::BString;
 
 use super::book::Cut;
 use super::{Pace, Tracer, Version, Writer};
 use crate::Result;
-use crate::lines::{Delta, Store, key_path, path_key};
+use crate::lines::{BlobChange, Delta, Store, key_path, path_key};
 
 /// How many removals are remembered, in case their lines are put back somewhere.
 const MAX_CUTS: usize = 16;
 /// How many of a turn's files are searched for copies of what it has just removed.
 const MAX_COPIES: usize = 64;
+/// How many files that have changed since the snapshot are searched for lines that a commit has.
+const MAX_DONORS: usize = 64;
 
 /// Lines that have been removed lately, with their writers.
 #[derive(Default)]
@@ -42,6 +45,39 @@ impl Tracer<'_> {
             removed.add(file.old_path(), &self.last_seen(file), &file.old, &file.alignment.kept);
         }
         removed
+    }
+
+    /// Lists the files besides `changes` that may have lost lines since the snapshot.
+    pub(super) fn donors(&mut self, changes: &[backtrail_git::Change]) -> Result<Vec<BlobChange>> {
+        let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
+        let is_donor = |(path, [before, _]): &BlobChange| before.is_some() && !named.contains(path);
+        if self.pace == Pace::Thorough {
+            let donors = self.unseen_changes()?.iter().filter(|change| is_donor(change));
+            return Ok(donors.take(MAX_DONORS).cloned().collect());
+        }
+        // Only a file with uncommitted work can give a commit a link.
+        let files = self.tree.files.iter().map(|(key, last)| (key_path(key), [last.blob; 2]));
+        let files = files.filter(|file| is_donor(file) && self.has_changed(&file.0));
+        let mut donors = Vec::new();
+        for (path, [blob, _]) in files.take(MAX_DONORS).collect::<Vec<_>>() {
+            let now = self.recorder.read_work_tree_file(&path).unwrap_or_default();
+            let now = now.map(|content| self.blobs.give(content));
+            donors.extend((now != blob).then_some((path, [blob, now])));
+        }
+        Ok(donors)
+    }
+
+    fn unseen_changes(&mut self) -> Result<&[BlobChange]> {
+        let is_here = self.tree.path == self.recorder.repo().work_tree();
+        // A step that fails here will fail in the next turn too, and be reported then.
+        if self.unseen.is_none()
+            && is_here
+            && self.tree.snapshot.is_some()
+            && let Ok(now) = self.recorder.steps().snapshot(Options::default())
+        {
+            self.unseen = Some(self.changes_up_to(now.snapshot, None)?);
+        }
+        Ok(self.unseen.get_or_insert_default())
     }
 
     /// Adds the lines that whoever is at work now has removed before.

@@ -182,7 +182,8 @@ impl Scene {
         }
         let mut writers = vec![None; open.len()];
         if !typists.is_empty() && !text.is_whole {
-            writers = typed_lines(&typists, text, open, &content()?.unwrap_or_default());
+            let (content, taken) = (content()?.unwrap_or_default(), self.takings(path)?);
+            writers = typed_lines(&typists, &taken, text, open, &content);
         }
         let rest = self.author_of_the_rest(path, &typists, &writers)?;
         let mut found = writers.iter().flatten().copied();
@@ -193,6 +194,19 @@ impl Scene {
             writers: writers.into_iter().map(|one| one.unwrap_or(rest)).collect(),
             editor,
         })
+    }
+
+    /// Lists, for each turn, what other turns typed in the files besides `path` that it edited too.
+    fn takings(&self, path: &Path) -> Result<Vec<(Writer, &Typed)>> {
+        let mut takings = Vec::new();
+        for taker in &self.suspects {
+            let files = self.deeds(taker)?.edits.keys().filter(|file| *file != path);
+            for other in self.suspects.iter().filter(|other| other.writer != taker.writer) {
+                let edits = &self.deeds(other)?.edits;
+                takings.extend(files.clone().filter_map(|f| Some((taker.writer, edits.get(f)?))));
+            }
+        }
+        Ok(takings)
     }
 
     /// Decides who made the changes to a file that no edit call spells out.
@@ -310,9 +324,10 @@ fn mentions(run: &Run, work_tree: &Path) -> bool {
     run.command.as_ref().is_some_and(|command| command.contains(&*name))
 }
 
-/// Gives each open line to the turn that typed it first.
+/// Gives each open line to the turn that typed it first, unless it may have been `taken` from another.
 fn typed_lines(
     typists: &[(&Suspect, &Typed)],
+    taken: &[(Writer, &Typed)],
     text: &Text,
     open: &[bool],
     content: &[u8],
@@ -326,7 +341,12 @@ fn typed_lines(
         };
         claims[position] = typists.iter().filter_map(when).collect();
         if line.weight > 0 && counts[&line.hash] == 1 {
-            writers[position] = claims[position].iter().min().map(|(_, writer)| *writer);
+            writers[position] = claims[position].iter().min().map(|&(at, writer)| {
+                let is_taken = taken.iter().any(|(taker, typed)| {
+                    *taker == writer && typed.when(line.hash, bytes).is_some_and(|t| t <= Some(at))
+                });
+                if is_taken { Writer::Unknown } else { writer }
+            });
         }
     }
     // A line that anybody might write goes with its neighbours, and first with those before it.

@@ -17,7 +17,7 @@ use super::precedent::Precedents;
 use super::recall::Findings;
 use super::scene::{CLOCK_GRAIN, Scene, Verdict};
 use super::{AtWork, Edit, Ledger, Pace, Version, Writer, change_time};
-use crate::lines::{Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
+use crate::lines::{BlobChange, Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
 use crate::{Recorder, Result};
 
 /// Works on one work tree, between its last observation and a new one.
@@ -33,6 +33,8 @@ pub(crate) struct Tracer<'a> {
     pub(super) precedents: Precedents,
     pub(super) at: Timestamp,
     pub(super) pace: Pace,
+    /// How the files differ from the snapshot's by now, once that has been asked.
+    pub(super) unseen: Option<Vec<BlobChange>>,
 }
 
 /// What to trace.
@@ -182,7 +184,7 @@ impl Tracer<'_> {
         let path = self.path_of(&file.path);
         // Whoever keeps both sides of a conflict repeats lines without writing them.
         let is_merged = has_committed || recalled.writers != moved.writers;
-        let repeatable = if is_merged { file.old.hashes() } else { HashSet::new() };
+        let repeated = repetitions(file, is_merged);
         let (mut writers, mut is_new) = (Vec::new(), Vec::new());
         for (position, line) in file.new.lines.iter().enumerate() {
             let (writer, found) = (verdict.writers[position], recalled.writers[position]);
@@ -194,12 +196,7 @@ impl Tracer<'_> {
                 // A common line shares the lot of a block that was not there before.
                 Some(opener) if is_new[opener] => true,
                 Some(_) => false,
-                None if line.weight > 0
-                    && repeatable.contains(&line.hash)
-                    && self.scene.may_involve_git() =>
-                {
-                    false
-                }
+                None if repeated[position] && self.scene.may_involve_git() => false,
                 None if !is_common && !agrees(&moved.doubts) => false,
                 None if found.is_none() && agrees(&recalled.doubts) => true,
                 None if found.is_some() && self.scene.may_involve_git() => false,
@@ -258,4 +255,19 @@ impl Tracer<'_> {
         }
         Ok(any)
     }
+}
+
+/// Marks the added lines that the file had already: `all` of them, or those in a copied passage.
+fn repetitions(file: &FileDelta, all: bool) -> Vec<bool> {
+    let had = file.old.hashes();
+    let lines = file.new.lines.iter().zip(file.is_added());
+    let lines: Vec<_> =
+        lines.map(|(line, is_added)| (is_added && had.contains(&line.hash), line.weight)).collect();
+    let mut marks = Vec::new();
+    for run in lines.chunk_by(|one, next| one.0 == next.0) {
+        let weights = run.iter().map(|(_, weight)| usize::from(*weight)).filter(|w| *w > 0);
+        let counts = all || weights.clone().count() > 1 && weights.sum::<usize>() >= BLOCK;
+        marks.extend(run.iter().map(|(is_repeated, weight)| counts && *is_repeated && *weight > 0));
+    }
+    marks
 }

@@ -19,6 +19,9 @@ pub(crate) fn key_path(key: &str) -> BString {
     Vec::unescape_bytes(key).into()
 }
 
+/// A path, with its blobs before and after.
+pub(crate) type BlobChange = (BString, [Option<ObjectId>; 2]);
+
 /// One file's change.
 #[derive(Debug)]
 pub(crate) struct FileDelta {
@@ -68,7 +71,7 @@ impl Delta {
     /// Compares the two blobs of each path, looking for them in the two `stores`.
     pub(crate) fn new(
         blobs: &mut Blobs,
-        changes: impl IntoIterator<Item = (BString, [Option<ObjectId>; 2])>,
+        changes: impl IntoIterator<Item = BlobChange>,
         stores: [Store; 2],
         compare: fn(&Text, &Text) -> Alignment,
     ) -> Result<Self> {
@@ -110,7 +113,7 @@ impl Delta {
         Self::new(blobs, changes.iter().map(Self::blobs_of), [Store::Repo; 2], align)
     }
 
-    pub(crate) fn blobs_of(change: &backtrail_git::Change) -> (BString, [Option<ObjectId>; 2]) {
+    pub(crate) fn blobs_of(change: &backtrail_git::Change) -> BlobChange {
         let sides = [change.before, change.after];
         let blobs = sides.map(|side| side.filter(|v| v.mode != Mode::Submodule).map(|v| v.id));
         (change.path.clone(), blobs)
