@@ -36,7 +36,7 @@ fn assert_still_runs(set_up: impl Fn(&Fixture)) {
 #[test]
 fn each_hook_gets_gits_arguments() {
     let f = Fixture::new(&Sandbox::new(), "repo");
-    assert_eq!(f.obstacles().len(), 4);
+    assert_eq!(f.obstacles().len(), 5);
     assert_eq!(f.obstacles()[0].1, Obstacle::NotInstalled);
     f.install();
     assert_eq!(f.commit(), ONE_COMMIT);

@@ -73,6 +73,11 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    /// One whose lines are all earlier ones.
+    pub(super) fn of(blob: Option<ObjectId>) -> Self {
+        Self { blob, ..Self::default() }
+    }
+
     pub(super) fn set_writers(&mut self, writers: &[Writer]) {
         self.runs = writers.chunk_by(Writer::eq).map(|run| (run[0], run.len())).collect();
     }

@@ -1,5 +1,6 @@
 //! Brings the ledger from one observation of a work tree to the next.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use backtrail_attribution::follow;
@@ -9,9 +10,10 @@ use bstr::{BString, ByteSlice as _};
 use jiff::Timestamp;
 
 use super::book::Tree;
+use super::moves::likeliest_donors;
 use super::precedent::Precedents;
 use super::scene::Scene;
-use super::trace::Subject;
+use super::trace::{Outcome, Subject};
 use super::{Files, Ledger, Observation, Tracer, Version, Writer};
 use crate::lines::{BlobChange, Blobs, Delta, Records, Store, path_key};
 use crate::{Recorder, Result};
@@ -73,7 +75,7 @@ impl<'a> Tracer<'a> {
             },
             at: observation.at,
             pace,
-            unseen: None,
+            unseen: OnceCell::new(),
         }
     }
 
@@ -100,8 +102,11 @@ impl<'a> Tracer<'a> {
             // Within one second, the same commit can be made twice.
             if !reached.insert(entry.to) {
                 entry.cause = Cause::Other;
+            } else if entry.cause == Cause::Other {
+                self.precedents.arrivals.extend(entry.to);
+            } else {
+                self.precedents.later.extend(entry.to);
             }
-            self.precedents.later.extend(entry.to.filter(|_| entry.cause != Cause::Other));
         }
         moves
     }
@@ -115,6 +120,7 @@ impl<'a> Tracer<'a> {
     pub(crate) fn pass(&mut self, commit: Option<ObjectId>) {
         let Some(commit) = commit else { return };
         self.precedents.later.remove(&commit);
+        self.precedents.arrivals.remove(&commit);
         self.tree.head = Some(commit);
         for list in [&mut self.tree.passed, &mut self.precedents.near] {
             list.retain(|other| *other != commit);
@@ -157,6 +163,7 @@ impl<'a> Tracer<'a> {
         versions.extend(self.trace(&Subject {
             delta: &delta,
             base,
+            outcome: Outcome::Stored(changes),
             is_wanted: &|path| wanted.contains(path),
             is_doubtful: &|path| doubtful.contains(path),
         })?);
@@ -276,22 +283,33 @@ impl<'a> Tracer<'a> {
             return Ok(());
         }
         let base = self.blobs.tree_of(head)?;
-        let (mut pairs, mut wanted) = (Vec::new(), BTreeSet::new());
+        let (mut pairs, mut wanted, mut donors) = (Vec::new(), BTreeSet::new(), Vec::new());
         for (path, [before, after]) in changes {
             // Only its mode has changed if it is as it was.
             if self.blobs.find(base, &path, Store::Repo)? != after || before == after {
                 wanted.insert(path.clone());
             } else if !self.tree.files.contains_key(&path_key(&path)) {
+                donors.extend(before.map(|_| (path, [before, after])));
                 continue;
             }
             pairs.push((path, [before, after]));
+        }
+        // What a commit took out of one file may be uncommitted in another.
+        if !wanted.is_empty() {
+            pairs.extend(likeliest_donors(donors));
         }
         let paths: Vec<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
         self.precedents.move_to(self.at);
         let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps; 2], follow)?;
         let is_wanted = &|path: &BString| wanted.contains(path);
-        let mut versions =
-            self.trace(&Subject { delta: &delta, base, is_wanted, is_doubtful: &|_| false })?;
+        let outcome = Outcome::Seen(snapshot);
+        let mut versions = self.trace(&Subject {
+            delta: &delta,
+            base,
+            outcome,
+            is_wanted,
+            is_doubtful: &|_| false,
+        })?;
 
         self.note_cuts(&delta, &versions);
         let mut losers = HashSet::new();

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use backtrail_attribution::{BLOCK, Found, Pool, Text, follow};
-use backtrail_steps::Options;
+use backtrail_git::ObjectId;
+use backtrail_steps::{Options, Snapshot};
 use bstr::BString;
 
 use super::book::Cut;
+use super::trace::{Outcome, Subject};
 use super::{Pace, Tracer, Version, Writer};
 use crate::Result;
 use crate::lines::{BlobChange, Delta, Store, key_path, path_key};
@@ -15,7 +17,7 @@ use crate::lines::{BlobChange, Delta, Store, key_path, path_key};
 const MAX_CUTS: usize = 16;
 /// How many of a turn's files are searched for copies of what it has just removed.
 const MAX_COPIES: usize = 64;
-/// How many files that have changed since the snapshot are searched for lines that a commit has.
+/// How many other files are searched for lines that have left them.
 const MAX_DONORS: usize = 64;
 
 /// Lines that have been removed lately, with their writers.
@@ -37,6 +39,13 @@ impl Removed {
     }
 }
 
+/// Picks the files to search for lines that have left them, and first those that are gone.
+pub(super) fn likeliest_donors(mut changes: Vec<BlobChange>) -> Vec<BlobChange> {
+    changes.sort_by_key(|(_, [_, after])| after.is_some());
+    changes.truncate(MAX_DONORS);
+    changes
+}
+
 impl Tracer<'_> {
     /// Gathers the lines that `delta` removes.
     pub(super) fn removed_in(&self, delta: &Delta) -> Removed {
@@ -52,8 +61,9 @@ impl Tracer<'_> {
         let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
         let is_donor = |(path, [before, _]): &BlobChange| before.is_some() && !named.contains(path);
         if self.pace == Pace::Thorough {
-            let donors = self.unseen_changes()?.iter().filter(|change| is_donor(change));
-            return Ok(donors.take(MAX_DONORS).cloned().collect());
+            let Some(now) = self.files_now() else { return Ok(Vec::new()) };
+            let donors = self.changes_up_to(now, None)?.into_iter().filter(is_donor);
+            return Ok(likeliest_donors(donors.collect()));
         }
         // Only a file with uncommitted work can give a commit a link.
         let files = self.tree.files.iter().map(|(key, last)| (key_path(key), [last.blob; 2]));
@@ -67,25 +77,67 @@ impl Tracer<'_> {
         Ok(donors)
     }
 
-    fn unseen_changes(&mut self) -> Result<&[BlobChange]> {
+    /// Gathers the lines that files gained from git or the shelf and lost again, all unseen.
+    pub(super) fn removed_in_passing(&mut self, subject: &Subject) -> Result<Removed> {
+        let mut removed = Removed::default();
+        if self.pace == Pace::Hurried {
+            return Ok(removed);
+        }
+        let (stored, snapshot) = match subject.outcome {
+            Outcome::Stored(changes) => (changes, self.files_now()),
+            Outcome::Seen(snapshot) => (&[][..], Some(snapshot)),
+        };
+        let mut changes = BTreeMap::new();
+        if let Some(snapshot) = snapshot {
+            let dirty = self.blobs.changes(subject.base, Some(snapshot.files()), Store::Steps)?;
+            changes.extend(dirty.iter().map(Delta::blobs_of));
+        }
+        changes.extend(stored.iter().map(Delta::blobs_of));
+
+        let (last, mut losses) = (self.tree.snapshot.map(|last| last.files()), Vec::new());
+        for (path, [committed, after]) in changes {
+            let (key, seen) = (path_key(&path), self.blobs.find(last, &path, Store::Steps)?);
+            if committed.is_some() && committed != seen && self.tree.passed.len() > 1 {
+                losses.push((path.clone(), Version::of(committed), after));
+            }
+            let shelved = self.elsewhere(&key).next().filter(|_| seen != after);
+            losses.extend(shelved.map(|version| (path, version.clone(), after)));
+            if losses.len() >= MAX_DONORS {
+                break;
+            }
+        }
+        for (path, version, after) in losses {
+            self.add_removal(&mut removed, &path, &version, after)?;
+        }
+        Ok(removed)
+    }
+
+    /// Takes a snapshot of the observed work tree, if it is still there and has had one before.
+    fn files_now(&self) -> Option<Snapshot> {
         let is_here = self.tree.path == self.recorder.repo().work_tree();
         // A step that fails here will fail in the next turn too, and be reported then.
-        if self.unseen.is_none()
-            && is_here
-            && self.tree.snapshot.is_some()
-            && let Ok(now) = self.recorder.steps().snapshot(Options::default())
-        {
-            self.unseen = Some(self.changes_up_to(now.snapshot, None)?);
-        }
-        Ok(self.unseen.get_or_insert_default())
+        let step = || Some(self.recorder.steps().snapshot(Options::default()).ok()?.snapshot);
+        self.tree.snapshot.filter(|_| is_here).and_then(|_| *self.unseen.get_or_init(step))
+    }
+
+    fn add_removal(
+        &mut self,
+        removed: &mut Removed,
+        path: &[u8],
+        version: &Version,
+        after: Option<ObjectId>,
+    ) -> Result<()> {
+        let old = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+        let new = self.blobs.text(after, Store::Steps)?.unwrap_or_default();
+        removed.add(path, version, &old, &follow(&old, &new).kept);
+        Ok(())
     }
 
     /// Adds the lines that whoever is at work now has removed before.
     pub(super) fn add_cuts(&mut self, removed: &mut Removed) -> Result<()> {
-        for cut in self.tree.cuts.iter().rev().filter(|cut| self.scene.is_at_work(cut.by)) {
-            let old = self.blobs.text(cut.version.blob, Store::Steps)?.unwrap_or_default();
-            let new = self.blobs.text(cut.after, Store::Steps)?.unwrap_or_default();
-            removed.add(&key_path(&cut.path), &cut.version, &old, &follow(&old, &new).kept);
+        let cuts = self.tree.cuts.iter().rev().filter(|cut| self.scene.is_at_work(cut.by));
+        for cut in cuts.cloned().collect::<Vec<_>>() {
+            self.add_removal(removed, &key_path(&cut.path), &cut.version, cut.after)?;
         }
         Ok(())
     }

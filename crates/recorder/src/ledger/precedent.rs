@@ -3,9 +3,10 @@
 //! A checkout, pull, squash or revert leaves lines that nobody wrote just now.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use backtrail_attribution::Pool;
-use backtrail_git::{Move, ObjectId, Repository};
+use backtrail_git::{Commit, Move, ObjectId, Repository};
 use jiff::Timestamp;
 
 use super::Writer;
@@ -24,6 +25,8 @@ pub(crate) struct Precedents {
     pub(crate) near: Vec<ObjectId>,
     /// Those that were made afterwards, perhaps from the very lines in question.
     pub(crate) later: HashSet<ObjectId>,
+    /// Those that came from elsewhere afterwards. They count only if they are older.
+    pub(crate) arrivals: HashSet<ObjectId>,
     pub(crate) at: Timestamp,
     /// How far the reflog reached at the observation.
     pub(crate) mark: u64,
@@ -47,6 +50,12 @@ impl Precedents {
         self.later.extend(unseen.filter_map(|entry| entry.to).filter(|id| !self.near.contains(id)));
     }
 
+    /// Reads a commit, unless it may have been made from the lines in question.
+    fn read(&self, blobs: &mut Blobs, id: ObjectId) -> Result<Option<Rc<Commit>>> {
+        let commit = if self.later.contains(&id) { None } else { blobs.commit(id)? };
+        Ok(commit.filter(|one| one.time < self.at.as_second() || !self.arrivals.contains(&id)))
+    }
+
     /// Adds the versions of a file in the near commits.
     pub(super) fn add_near(
         &self,
@@ -55,8 +64,8 @@ impl Precedents {
         path: &[u8],
     ) -> Result<()> {
         let mut seen = HashSet::new();
-        for commit in self.near.iter().filter(|commit| !self.later.contains(commit)) {
-            let tree = blobs.tree_of(Some(*commit))?;
+        for id in &self.near {
+            let tree = self.read(blobs, *id)?.map(|commit| commit.tree);
             let blob = blobs.find(tree, path, Store::Repo)?.filter(|blob| seen.insert(*blob));
             let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
             pool.add(text.lines.iter().map(|line| (line.hash, Some(Writer::Earlier))));
@@ -78,8 +87,8 @@ impl Precedents {
             self.leave_out_later(&repo.moves()?);
         }
         let mut seen = HashSet::new();
-        for id in self.recent.iter().flatten().filter(|id| !self.later.contains(id)) {
-            let Some(commit) = blobs.commit(*id)? else { continue };
+        for id in self.recent.iter().flatten() {
+            let Some(commit) = self.read(blobs, *id)? else { continue };
             let parent = blobs.tree_of(commit.parents.first().copied())?;
             let before = blobs.find(parent, path, Store::Repo)?;
             let after = blobs.find(Some(commit.tree), path, Store::Repo)?;

@@ -32,7 +32,8 @@ impl Findings {
         !self.writers.contains(&None)
     }
 
-    /// Settles the open lines that a pool is sure of, and notes its doubts.
+    /// Settles the open lines that a pool is sure of, notes its doubts, and says whether it
+    /// settled any.
     ///
     /// A line that the file `had` already starts no block: it has been written once more.
     pub(super) fn absorb(
@@ -41,8 +42,9 @@ impl Findings {
         text: &Text,
         had: &HashSet<u64>,
         enough: usize,
-    ) {
-        let found = pool.find(text, &self.open(), had, enough, Writer::eq);
+    ) -> bool {
+        let was_open = self.open();
+        let found = pool.find(text, &was_open, had, enough, Writer::eq);
         for (line, found) in found.into_iter().enumerate() {
             match found {
                 Some(Found::Sure(writer)) => self.writers[line] = Some(writer),
@@ -52,6 +54,7 @@ impl Findings {
                 _ => {}
             }
         }
+        self.open() != was_open
     }
 }
 

@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use backtrail_attribution::Text;
+use backtrail_attribution::{Outline, Text};
 use bstr::ByteSlice as _;
 use jiff::{SignedDuration, Timestamp};
 
@@ -349,12 +349,18 @@ fn typed_lines(
             });
         }
     }
-    // A line that anybody might write goes with its neighbours, and first with those before it.
+    // A line that anybody might write goes with its block and its neighbours, and first with those
+    // before it.
+    let outline = Outline::of(text);
     let forwards = (1..open.len()).map(|line| (line - 1, line));
     let backwards = (1..open.len()).rev().map(|line| (line, line - 1));
     for (neighbour, line) in forwards.chain(backwards) {
         let has_claim = |writer: &Writer| claims[line].iter().any(|(_, one)| one == writer);
-        writers[line] = writers[line].or(writers[neighbour].filter(has_claim));
+        let opener = outline.owner(line).and_then(|opener| writers[opener]).filter(has_claim);
+        writers[line] = writers[line].or(match (writers[neighbour].filter(has_claim), opener) {
+            (Some(near), Some(opener)) if near != opener => Some(Writer::Unknown),
+            (near, opener) => near.or(opener),
+        });
     }
     // With no neighbour to go by, only a sole typist whose lines these all are can be sure.
     let is_all_claimed = (0..open.len()).all(|line| !open[line] || !claims[line].is_empty());

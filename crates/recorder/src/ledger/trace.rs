@@ -3,11 +3,13 @@
 //! In order, a line is: one that stayed in place; one that `HEAD` has; one that was
 //! moved; one that has come back from the shelf or from a commit; or else new.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use backtrail_attribution::{BLOCK, Outline, Text, follow};
 use backtrail_git::ObjectId;
+use backtrail_steps::Snapshot;
 use bstr::BString;
 use jiff::Timestamp;
 
@@ -17,7 +19,7 @@ use super::precedent::Precedents;
 use super::recall::Findings;
 use super::scene::{CLOCK_GRAIN, Scene, Verdict};
 use super::{AtWork, Edit, Ledger, Pace, Version, Writer, change_time};
-use crate::lines::{BlobChange, Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
+use crate::lines::{Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
 use crate::{Recorder, Result};
 
 /// Works on one work tree, between its last observation and a new one.
@@ -33,8 +35,8 @@ pub(crate) struct Tracer<'a> {
     pub(super) precedents: Precedents,
     pub(super) at: Timestamp,
     pub(super) pace: Pace,
-    /// How the files differ from the snapshot's by now, once that has been asked.
-    pub(super) unseen: Option<Vec<BlobChange>>,
+    /// The files as they are by now, once that has been asked.
+    pub(super) unseen: OnceCell<Option<Snapshot>>,
 }
 
 /// What to trace.
@@ -43,10 +45,19 @@ pub(super) struct Subject<'a> {
     pub(super) delta: &'a Delta,
     /// The tree that the new versions were made from.
     pub(super) base: Option<ObjectId>,
+    pub(super) outcome: Outcome<'a>,
     /// The files to trace. The others only say where lines have left.
     pub(super) is_wanted: &'a dyn Fn(&BString) -> bool,
     /// The files in which a line that is new could be anybody's.
     pub(super) is_doubtful: &'a dyn Fn(&BString) -> bool,
+}
+
+/// Where the new versions are.
+#[derive(Clone, Copy)]
+pub(super) enum Outcome<'a> {
+    /// In git, with these changes to the base.
+    Stored(&'a [backtrail_git::Change]),
+    Seen(Snapshot),
 }
 
 impl Tracer<'_> {
@@ -62,7 +73,10 @@ impl Tracer<'_> {
 
     /// Notes the parents of a commit as places that its lines may have come from.
     pub(crate) fn expect_merged(&mut self, parents: &[ObjectId]) {
-        self.precedents.near.extend(parents.iter().skip(1));
+        for parent in parents.iter().skip(1) {
+            self.precedents.arrivals.remove(parent);
+            self.precedents.near.push(*parent);
+        }
     }
 
     /// Whether it is worth tracing some changes in search of an agent's work.
@@ -88,9 +102,10 @@ impl Tracer<'_> {
     pub(super) fn trace(&mut self, subject: &Subject) -> Result<BTreeMap<BString, Version>> {
         let mut removed = self.removed_in(subject.delta);
         self.add_cuts(&mut removed)?;
-        let mut versions = BTreeMap::new();
+        let (mut versions, mut passing) = (BTreeMap::new(), None);
         for file in subject.delta.files.iter().filter(|file| (subject.is_wanted)(&file.path)) {
-            versions.insert(file.path.clone(), self.trace_file(subject, file, &removed)?);
+            let version = self.trace_file(subject, file, &removed, &mut passing)?;
+            versions.insert(file.path.clone(), version);
         }
         self.reclaim_copies(&self.removed_in(subject.delta), &mut versions)?;
         Ok(versions)
@@ -102,11 +117,13 @@ impl Tracer<'_> {
         known.filter(|known| known.blob == file.before).cloned().unwrap_or_default()
     }
 
+    /// `passing` keeps the answer of [`Tracer::removed_in_passing`] for the next file.
     fn trace_file(
         &mut self,
         subject: &Subject,
         file: &FileDelta,
         removed: &Removed,
+        passing: &mut Option<Removed>,
     ) -> Result<Version> {
         let (mut version, key) = (self.last_seen(file), path_key(&file.path));
         let path = self.path_of(&file.path);
@@ -127,9 +144,7 @@ impl Tracer<'_> {
         let kept = file.alignment.sources.iter().map(|source| source.map(|at| old[at]));
         let mut moved = Findings::new(kept.collect());
         let has_committed = self.mark_committed(subject.base, file, &mut moved.writers)?;
-        let was_open = moved.open();
-        moved.absorb(&removed.pool, &file.new, &HashSet::new(), BLOCK);
-        if moved.open() != was_open {
+        if moved.absorb(&removed.pool, &file.new, &HashSet::new(), BLOCK) {
             version.add_sources(&removed.sources);
         }
         version.add_sources(&file.previous_path.iter().map(|path| path_key(path)).collect());
@@ -144,6 +159,15 @@ impl Tracer<'_> {
         let (mut recalled, mut sources) = (moved.clone(), Default::default());
         if !recalled.is_settled() {
             self.recall(file, &mut recalled, &mut sources)?;
+        }
+        if !recalled.is_settled() {
+            let passing = match passing {
+                Some(known) => known,
+                None => passing.insert(self.removed_in_passing(subject)?),
+            };
+            if recalled.absorb(&passing.pool, &file.new, &file.old.hashes(), BLOCK) {
+                sources.extend(passing.sources.iter().cloned());
+            }
         }
         let (writers, is_new) = self.weigh(file, &moved, &recalled, &verdict, has_committed)?;
         let has_recalled =
