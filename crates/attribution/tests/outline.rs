@@ -1,0 +1,69 @@
+use backtrail_attribution::Outline;
+use fastrand::Rng;
+
+use crate::{jumble, text_of, words};
+
+#[test]
+fn a_line_belongs_to_the_block_that_it_is_in_or_ends() {
+    for (lines, owners) in [
+        ("a|f {|b|}|c", "- - 1 1 -"),
+        ("f {|g(|[|a|],|)|}", "- 0 1 2 2 1 0"),
+        ("f {|g {|}|||a|}|", "- 0 1 1 1 0 0 0"),
+        ("if {|a|} else {||b|}", "- 0 0 2 2 2"),
+        ("\tf { \r|a|  };\r", "- 0 0"),
+        ("f { a }|b", "- -"),
+        ("}|a|f {|b", "- - - 2"),
+    ] {
+        let text = text_of(lines.split('|'));
+        let outline = Outline::of(&text);
+        let owner = |line| outline.owner(line).map_or("-".to_owned(), |at| at.to_string());
+        assert_eq!(Vec::from_iter((0..text.lines.len()).map(owner)).join(" "), owners, "{lines}");
+    }
+}
+
+#[test]
+fn very_deep_blocks_count_as_part_of_the_thirty_second() {
+    let text = words(&("{ ".repeat(40) + &"} ".repeat(40)));
+    let outline = Outline::of(&text);
+    let owners = [31, 32, 39, 40, 48, 49, 79].map(|line| outline.owner(line));
+    assert_eq!(owners, [30, 31, 31, 31, 31, 30, 0].map(Some));
+}
+
+#[test]
+fn an_end_is_stray_if_its_author_wrote_nothing_else_in_the_block() {
+    let cases: [(&str, &str, &[usize]); 6] = [
+        ("f{ a }", "aaa", &[]),
+        ("f{ a }", "aah", &[2]),
+        ("f{ a }", "ahh", &[]),
+        ("f{ a end } g{ b end }", "aahhhhhh", &[2, 3]),
+        ("f{ if{ a } }", "haaha", &[3]),
+        // Nothing in it says whose it is.
+        ("{ ; }", "aah", &[]),
+    ];
+    for (lines, authors, strays) in cases {
+        let found = Outline::of(&words(lines)).strays(authors.as_bytes(), u8::eq);
+        assert_eq!(found, strays, "{lines} by {authors}");
+    }
+}
+
+#[test]
+fn an_owner_is_an_earlier_opener_and_no_distinctive_line_is_stray() {
+    let mut strays = 0;
+    for seed in 0..1000 {
+        let mut rng = Rng::with_seed(seed);
+        let lines = jumble(&mut rng);
+        let text = text_of(&lines);
+        let outline = Outline::of(&text);
+        for line in 0..lines.len() {
+            let is_opener = |owner: usize| owner < line && lines[owner].ends_with('{');
+            assert!(outline.owner(line).is_none_or(is_opener), "seed {seed}");
+        }
+        assert_eq!(outline.strays(&vec![0; lines.len()], u8::eq), [0; 0], "seed {seed}");
+        let authors = Vec::from_iter(lines.iter().map(|_| rng.u8(..3)));
+        for line in outline.strays(&authors, u8::eq).into_iter().map(|at| text.lines[at]) {
+            assert!(line.weight == 0 || text.counts()[&line.hash] > 1, "seed {seed}");
+            strays += 1;
+        }
+    }
+    assert!(strays > 100, "{strays}");
+}
