@@ -4,6 +4,7 @@
 //! scripted model, and the vendor's long texts in them are left out.
 
 mod digest;
+mod effect;
 mod events;
 mod inspect;
 mod install;
