@@ -7,9 +7,9 @@ mod capture;
 mod checkpoints;
 mod commit_message;
 mod config;
-mod explaining;
 mod faults;
 mod global;
+mod global_setup;
 mod harness;
 mod linking;
 mod model;
@@ -17,10 +17,14 @@ mod pause;
 mod reading;
 mod redaction;
 mod reference;
+mod review;
 mod rewrites;
 mod scene;
 mod setup;
+mod shares;
+mod shop;
 mod steps;
+mod why;
 
 #[test]
 fn every_test_file_is_listed() {
