@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bstr::{BString, ByteSlice as _};
 
-use crate::{Error, ObjectId, Repository, Result};
+use crate::{Error, ObjectId, Repository, Result, diff_trees};
 
 /// One line of a file, with where it comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +41,8 @@ impl Repository {
     pub fn blame(&self, commit: Option<ObjectId>, path: &[u8]) -> Result<Option<Vec<BlameLine>>> {
         // With either of the last two, a line could be traced to one with other content.
         let args = ["blame", "--porcelain", "-w", "--no-textconv", "--no-ignore-revs-file"];
-        let git = self.git().args(args).args(commit.map(|id| id.to_string()));
+        let git = self.git().args(args).arg("--encoding=UTF-8");
+        let git = git.args(commit.map(|id| id.to_string()));
         match git.arg("--").arg(OsStr::from_bytes(path)).run() {
             Err(Error::Failed { stderr, .. })
                 if stderr.contains("no such path") || stderr.contains("no such ref") =>
@@ -52,36 +53,54 @@ impl Repository {
         }
     }
 
-    /// Finds the commit that last changed the content of a file, through renames.
+    /// Finds the commit that gave a file its content, through renames and on the side that each
+    /// merge kept. It gives `None` for a file that `tip` does not have.
     pub fn last_change(&self, tip: ObjectId, path: &[u8]) -> Result<Option<BlameSource>> {
-        let git =
-            self.git().args(["--literal-pathspecs", "log", "--follow", "--no-show-signature"]);
-        let git = git.args(["-z", "--raw", "--no-abbrev", "--format=%H%x00%an%x00%at%x00%s"]);
-        let listing = git.args([&tip.to_string(), "--"]).arg(OsStr::from_bytes(path)).run()?;
-        let mut fields = listing.split_str("\0").peekable();
-        while let (Some(id), Some(author), Some(time), Some(subject)) =
-            (fields.next(), fields.next(), fields.next(), fields.next())
-        {
-            let Some(raw) = fields.next_if(|raw| raw.trim_ascii().starts_with(b":")) else {
-                continue;
-            };
-            let raw: Vec<_> = raw.trim_ascii().split_str(" ").collect();
-            let has_two_paths =
-                raw.last().is_some_and(|status| matches!(status, [b'R' | b'C', ..]));
-            let path = fields.nth(has_two_paths.into()).unwrap_or_default().into();
-            if raw.get(2) != raw.get(3) {
-                let time = time.to_str().ok().and_then(|time| time.parse().ok()).unwrap_or(0);
-                let (commit, author) = (ObjectId::from_hex(id)?, author.into());
-                return Ok(Some(BlameSource {
-                    commit,
-                    path,
-                    author,
-                    time,
-                    subject: subject.into(),
-                }));
+        let (mut objects, mut place) = (self.objects(), (tip, BString::from(path)));
+        'history: while let Some((source, parents)) = self.last_touch(place.0, &place.1)? {
+            let tree = objects.commit(source.commit)?.tree;
+            let Some(file) = objects.find(tree, &source.path)? else { break };
+            for parent in parents {
+                let before = objects.commit(parent)?.tree;
+                let changes = diff_trees(&mut objects, Some(before), Some(tree))?;
+                let origins = changes.into_iter().filter(|change| {
+                    change.before.is_some_and(|old| old.id == file.id)
+                        && (change.path == source.path || change.after.is_none())
+                });
+                if let Some(origin) = origins.min_by_key(|change| change.path != source.path) {
+                    place = (parent, origin.path);
+                    continue 'history;
+                }
             }
+            return Ok(Some(source));
         }
         Ok(None)
+    }
+
+    /// Finds the last commit in which a path differs from that in every parent, and the parents.
+    fn last_touch(
+        &self,
+        tip: ObjectId,
+        path: &[u8],
+    ) -> Result<Option<(BlameSource, Vec<ObjectId>)>> {
+        let git = self.git().args(["--literal-pathspecs", "rev-list", "-1", "--no-commit-header"]);
+        let git = git.args(["--encoding=UTF-8", "--format=%H%x00%P%x00%an%x00%at%x00%s"]);
+        let listing = git.args([&tip.to_string(), "--"]).arg(OsStr::from_bytes(path)).run()?;
+        let Some(line) = listing.strip_suffix(b"\n") else { return Ok(None) };
+        let [id, parents, author, time, subject] = Vec::from_iter(line.split_str("\0"))[..] else {
+            return Err(Error::Malformed { what: "log" });
+        };
+        let source = BlameSource {
+            commit: ObjectId::from_hex(id)?,
+            path: path.into(),
+            author: author.into(),
+            time: time.to_str().ok().and_then(|time| time.parse().ok()).unwrap_or(0),
+            subject: subject.into(),
+        };
+        Ok(Some((
+            source,
+            parents.fields_with(|c| c == ' ').map(ObjectId::from_hex).collect::<Result<_>>()?,
+        )))
     }
 }
 

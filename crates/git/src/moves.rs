@@ -8,9 +8,8 @@ use bstr::ByteSlice as _;
 
 use crate::{ObjectId, Repository, Result};
 
-/// The files in which git names a commit whose changes it is bringing in.
-const INCOMING: [&str; 5] =
-    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD", "REVERT_HEAD", "FETCH_HEAD"];
+/// The refs in which git names a commit whose changes it is replaying.
+const REPLAYED: [&str; 3] = ["CHERRY_PICK_HEAD", "REBASE_HEAD", "REVERT_HEAD"];
 
 /// One entry in the reflog of `HEAD`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,10 +51,12 @@ impl Cause {
 
     /// Reads a reflog message. Git never translates them.
     fn of(message: &[u8]) -> Self {
-        let (action, detail) = message.split_once_str(": ").unwrap_or((message, b""));
+        // What follows the action may be a commit's subject, which can say anything or be empty.
+        let alone = (message.strip_suffix(b":").unwrap_or(message), &b""[..]);
+        let (action, detail) = message.split_once_str(": ").unwrap_or(alone);
         let is = |words: &[&str]| words.iter().any(|word| action.ends_with_str(word));
         match action {
-            _ if detail.eq_ignore_ascii_case(b"fast-forward") => Self::Other,
+            b"cherry-pick" if detail == b"fast-forward" => Self::Other,
             b"commit (amend)" => Self::Amend,
             _ if action.starts_with(b"commit") || is(&["(continue)"]) => Self::Commit,
             b"cherry-pick" | b"revert" | b"am" => Self::Replay,
@@ -102,12 +103,20 @@ impl Repository {
 
     /// Lists the commits that are being merged or replayed, and the one that was last fetched.
     pub fn incoming(&self) -> Vec<ObjectId> {
-        let first_id = |name: &&str| {
+        let first_id = |name: &str| {
             let mut digits = vec![0; self.object_format().id_len() * 2];
             open_regular(&self.git_dir().join(name)).ok()??.read_exact(&mut digits).ok()?;
             ObjectId::from_hex(&digits).ok()
         };
-        INCOMING.iter().filter_map(first_id).collect()
+        let replayed: Vec<_> = if self.has_reftable() {
+            let git = self.git().args(["rev-list", "--no-walk=unsorted", "--ignore-missing"]);
+            let listing = git.args(REPLAYED).arg("--").run().unwrap_or_default();
+            listing.lines().filter_map(|id| ObjectId::from_hex(id).ok()).collect()
+        } else {
+            REPLAYED.into_iter().filter_map(first_id).collect()
+        };
+        // These two are files however the refs are stored.
+        first_id("MERGE_HEAD").into_iter().chain(replayed).chain(first_id("FETCH_HEAD")).collect()
     }
 
     /// Whether the refs are in a reftable, which only git can read.
@@ -120,8 +129,10 @@ impl Repository {
     }
 
     fn ask_for_log(&self, name: &str) -> Result<Vec<(ObjectId, Cause)>> {
-        let args = ["rev-list", "--walk-reflogs", "--ignore-missing", "--no-commit-header"];
-        let listing = self.git().args(args).args(["--format=%H %gs", name, "--"]).run()?;
+        // `rev-list` would leave the messages out.
+        let git =
+            self.git().args(["log", "--walk-reflogs", "--ignore-missing", "--encoding=UTF-8"]);
+        let listing = git.args(["--no-show-signature", "--format=%H %gs", name, "--"]).run()?;
         let entries = listing.lines().filter_map(|line| line.split_once_str(" "));
         entries.map(|(id, message)| Ok((ObjectId::from_hex(id)?, Cause::of(message)))).collect()
     }
