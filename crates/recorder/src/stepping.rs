@@ -37,20 +37,22 @@ impl Recorder {
 
     /// Carries out a rewind, an undo or a redo. The lines that it brings back are nobody's new work.
     pub fn apply(&self, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
-        let observe = |is_blind| {
-            let observed = self.watched_since().and_then(|since| match since {
-                Some(_) => self.lock_live_sessions().and_then(|_lock| self.observe_files(is_blind)),
-                None => Ok(()),
-            });
-            // Nothing may stand between the user and the files.
-            if let Err(error) = observed {
-                self.problems().report("rewind", &Problem::past("Noting a rewind", &error)).ok();
-            }
-        };
-        observe(false);
+        self.note_files("rewind", false);
         let applied = self.steps().apply(plan, options);
-        observe(true);
+        self.note_files("rewind", true);
         Ok(applied?)
+    }
+
+    /// Has the files observed for a `command`, if recording is on. A failure must not hold it up.
+    pub(crate) fn note_files(&self, command: &str, is_blind: bool) {
+        let observed = self.watched_since().and_then(|since| match since {
+            Some(_) => self.lock_live_sessions().and_then(|_lock| self.observe_files(is_blind)),
+            None => Ok(()),
+        });
+        if let Err(error) = observed {
+            let problem = Problem::past(&format!("Noting the files for `{command}`"), &error);
+            self.problems().report(command, &problem).ok();
+        }
     }
 
     /// Takes a step at the user's request.
@@ -61,6 +63,8 @@ impl Recorder {
         let options = Options { progress: Some(progress), ..Options::default() };
         let taken = self.steps().take(self.head(), request, options)?;
         self.follow_up(&taken.captured)?;
+        // Its lines keep their authors, should they be discarded and then rewound to.
+        self.note_files("save", false);
         Ok(taken.step.expect("only a shell step is ever skipped"))
     }
 
