@@ -6,13 +6,6 @@ use serde_json::{Value, json};
 
 use crate::harness::{Project, write_in_a_turn};
 
-fn stored(project: &Project, path: &str) -> String {
-    project.ok(&["status"]);
-    let id = &project.trailers()[0];
-    let name = format!("refs/backtrail/checkpoints/v1:{}/{}/{path}", &id[..2], &id[2..]);
-    project.git(&["--git-dir=.git/backtrail/checkpoints.git", "show", &name])
-}
-
 fn calls(slot: &Value) -> u64 {
     slot["token_usage"]["api_call_count"].as_u64().unwrap_or(0)
 }
@@ -28,7 +21,7 @@ fn a_commit_in_mid_turn_is_written_at_once_and_completed_later() {
 
     agent.finish("The last reply.").unwrap();
     let slot = &project.slots("HEAD")[0];
-    assert!(stored(&project, "0/full.jsonl").contains("The last reply."));
+    assert!(project.stored("0/full.jsonl").contains("The last reply."));
     assert_eq!((calls(slot), &slot["save_step_count"]), (3, &json!(1)));
     assert_eq!(
         (&slot["agent"], &slot["model"], &slot["branch"]),
@@ -95,11 +88,12 @@ fn subagents_skills_and_spilled_output_are_stored() {
 
     let [call, subagent] = ["tool_use_id", "agent_id"].map(|key| task[key].as_str().unwrap());
     assert!(
-        stored(&project, &format!("tasks/{call}/agent-{subagent}.jsonl"))
+        project
+            .stored(&format!("tasks/{call}/agent-{subagent}.jsonl"))
             .contains("The subagent's file.")
     );
     let spilled = format!("attachments/{}/tool-results/big.txt", agent.session_id());
-    assert_eq!(stored(&project, &spilled), "Very long output.");
+    assert_eq!(project.stored(&spilled), "Very long output.");
 
     write_in_a_turn(&mut agent, "later", "A later file.\n");
     project.commit_all("Later");

@@ -133,7 +133,8 @@ fn a_missing_program_does_no_harm_and_is_reported_later() {
     fs::remove_file(&copy).unwrap();
     let (mut agent, greeting) = start(&project);
     write_in_a_turn(&mut agent, "a", "A.\n");
-    assert!(greeting.is_empty() && !project.state("").exists());
+    assert_eq!(greeting, "");
+    assert_eq!(project.json(&["sessions"]), json!([]));
     for place in [&project, &outside(&project)] {
         assert_eq!(place.problem_codes(), ["hook-missed", "agent-hooks"]);
     }

@@ -27,7 +27,11 @@ impl Deref for Project {
 impl Project {
     /// A repository in the home, with one commit and without Backtrail.
     pub(crate) fn plain() -> Self {
-        let repo = Sandbox::new().init_repo("home/project");
+        Self::plain_in(&Sandbox::new())
+    }
+
+    pub(crate) fn plain_in(sandbox: &Sandbox) -> Self {
+        let repo = sandbox.init_repo("home/project");
         repo.write("README", "A project.\n");
         repo.commit_all("Start");
         Self(repo)
@@ -100,6 +104,14 @@ impl Project {
     pub(crate) fn trailers(&self) -> Vec<String> {
         let format = "--format=%(trailers:key=Backtrail-Checkpoint,valueonly)";
         self.git(&["log", "-1", format]).lines().map(str::to_owned).collect()
+    }
+
+    /// A file in the checkpoint of `HEAD`.
+    pub(crate) fn stored(&self, path: &str) -> String {
+        self.ok(&["status"]);
+        let id = &self.trailers()[0];
+        let name = format!("refs/backtrail/checkpoints/v1:{}/{}/{path}", &id[..2], &id[2..]);
+        self.git(&["--git-dir=.git/backtrail/checkpoints.git", "show", &name])
     }
 
     pub(crate) fn problem_codes(&self) -> Vec<String> {

@@ -8,6 +8,9 @@ mod checkpoints;
 mod commit_message;
 mod config;
 mod faults;
+mod figures;
+mod filters;
+mod gaps;
 mod global;
 mod global_setup;
 mod harness;
@@ -25,6 +28,7 @@ mod shares;
 mod shop;
 mod steps;
 mod why;
+mod work_trees;
 
 #[test]
 fn every_test_file_is_listed() {

@@ -3,19 +3,20 @@
 //! Each line of a script is a shell command. After `a:` or `b:` it is a whole turn of that session,
 //! and after `c:` a later turn of session `a`. The letter is the turn's prompt. `add FILE AFTER
 //! NAME...` puts in one line for each name, and a name begins with its author: the turn's letter,
-//! `h` for the human, or `o` for others, of whom there is no record.
+//! `h` for the human, or `o` for others, of whom there is no record. `remove FILE NAME...` takes
+//! lines out.
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt as _;
+use std::os::unix::fs::{PermissionsExt as _, symlink};
 
 use backtrail_player::Player;
-use backtrail_testkit::run;
+use backtrail_testkit::{Sandbox, run};
 use serde_json::{Value, json};
 
-use crate::harness::Project;
+use crate::harness::{BACKTRAIL, Project};
 
-const PROGRAMS: [(&str, &str); 3] = [
+const PROGRAMS: [(&str, &str); 4] = [
     (
         "add",
         r#"file=$1 after=$2; shift 2; touch "$file"
@@ -23,6 +24,11 @@ const PROGRAMS: [(&str, &str); 3] = [
         { awk "NR <= ${at:-0}" "$file"; printf 'call_%s(its_arguments);\n' "$@"
           awk "NR > ${at:-0}" "$file"; } >~/added
         cp ~/added "$file""#,
+    ),
+    (
+        "remove",
+        r#"file=$1; shift
+        for name; do grep -v "call_$name(" "$file" >~/removed; cp ~/removed "$file"; done"#,
     ),
     // Runs a command in a clone without Backtrail, which is level with this one.
     (
@@ -47,7 +53,13 @@ pub(crate) struct Scene {
 impl Scene {
     /// Commits the file `code`, with the lines `o1` to `o8`, and then runs `enable`.
     pub(crate) fn new(options: &[&str]) -> Self {
-        let project = Project::plain();
+        Self::in_sandbox(&Sandbox::new(), options)
+    }
+
+    /// The same for a user who has settings of their own.
+    pub(crate) fn in_sandbox(sandbox: &Sandbox, options: &[&str]) -> Self {
+        let project = Project::plain_in(sandbox);
+        symlink(BACKTRAIL, sandbox.path("bin/backtrail")).unwrap();
         for (name, script) in PROGRAMS {
             let path = project.sandbox().path("bin").join(name);
             fs::write(&path, format!("#!/bin/sh -e\n{script}\n")).unwrap();
