@@ -218,3 +218,13 @@ fn gits_hooks_are_enough_where_there_is_no_reflog() {
             git commit --allow-empty -m Moved; git rebase main topic", "a1 h1 a2 b1", &["ab", ""]),
     ]);
 }
+
+#[test]
+#[ignore = "with no reflog, a commit is taken for a precedent of its own lines"]
+fn lines_that_no_step_has_seen_keep_their_authors_where_there_is_no_reflog() {
+    #[rustfmt::skip]
+    check(without_a_reflog, WORK, &[
+        ("the human's", "git commit -am x", "a1 h1 a2", &["a"]),
+        ("the agent's", "b: add code o4 b1; git commit -am x", "a1 h1 a2 b1", &["ab"]),
+    ]);
+}

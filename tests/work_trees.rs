@@ -73,3 +73,18 @@ fn a_turn_may_make_a_work_tree_and_remove_it_again() {
     scene.assert_authors("code", "a1", "merged");
     assert_eq!(scene.links("HEAD"), "a");
 }
+
+#[test]
+#[ignore = "a turn is credited with what changed in a work tree before it came there"]
+fn a_turn_gets_no_line_that_was_written_before_it_came() {
+    let mut scene = Scene::new(&[]);
+    scene.play("git worktree add ../linked; backtrail status");
+    let linked = Project(scene.project.sandbox().open_repo("home/linked"));
+    scene.a.prompt("a").unwrap();
+    linked.shell("add mine top h1");
+    scene.a.change_dir(linked.root());
+    scene.a.shell("add new top a1").unwrap();
+    scene.a.finish("Done.").unwrap();
+    assert_eq!(scene.letters(&blame(&linked, "new")), "a");
+    assert_ne!(scene.letters(&blame(&linked, "mine")), "a");
+}
