@@ -35,7 +35,7 @@ fn a_session_has_its_share_of_the_lines_that_the_commit_changes() {
     let cases = [
         ("alone", "a: add code o1 a1 a2 a3; remove code o5 o6", [3, 2, 0, 0, 0, 3, 5], 100.0),
         ("only removing", "a: remove code o5 o6", [0, 2, 0, 0, 0, 0, 2], 100.0),
-        ("the human adds", &format!("{THREE}\n add code a1 h1"), [3, 0, 1, 0, 0, 4, 4], 75.0),
+        ("the human adds", &format!("{THREE}\n add code a1 h1"), [3, 0, 0, 1, 0, 4, 4], 75.0),
         ("in another file", &format!("{THREE}\n add more top h1"), [3, 0, 1, 0, 0, 4, 4], 75.0),
         ("beforehand", &format!("add code o8 h1\n {THREE}"), [3, 0, 1, 0, 0, 4, 4], 75.0),
         ("the human removes", &format!("{THREE}\n remove code o5"), [3, 0, 0, 0, 1, 3, 4], 75.0),

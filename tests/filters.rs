@@ -59,13 +59,11 @@ fn check_lfs(content: &str, writers: &[(&str, &str, &str)]) {
 }
 
 #[test]
-#[ignore = "the ledger keeps a filtered file's lines after their commit"]
 fn a_humans_change_to_an_agents_text_in_lfs_is_the_humans() {
     check_lfs("text", &[("a: ", "a", "a"), ("", "h", "")]);
 }
 
 #[test]
-#[ignore = "a link needs a line that the filter has left alone"]
 fn an_encrypted_file_is_linked_to_its_session_once() {
     let mut scene = Scene::new(&[]);
     scene.play(

@@ -220,7 +220,6 @@ fn gits_hooks_are_enough_where_there_is_no_reflog() {
 }
 
 #[test]
-#[ignore = "with no reflog, a commit is taken for a precedent of its own lines"]
 fn lines_that_no_step_has_seen_keep_their_authors_where_there_is_no_reflog() {
     #[rustfmt::skip]
     check(without_a_reflog, WORK, &[

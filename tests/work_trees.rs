@@ -75,7 +75,6 @@ fn a_turn_may_make_a_work_tree_and_remove_it_again() {
 }
 
 #[test]
-#[ignore = "a turn is credited with what changed in a work tree before it came there"]
 fn a_turn_gets_no_line_that_was_written_before_it_came() {
     let mut scene = Scene::new(&[]);
     scene.play("git worktree add ../linked; backtrail status");

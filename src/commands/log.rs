@@ -1,5 +1,5 @@
-use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
-use backtrail_recorder::{LinkedCommit, Recorder, describe};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _};
+use backtrail_recorder::{LinkedCommit, describe};
 
 use super::Json;
 use crate::context::Context;
@@ -54,17 +54,24 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
                 &share.map(|share| format!("  {share}")).unwrap_or_default(),
             ),
         ])?;
-        for id in &commit.checkpoints {
-            write_checkpoint(ui, &recorder, id)?;
+        let read = |id| (id, recorder.checkpoints().read(id));
+        let mut linked: Vec<_> = commit.checkpoints.iter().map(read).collect();
+        linked.sort_by_key(|(_, read)| Some(read.as_ref().ok()?.as_ref()?.created_at()));
+        for (id, read) in linked {
+            write_checkpoint(ui, id, read)?;
         }
     }
     Ok(())
 }
 
-fn write_checkpoint(ui: &mut Ui, recorder: &Recorder, id: &CheckpointId) -> CommandResult {
+fn write_checkpoint(
+    ui: &mut Ui,
+    id: &CheckpointId,
+    read: backtrail_checkpoint::Result<Option<Checkpoint>>,
+) -> CommandResult {
     let complain =
         |ui: &mut Ui, what: &str| Ok(ui.line(&[(style::BAD, &format_args!("        {what}"))])?);
-    let checkpoint = match recorder.checkpoints().read(id) {
+    let checkpoint = match read {
         Ok(Some(checkpoint)) => checkpoint,
         Ok(None) => return complain(ui, &format!("checkpoint {id} is missing from this clone")),
         Err(error) => return complain(ui, &describe(&error)),

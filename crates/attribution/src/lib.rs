@@ -9,9 +9,11 @@
 mod align;
 mod outline;
 mod pool;
+mod reflow;
 mod text;
 
 pub use align::{Alignment, align, follow};
 pub use outline::Outline;
 pub use pool::{BLOCK, Found, LONG_BLOCK, Pool};
+pub use reflow::{Reflow, reflows};
 pub use text::{Line, Text, pair_renames};

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::ops::Range;
 
 use crate::Text;
@@ -46,6 +48,28 @@ impl<'a> Outline<'a> {
         self.blocks.iter()
     }
 
+    /// Lists the lines at the ends of blocks that a diff has exchanged, each with its block's first.
+    ///
+    /// `origins` say where it has traced each line to. Such a line has another origin than its
+    /// block, while an equal line in some other block has the very origin that it lacks.
+    pub fn exchanged<T: Copy + Eq + Hash>(&self, origins: &[T]) -> Vec<(usize, usize)> {
+        let counts = self.text.counts();
+        let mut misfits = Vec::new();
+        for block in &self.blocks {
+            let odd = self.tail(block, &counts).filter(|at| origins[*at] != origins[block.start]);
+            misfits.extend(odd.map(|line| (line, block.start)));
+        }
+        let mut spare = HashMap::<_, usize>::new();
+        for (line, _) in &misfits {
+            *spare.entry((self.text.lines[*line].hash, origins[*line])).or_default() += 1;
+        }
+        misfits.retain(|(line, opener)| {
+            let left = spare.get_mut(&(self.text.lines[*line].hash, origins[*opener]));
+            left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        });
+        misfits
+    }
+
     /// Lists the lines at the ends of blocks that a diff has probably taken for others like them.
     ///
     /// Such a closing line has an author who wrote nothing distinctive in its block. The lines
@@ -53,7 +77,7 @@ impl<'a> Outline<'a> {
     /// unless its author wrote the next line.
     pub fn strays<T>(&self, authors: &[T], is_same: impl Fn(&T, &T) -> bool) -> Vec<usize> {
         let (lines, counts) = (&self.text.lines, self.text.counts());
-        let is_distinctive = |at: &usize| lines[*at].weight > 0 && counts[&lines[*at].hash] == 1;
+        let is_distinctive = |at: &usize| self.is_distinctive(*at, &counts);
         let mut strays = Vec::new();
         for block in &self.blocks {
             let closer = block.end - 1;
@@ -62,11 +86,7 @@ impl<'a> Outline<'a> {
                 own.peek().is_some() && !own.any(|at| is_same(&authors[at], &authors[*line]))
             };
             if is_stray(&closer) {
-                let is_tail =
-                    |at: &usize| self.owners[*at] == Some(block.start) && !is_distinctive(at);
-                let before = (block.start..closer).rev().take_while(is_tail);
-                let after = (closer..lines.len()).take_while(is_tail);
-                strays.extend(before.chain(after).filter(is_stray));
+                strays.extend(self.tail(block, &counts).filter(is_stray));
             } else {
                 let gap = block.end
                     ..block.end + lines[block.end..].iter().take_while(|l| l.is_blank()).count();
@@ -77,5 +97,23 @@ impl<'a> Outline<'a> {
             }
         }
         strays
+    }
+
+    /// A block's closing line, and those of its own around it that could be anywhere.
+    fn tail(
+        &self,
+        block: &Range<usize>,
+        counts: &HashMap<u64, usize>,
+    ) -> impl Iterator<Item = usize> {
+        let (opener, closer) = (block.start, block.end - 1);
+        let is_tail =
+            move |at: &usize| self.owners[*at] == Some(opener) && !self.is_distinctive(*at, counts);
+        let before = (opener..closer).rev().take_while(is_tail);
+        before.chain((closer..self.text.lines.len()).take_while(is_tail))
+    }
+
+    fn is_distinctive(&self, at: usize, counts: &HashMap<u64, usize>) -> bool {
+        let line = &self.text.lines[at];
+        line.weight > 0 && counts[&line.hash] == 1
     }
 }

@@ -4,6 +4,8 @@ use bstr::ByteSlice as _;
 use imara_diff::IndentLevel;
 use sha2::{Digest as _, Sha256};
 
+use crate::reflow::Gist;
+
 /// Like git, we call a file binary if a NUL is among this many first bytes.
 const SNIFFED: usize = 8000;
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
@@ -21,6 +23,8 @@ pub struct Line {
     pub(crate) closes: bool,
     /// Whether it ends with an opening one.
     pub(crate) opens: bool,
+    pub(crate) gist: Gist,
+    pub(crate) commas: u8,
     is_blank: bool,
 }
 
@@ -39,6 +43,8 @@ impl Line {
             indent: IndentLevel::for_ascii_line(text.iter().copied(), 8),
             closes: matches!(text.trim_ascii(), [b'}' | b']' | b')', ..]),
             opens: matches!(text.trim_ascii(), [.., b'{' | b'[' | b'(']),
+            gist: Gist::of(text),
+            commas: text.iter().filter(|byte| **byte == b',').count() as u8,
             is_blank: length == 0,
         }
     }
@@ -75,7 +81,8 @@ impl Text {
     }
 
     fn with_digest(digest: &[u8]) -> Self {
-        let line = Line { hash: truncate(digest), weight: u8::MAX, ..Line::of(b"whole") };
+        let (hash, gist) = (truncate(digest), Gist::of(digest));
+        let line = Line { hash, weight: u8::MAX, gist, ..Line::of(b"whole") };
         Self { lines: vec![line], is_whole: true }
     }
 

@@ -20,6 +20,14 @@ impl Repository {
         Ok(false)
     }
 
+    /// Lists the commits that descend from `commit` and lead to one of `tips`.
+    pub fn descendants(&self, commit: ObjectId, tips: &[ObjectId]) -> Result<Vec<ObjectId>> {
+        let tips: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
+        let git = self.git().args(["rev-list", "--ignore-missing", "--ancestry-path", "--stdin"]);
+        let listing = git.arg(format!("^{commit}")).run_with_input(tips.as_bytes())?;
+        listing.lines().map(ObjectId::from_hex).collect()
+    }
+
     /// Lists the newest commits up to a time, of every ref but the stash and of some more `tips`.
     ///
     /// Merges are left out.

@@ -16,7 +16,7 @@ const MIN_PREFIX: usize = 4;
 #[derive(Debug)]
 pub enum Target {
     /// A commit of the user's.
-    Commit(LinkedCommit),
+    Commit(Box<LinkedCommit>),
     /// A checkpoint.
     Checkpoint(Box<Checkpoint>),
     /// A session in the corpus.
@@ -69,7 +69,7 @@ impl Recorder {
     pub fn resolve(&self, name: &str) -> Result<Target> {
         let mut found = Vec::new();
         if let Some(id) = self.repo().resolve_commit(name)? {
-            let target = Target::Commit(self.linked_commit(id)?);
+            let target = Target::Commit(Box::new(self.linked_commit(id)?));
             // A branch or tag means what it means to git. Only an abbreviation has rivals.
             if !id.to_string().starts_with(name) {
                 return Ok(target);
@@ -122,6 +122,7 @@ impl Recorder {
                 None => missing.push(id),
             }
         }
+        stored.sort_by_key(Checkpoint::created_at);
         Ok((stored, missing))
     }
 

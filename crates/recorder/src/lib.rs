@@ -11,6 +11,7 @@ mod activity;
 mod conversation;
 mod error;
 mod explain;
+mod git_use;
 mod global;
 mod health;
 mod history;

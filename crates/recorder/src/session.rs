@@ -9,6 +9,7 @@ use backtrail_steps::Snapshot;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::git_use::GitUse;
 use crate::ledger::Files;
 use crate::state::documents_in;
 use crate::{Error, Result, StateDir};
@@ -75,8 +76,8 @@ pub(crate) struct Turn {
     pub(crate) running: bool,
     /// When its latest shell command was let go ahead.
     pub(crate) command_started_at: Option<Timestamp>,
-    /// Whether that command names git.
-    pub(crate) command_has_git: bool,
+    /// What that command has git do.
+    pub(crate) git_use: GitUse,
     /// The work trees that it has entered.
     pub(crate) visits: Vec<Visit>,
 }

@@ -116,7 +116,7 @@ fn write_credits(
                 ui.say(format_args!("- **Prompt {}**, {places}: {prompt}", turn + 1))?;
             }
             None => {
-                ui.say(format_args!("- **{}**, {places}", other_author(&credit.first.author)))?
+                ui.say(format_args!("- **{}**, {places}", other_author(&credit.first.author)))?;
             }
         }
     }

@@ -7,7 +7,7 @@ use backtrail_checkpoint::record::LineRecord;
 use backtrail_git::ObjectId;
 use bstr::BString;
 
-use crate::lines::{Blobs, Delta, FileDelta, Records, Trust, path_key};
+use crate::lines::{Blobs, Delta, FileDelta, Records, Sides, Trust, path_key};
 use crate::{Author, Doubt, Error, Recorder, Result, ReviewedCommit};
 
 /// The ends of a range.
@@ -49,7 +49,7 @@ pub(super) struct Credits<'a> {
     commits: &'a [ReviewedCommit],
     records: Records,
     /// For each path, the positions of the commits that change it, with its blobs around each.
-    touches: HashMap<BString, Vec<(usize, [Option<ObjectId>; 2])>>,
+    touches: HashMap<BString, Vec<(usize, Sides)>>,
     /// The commits' records, by their positions.
     read: HashMap<usize, Option<Listed>>,
 }

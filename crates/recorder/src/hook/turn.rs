@@ -5,6 +5,7 @@ use backtrail_checkpoint::ephemeral::{EphemeralRequest, StepContext, StepKind};
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
 
+use crate::git_use::GitUse;
 use crate::ledger::{AtWork, Files, Presence};
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin, Turn, Visit};
@@ -36,7 +37,7 @@ impl Recorder {
             start_offset: live.origin.transcript_length(),
             running: true,
             command_started_at: None,
-            command_has_git: false,
+            git_use: GitUse::None,
             visits: Vec::new(),
         });
         let before = if prompt.is_some() { Before::Nothing } else { Before::Unannounced };
@@ -57,7 +58,8 @@ impl Recorder {
         if let Some(turn) = &mut live.turn {
             (turn.running, turn.command_started_at) = (true, Some(Timestamp::now()));
             let is_observed = self.settings().step_before_shell();
-            turn.command_has_git = command.contains("git") || turn.command_has_git && !is_observed;
+            let unobserved = if is_observed { GitUse::None } else { turn.git_use };
+            turn.git_use = GitUse::of(command).max(unobserved);
         }
         stepped
     }

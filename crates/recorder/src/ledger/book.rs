@@ -56,6 +56,8 @@ pub(crate) struct Edit {
     pub(crate) after: Option<ObjectId>,
     pub(crate) added: u64,
     pub(crate) removed: u64,
+    /// How many of the removed lines were agents' uncommitted ones.
+    pub(crate) overruled: u64,
     pub(crate) at: Timestamp,
 }
 
@@ -113,6 +115,7 @@ impl Version {
             Some(last) if last.by == edit.by && last.after == edit.before => {
                 last.added += edit.added;
                 last.removed += edit.removed;
+                last.overruled += edit.overruled;
                 last.after = edit.after;
             }
             _ => self.edits.push(edit),
@@ -151,6 +154,10 @@ pub(crate) struct Tree {
     pub(crate) snapshot_at: Timestamp,
     /// Whether something has gone unseen since the snapshot, so that new lines could be anybody's.
     pub(crate) is_blind: bool,
+    /// Whether git has left signs since the snapshot of more than commits.
+    pub(crate) has_signs_of_git: bool,
+    /// The commits that git was bringing in.
+    pub(crate) incoming: Vec<ObjectId>,
     /// The commits that it has had checked out since the snapshot.
     pub(crate) passed: Vec<ObjectId>,
     /// Oldest first.

@@ -15,7 +15,7 @@ use super::precedent::Precedents;
 use super::scene::Scene;
 use super::trace::{Outcome, Subject};
 use super::{Files, Ledger, Observation, Tracer, Version, Writer};
-use crate::lines::{BlobChange, Blobs, Delta, Records, Store, path_key};
+use crate::lines::{BlobChange, Blobs, Delta, Records, Sides, Store, path_key};
 use crate::{Recorder, Result};
 
 /// How many of the commits that were checked out between two snapshots are remembered.
@@ -50,6 +50,8 @@ impl<'a> Tracer<'a> {
                 snapshot: None,
                 snapshot_at: at,
                 is_blind: false,
+                has_signs_of_git: false,
+                incoming: Vec::new(),
                 passed: Vec::new(),
                 cuts: Vec::new(),
                 files: BTreeMap::new(),
@@ -58,6 +60,9 @@ impl<'a> Tracer<'a> {
         tree.path.clone_from(&observation.work_tree);
         tree.is_blind |=
             observation.is_blind || watched_since.is_none_or(|since| since > tree.snapshot_at);
+        tree.has_signs_of_git |= !(ledger.stashes.is_empty() && observation.stashes.is_empty())
+            || observation.incoming.iter().any(|id| !tree.incoming.contains(id));
+        tree.incoming.clone_from(&observation.incoming);
         let scene = Scene::new(ledger, observation, tree.snapshot_at, tree.is_blind, pace);
         let near = observation.incoming.iter().chain(&tree.passed).copied().collect();
         Self {
@@ -102,13 +107,19 @@ impl<'a> Tracer<'a> {
             // Within one second, the same commit can be made twice.
             if !reached.insert(entry.to) {
                 entry.cause = Cause::Other;
-            } else if entry.cause == Cause::Other {
-                self.precedents.arrivals.extend(entry.to);
             } else {
-                self.precedents.later.extend(entry.to);
+                self.foresee(entry);
             }
+            self.tree.has_signs_of_git |=
+                entry.from != entry.to && !matches!(entry.cause, Cause::Commit | Cause::Amend);
         }
         moves
+    }
+
+    /// Notes that `HEAD` is about to reach a commit for the first time.
+    pub(crate) fn foresee(&mut self, entry: &Move) {
+        let Precedents { arrivals, later, .. } = &mut self.precedents;
+        if entry.cause == Cause::Other { arrivals } else { later }.extend(entry.to);
     }
 
     /// Where `HEAD` was at the last observation.
@@ -140,14 +151,13 @@ impl<'a> Tracer<'a> {
     ) -> Result<BTreeMap<BString, Version>> {
         let (mut versions, mut pairs) = (BTreeMap::new(), Vec::new());
         for (path, [before, after]) in changes.iter().map(Delta::blobs_of) {
-            let known = self.tree.files.get(&path_key(&path));
-            let seen = match (known, self.tree.snapshot) {
-                (Some(known), _) => known.blob,
-                (None, Some(last)) => self.blobs.find(Some(last.files()), &path, Store::Steps)?,
-                (None, None) => before,
+            let known = self.tree.files.get(&path_key(&path)).cloned();
+            let seen = match &known {
+                Some(known) => known.blob,
+                None => self.last_known_blob(&path, [before, after])?,
             };
             if seen == after {
-                versions.insert(path, known.cloned().unwrap_or_default());
+                versions.insert(path, known.unwrap_or_default());
             } else {
                 pairs.push((path, [seen, after]));
             }
@@ -168,6 +178,24 @@ impl<'a> Tracer<'a> {
             is_doubtful: &|path| doubtful.contains(path),
         })?);
         Ok(versions)
+    }
+
+    /// Finds what a file with no uncommitted work was before a change that git has.
+    ///
+    /// That is the snapshot's version, unless commits have gone on from there.
+    fn last_known_blob(&mut self, path: &[u8], [before, after]: Sides) -> Result<Option<ObjectId>> {
+        let Some(last) = self.tree.snapshot else { return Ok(before) };
+        let seen = self.blobs.find(Some(last.files()), path, Store::Steps)?;
+        if seen == before || seen == after && self.has_signs_of_git() {
+            return Ok(seen);
+        }
+        for commit in &self.tree.passed {
+            let tree = self.blobs.tree_of(Some(*commit))?;
+            if self.blobs.find(tree, path, Store::Repo)? == seen {
+                return Ok(before);
+            }
+        }
+        Ok(seen)
     }
 
     /// Picks the files of which the steps may not have seen what git stores.
@@ -204,7 +232,9 @@ impl<'a> Tracer<'a> {
             }
             let key = path_key(&file.path);
             let Some(mut version) = self.tree.files.remove(&key) else { continue };
-            if version.blob == file.after {
+            // What a filter has made of the lines cannot be compared with them.
+            let is_filtered = || self.recorder.repo().filtered([&file.path].into_iter());
+            if version.blob == file.after || !is_filtered()?.is_empty() {
                 continue;
             }
             let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
@@ -216,6 +246,7 @@ impl<'a> Tracer<'a> {
             version
                 .edits
                 .retain(|edit| writers.contains(&edit.by) || edit.added == 0 && has_removals);
+            version.edits.iter_mut().for_each(|edit| edit.overruled = 0);
             version.set_writers(&writers);
             if version.is_worth_keeping() {
                 self.tree.files.insert(key, version);
@@ -232,7 +263,7 @@ impl<'a> Tracer<'a> {
                 self.follow_snapshot(snapshot, observation.head)?;
                 let tree = &mut self.tree;
                 (tree.snapshot, tree.snapshot_at, tree.is_blind) = (Some(snapshot), self.at, false);
-                tree.passed = Vec::from_iter(observation.head);
+                (tree.passed, tree.has_signs_of_git) = (Vec::from_iter(observation.head), false);
                 self.ledger.guests.retain(|(path, _)| *path != observation.work_tree);
             }
             Files::Missed => self.tree.is_blind = true,

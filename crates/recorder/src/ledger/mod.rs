@@ -16,6 +16,7 @@ mod present;
 mod recall;
 mod scene;
 mod trace;
+mod weigh;
 
 pub(crate) use book::{Edit, Ledger, TurnKey, Version, Writer};
 pub(crate) use deeds::{Deeds, change_time};

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::TurnKey;
+use crate::git_use::GitUse;
 use crate::queue::{Job, Queue};
 use crate::session::{LiveSession, Moment, Origin, Turn};
 use crate::setup::all_agents;
@@ -83,8 +84,8 @@ pub(crate) struct AtWork {
     pub(crate) is_here: bool,
     /// When its latest shell command was let go ahead.
     pub(crate) command_started_at: Option<Timestamp>,
-    /// Whether that command names git.
-    pub(crate) command_has_git: bool,
+    /// What that command has git do.
+    pub(crate) git_use: GitUse,
     /// Whether its transcript may lag: it is about to run a command, or in one.
     pub(crate) is_busy: bool,
     /// Whether the observation marks its end.
@@ -108,7 +109,7 @@ impl AtWork {
             presence,
             is_here: turn.visit_to(recorder.repo().work_tree()).is_some(),
             command_started_at: turn.command_started_at,
-            command_has_git: turn.command_has_git,
+            git_use: turn.git_use,
             is_busy: presence == Presence::Present,
             ends: false,
             awaited_reply: None,

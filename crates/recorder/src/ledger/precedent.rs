@@ -5,18 +5,20 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use backtrail_attribution::Pool;
+use backtrail_attribution::{Pool, align};
 use backtrail_git::{Commit, Move, ObjectId, Repository};
 use jiff::Timestamp;
 
 use super::Writer;
 use crate::Result;
-use crate::lines::{Blobs, Store};
+use crate::lines::{Blobs, Delta, Sides, Store};
 
 /// How many of the repository's newest commits are looked at.
 const RECENT: usize = 100;
 /// How many of those that changed one file.
 const MAX_PER_FILE: usize = 16;
+/// How many of their changes, to any file.
+const MAX_CHANGES: usize = 64;
 
 /// The commits that lines may have come from at some moment.
 #[derive(Debug, Default)]
@@ -31,11 +33,13 @@ pub(crate) struct Precedents {
     /// How far the reflog reached at the observation.
     pub(crate) mark: u64,
     pub(crate) recent: Option<Vec<ObjectId>>,
+    pub(crate) all_changes: Option<Pool<Writer>>,
 }
 
 impl Precedents {
     /// Leaves out from now on the commits that were made after `at`.
     pub(super) fn move_to(&mut self, at: Timestamp) {
+        self.all_changes = None;
         if at.as_second() != self.at.as_second() {
             (self.at, self.recent) = (at, None);
         }
@@ -81,32 +85,63 @@ impl Precedents {
         blobs: &mut Blobs,
         path: &[u8],
     ) -> Result<()> {
-        if self.recent.is_none() {
-            self.recent = Some(repo.recent_commits(&self.near, self.at.as_second(), RECENT)?);
-            // Only now is the reflog sure to have every commit that has just been listed.
-            self.leave_out_later(&repo.moves()?);
-        }
         let mut seen = HashSet::new();
-        for id in self.recent.iter().flatten() {
-            let Some(commit) = self.read(blobs, *id)? else { continue };
+        for commit in self.recent(repo, blobs)? {
             let parent = blobs.tree_of(commit.parents.first().copied())?;
             let before = blobs.find(parent, path, Store::Repo)?;
             let after = blobs.find(Some(commit.tree), path, Store::Repo)?;
-            if before == after || !seen.insert((before, after)) {
-                continue;
+            if before != after && seen.insert((before, after)) {
+                add_change(pool, blobs, [before, after])?;
             }
-            let old = blobs.text(before, Store::Repo)?.unwrap_or_default();
-            let new = blobs.text(after, Store::Repo)?.unwrap_or_default();
-            let alignment = backtrail_attribution::align(&old, &new);
-            let changed = |is_changed: bool| is_changed.then_some(Writer::Earlier);
-            let added = new.lines.iter().zip(alignment.sources);
-            pool.add(added.map(|(line, source)| (line.hash, changed(source.is_none()))));
-            let removed = old.lines.iter().zip(alignment.kept);
-            pool.add(removed.map(|(line, kept)| (line.hash, changed(!kept))));
             if seen.len() == MAX_PER_FILE {
                 break;
             }
         }
         Ok(())
     }
+
+    /// The same for all files, as far back as that is cheap.
+    pub(super) fn all_changes(
+        &mut self,
+        repo: &Repository,
+        blobs: &mut Blobs,
+    ) -> Result<&Pool<Writer>> {
+        if self.all_changes.is_none() {
+            let (mut pool, mut room) = (Pool::default(), MAX_CHANGES);
+            for commit in self.recent(repo, blobs)? {
+                for change in Delta::changes_in(blobs, &commit)?.iter().take(room) {
+                    add_change(&mut pool, blobs, Delta::blobs_of(change).1)?;
+                    room -= 1;
+                }
+                if room == 0 {
+                    break;
+                }
+            }
+            self.all_changes = Some(pool);
+        }
+        Ok(self.all_changes.get_or_insert_default())
+    }
+
+    /// Reads the recent commits, newest first.
+    fn recent(&mut self, repo: &Repository, blobs: &mut Blobs) -> Result<Vec<Rc<Commit>>> {
+        if self.recent.is_none() {
+            self.recent = Some(repo.recent_commits(&self.near, self.at.as_second(), RECENT)?);
+            // Only now is the reflog sure to have every commit that has just been listed.
+            self.leave_out_later(&repo.moves()?);
+        }
+        self.recent.iter().flatten().filter_map(|id| self.read(blobs, *id).transpose()).collect()
+    }
+}
+
+/// Adds the lines that one change to a file added or removed.
+fn add_change(pool: &mut Pool<Writer>, blobs: &mut Blobs, [before, after]: Sides) -> Result<()> {
+    let old = blobs.text(before, Store::Repo)?.unwrap_or_default();
+    let new = blobs.text(after, Store::Repo)?.unwrap_or_default();
+    let alignment = align(&old, &new);
+    let changed = |is_changed: bool| is_changed.then_some(Writer::Earlier);
+    let added = new.lines.iter().zip(alignment.sources);
+    pool.add(added.map(|(line, source)| (line.hash, changed(source.is_none()))));
+    let removed = old.lines.iter().zip(alignment.kept);
+    pool.add(removed.map(|(line, kept)| (line.hash, changed(!kept))));
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The ledger as of now, for those who cannot wait for the worker. Nothing here is stored.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
@@ -94,10 +95,10 @@ impl Recorder {
         for (author, writer) in authors.iter_mut().zip(writers) {
             *author = match (writer, ledger.turn(writer)) {
                 (_, Some(key)) => {
-                    if !turns.contains_key(&writer) {
+                    if let Entry::Vacant(place) = turns.entry(writer) {
                         let mut turn = key.describe()?;
                         self.add_prompt(&mut turn)?;
-                        turns.insert(writer, Rc::new(turn));
+                        place.insert(Rc::new(turn));
                     }
                     Author::Agent(turns[&writer].clone())
                 }

@@ -1,9 +1,11 @@
 //! Lines that have been in the work tree or in a commit before, and have come back.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use backtrail_attribution::{BLOCK, Found, LONG_BLOCK, Pool, Text};
 
+use super::moves::Removed;
+use super::trace::Subject;
 use super::{Pace, Tracer, Version, Writer};
 use crate::Result;
 use crate::lines::{FileDelta, Past, Store, path_key};
@@ -56,6 +58,29 @@ impl Findings {
         }
         self.open() != was_open
     }
+
+    /// Settles the open lines that have only changed places: the file has each once, as before.
+    pub(super) fn keep_reordered(&mut self, file: &FileDelta, old: &[Writer]) {
+        let counts = [file.old.counts(), file.new.counts()];
+        let is_single = |hash| counts.iter().all(|side| side.get(hash) == Some(&1));
+        let lines = file.old.lines.iter().zip(old).filter(|(line, _)| line.weight > 0);
+        let singles: HashMap<_, _> =
+            lines.map(|(line, by)| (&line.hash, *by)).filter(|(hash, _)| is_single(hash)).collect();
+        for (writer, line) in self.writers.iter_mut().zip(&file.new.lines) {
+            *writer = writer.or(singles.get(&line.hash).copied());
+        }
+    }
+
+    /// Turns what has been found since `before` into doubts, unless it is too much for chance.
+    fn demand_weight(&mut self, before: &Self, text: &Text) {
+        let lines = || (0..text.lines.len()).filter(|at| before.writers[*at].is_none());
+        let weight = |at: usize| usize::from(text.lines[at].weight);
+        let found: usize = lines().filter(|at| self.writers[*at].is_some()).map(weight).sum();
+        let is_all = lines().map(weight).sum::<usize>() == found;
+        if found < if is_all { BLOCK } else { LONG_BLOCK } {
+            lines().for_each(|at| self.doubts[at] = self.writers[at].take().or(self.doubts[at]));
+        }
+    }
 }
 
 impl Tracer<'_> {
@@ -66,9 +91,44 @@ impl Tracer<'_> {
         shelved.map(|shelved| &shelved.version).chain(in_trees)
     }
 
-    /// Settles the open lines that have come back, and adds the files that may have had them to
-    /// `sources`.
+    /// Settles the lines that are not `moved` but have come back, and names the files that may have
+    /// had them.
+    ///
+    /// `passing` keeps the answer of [`Tracer::removed_in_passing`] for the subject's next file.
     pub(super) fn recall(
+        &mut self,
+        subject: &Subject,
+        file: &FileDelta,
+        moved: &Findings,
+        passing: &mut Option<Removed>,
+    ) -> Result<(Findings, BTreeSet<String>)> {
+        let (mut findings, mut sources) = (moved.clone(), BTreeSet::new());
+        if !findings.is_settled() {
+            self.recall_versions(file, &mut findings, &mut sources)?;
+        }
+        if !findings.is_settled() {
+            let passing = match passing {
+                Some(known) => known,
+                None => passing.insert(self.removed_in_passing(subject)?),
+            };
+            if findings.absorb(&passing.pool, &file.new, &file.old.hashes(), BLOCK) {
+                sources.extend(passing.sources.iter().cloned());
+            }
+        }
+        if !self.has_signs_of_git() {
+            findings.demand_weight(moved, &file.new);
+        } else if !findings.is_settled()
+            && self.pace == Pace::Thorough
+            && self.scene.may_involve_git()
+        {
+            // Git merges a change into a file that has another name by now.
+            let pool = self.precedents.all_changes(self.recorder.repo(), &mut self.blobs)?;
+            findings.absorb(pool, &file.new, &file.old.hashes(), BLOCK);
+        }
+        Ok((findings, sources))
+    }
+
+    fn recall_versions(
         &mut self,
         file: &FileDelta,
         findings: &mut Findings,

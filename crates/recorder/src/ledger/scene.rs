@@ -16,6 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::deeds::{Run, Typed};
 use super::{AtWork, Deeds, Ledger, Observation, Pace, Presence, Writer, change_time};
 use crate::Result;
+use crate::git_use::GitUse;
 use crate::work::await_reply;
 
 /// How long an agent may take to write what it has just done to its transcript.
@@ -101,15 +102,21 @@ impl Scene {
 
     /// Whether somebody may have had git change files.
     pub(super) fn may_involve_git(&self) -> bool {
-        let mut turns = self.suspects.iter().map(|suspect| &suspect.at_work);
-        turns.clone().all(|turn| turn.presence != Presence::Present)
-            || turns.any(|turn| turn.command_has_git)
+        self.suspects.iter().all(|suspect| suspect.at_work.presence != Presence::Present)
+            || self.has_git_command()
+    }
+
+    /// Whether a turn has run a command that has git change files.
+    pub(super) fn has_git_command(&self) -> bool {
+        self.suspects.iter().any(|suspect| suspect.at_work.git_use == GitUse::Writing)
     }
 
     /// The turn that ran a command with `git` and one of `words` in it, if just one did.
     pub(super) fn runner_of_git(&self, words: &[&str]) -> Result<Option<&AtWork>> {
         let mut runners = Vec::new();
-        for suspect in self.suspects.iter().filter(|suspect| suspect.at_work.command_has_git) {
+        for suspect in
+            self.suspects.iter().filter(|suspect| suspect.at_work.git_use != GitUse::None)
+        {
             let mut commands = self.runs(suspect)?.filter_map(|run| run.command.as_ref());
             if commands
                 .any(|command| command.contains("git") && words.iter().any(|w| command.contains(w)))
@@ -229,7 +236,7 @@ impl Scene {
                         || turn.command_started_at.is_some()
                         || !deeds.runs.is_empty()
                 }
-                true => turn.command_started_at.is_some() || !deeds.runs.is_empty(),
+                true => turn.command_started_at.is_some() || self.runs(suspect)?.next().is_some(),
                 false => deeds.runs.iter().any(|run| mentions(run, &self.work_tree)),
             };
             let mut chance = self.was_active(turn, deeds, changed_at);

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use backtrail_attribution::{BLOCK, Outline, Text, follow};
+use backtrail_attribution::{BLOCK, Text, follow};
 use backtrail_git::ObjectId;
 use backtrail_steps::Snapshot;
 use bstr::BString;
@@ -74,6 +74,7 @@ impl Tracer<'_> {
     /// Notes the parents of a commit as places that its lines may have come from.
     pub(crate) fn expect_merged(&mut self, parents: &[ObjectId]) {
         for parent in parents.iter().skip(1) {
+            self.tree.has_signs_of_git = true;
             self.precedents.arrivals.remove(parent);
             self.precedents.near.push(*parent);
         }
@@ -91,6 +92,11 @@ impl Tracer<'_> {
         self.scene.has_suspects()
             || changes.iter().any(was_agents)
             || self.tree.files.iter().any(may_have_given)
+    }
+
+    /// Whether there is reason to expect lines that have come back.
+    pub(super) fn has_signs_of_git(&self) -> bool {
+        self.tree.has_signs_of_git || self.scene.is_blind || self.scene.has_git_command()
     }
 
     /// Whether a file may have changed since the snapshot.
@@ -117,7 +123,6 @@ impl Tracer<'_> {
         known.filter(|known| known.blob == file.before).cloned().unwrap_or_default()
     }
 
-    /// `passing` keeps the answer of [`Tracer::removed_in_passing`] for the next file.
     fn trace_file(
         &mut self,
         subject: &Subject,
@@ -129,7 +134,7 @@ impl Tracer<'_> {
         let path = self.path_of(&file.path);
         let restored = self.elsewhere(&key).find(|version| version.blob == file.after).cloned();
         if let Some(restored) = restored.filter(|_| file.before != file.after)
-            && !self.was_typed_again(file, &path)?
+            && !self.may_be_written_again(file, &path)?
         {
             return Ok(restored);
         }
@@ -147,28 +152,20 @@ impl Tracer<'_> {
         if moved.absorb(&removed.pool, &file.new, &HashSet::new(), BLOCK) {
             version.add_sources(&removed.sources);
         }
+        moved.keep_reordered(file, &old);
         version.add_sources(&file.previous_path.iter().map(|path| path_key(path)).collect());
 
         let open = moved.open();
-        let verdict = if file.is_incomplete || (subject.is_doubtful)(&file.path) {
+        let is_doubtful = (subject.is_doubtful)(&file.path);
+        let verdict = if file.is_incomplete || is_doubtful {
             Verdict::all(Writer::Unknown, open.len())
         } else {
             let content = || file.after.map_or(Ok(None), |id| self.blobs.content(id, Store::Steps));
             self.scene.judge(&path, &file.new, &open, content)?
         };
-        let (mut recalled, mut sources) = (moved.clone(), Default::default());
-        if !recalled.is_settled() {
-            self.recall(file, &mut recalled, &mut sources)?;
-        }
-        if !recalled.is_settled() {
-            let passing = match passing {
-                Some(known) => known,
-                None => passing.insert(self.removed_in_passing(subject)?),
-            };
-            if recalled.absorb(&passing.pool, &file.new, &file.old.hashes(), BLOCK) {
-                sources.extend(passing.sources.iter().cloned());
-            }
-        }
+        self.keep_reflowed(file, &old, &verdict, &mut moved)?;
+        let open = moved.open();
+        let (recalled, sources) = self.recall(subject, file, &moved, passing)?;
         let (writers, is_new) = self.weigh(file, &moved, &recalled, &verdict, has_committed)?;
         let has_recalled =
             (0..open.len()).any(|at| open[at] && !is_new[at] && recalled.writers[at].is_some());
@@ -179,66 +176,37 @@ impl Tracer<'_> {
         version.blob = file.after;
         version.set_writers(&writers);
         let added = is_new.iter().filter(|is_new| **is_new).count() as u64;
-        if added > 0 || !(has_committed || has_recalled) {
-            let (before, after, removed) = (file.before, file.after, file.removed().count() as u64);
+        if is_doubtful && let Some(last) = version.edits.last_mut() {
+            // It is that edit's result, as a filter has put it.
+            last.after = file.after;
+        } else if added > 0 || !(has_committed || has_recalled) {
+            let (has, lines) = (file.new.hashes(), file.old.lines.iter().zip(&old));
+            let overruled = lines
+                .filter(|(line, by)| matches!(by, Writer::Turn(_)) && !has.contains(&line.hash));
             version.add_edit(Edit {
                 by: verdict.editor,
-                before,
-                after,
+                before: file.before,
+                after: file.after,
                 added,
-                removed,
+                removed: file.removed().count() as u64,
+                overruled: overruled.count() as u64,
                 at: self.at,
             });
         }
         Ok(version)
     }
 
-    /// Decides for each line that was not `moved` whether it is new or has been `recalled`.
-    ///
-    /// It returns the writers, and which lines are new.
-    fn weigh(
-        &self,
-        file: &FileDelta,
-        moved: &Findings,
-        recalled: &Findings,
-        verdict: &Verdict,
-        has_committed: bool,
-    ) -> Result<(Vec<Writer>, Vec<bool>)> {
-        let (outline, counts) = (Outline::of(&file.new), file.new.counts());
-        let path = self.path_of(&file.path);
-        // Whoever keeps both sides of a conflict repeats lines without writing them.
-        let is_merged = has_committed || recalled.writers != moved.writers;
-        let repeated = repetitions(file, is_merged);
-        let (mut writers, mut is_new) = (Vec::new(), Vec::new());
-        for (position, line) in file.new.lines.iter().enumerate() {
-            let (writer, found) = (verdict.writers[position], recalled.writers[position]);
-            let is_common = line.weight == 0 || counts[&line.hash] > 1;
-            let opener = outline.owner(position).filter(|at| file.alignment.sources[*at].is_none());
-            let agrees = |doubts: &[Option<Writer>]| doubts[position].is_none_or(|by| by == writer);
-            let is_written = match opener.filter(|_| is_common) {
-                _ if moved.writers[position].is_some() => false,
-                // A common line shares the lot of a block that was not there before.
-                Some(opener) if is_new[opener] => true,
-                Some(_) => false,
-                None if repeated[position] && self.scene.may_involve_git() => false,
-                None if !is_common && !agrees(&moved.doubts) => false,
-                None if found.is_none() && agrees(&recalled.doubts) => true,
-                None if found.is_some() && self.scene.may_involve_git() => false,
-                None => self.scene.has_typed(writer, &path, line.hash)?,
-            };
-            writers.push(if is_written { writer } else { found.unwrap_or(Writer::Unknown) });
-            is_new.push(is_written);
-        }
-        Ok((writers, is_new))
-    }
-
     /// Where a file is in the observed work tree.
-    fn path_of(&self, path: &[u8]) -> PathBuf {
+    pub(super) fn path_of(&self, path: &[u8]) -> PathBuf {
         self.tree.path.join(bstr::ByteSlice::to_path_lossy(path))
     }
 
-    /// Whether an agent has written out a version that the file once had.
-    fn was_typed_again(&self, file: &FileDelta, path: &Path) -> Result<bool> {
+    /// Whether somebody may have written out a version that the file once had.
+    fn may_be_written_again(&self, file: &FileDelta, path: &Path) -> Result<bool> {
+        let weight: usize = file.added().map(|(_, line)| usize::from(line.weight)).sum();
+        if (1..BLOCK).contains(&weight) && !self.has_signs_of_git() {
+            return Ok(true);
+        }
         if self.scene.may_involve_git() {
             return Ok(false);
         }
@@ -279,19 +247,4 @@ impl Tracer<'_> {
         }
         Ok(any)
     }
-}
-
-/// Marks the added lines that the file had already: `all` of them, or those in a copied passage.
-fn repetitions(file: &FileDelta, all: bool) -> Vec<bool> {
-    let had = file.old.hashes();
-    let lines = file.new.lines.iter().zip(file.is_added());
-    let lines: Vec<_> =
-        lines.map(|(line, is_added)| (is_added && had.contains(&line.hash), line.weight)).collect();
-    let mut marks = Vec::new();
-    for run in lines.chunk_by(|one, next| one.0 == next.0) {
-        let weights = run.iter().map(|(_, weight)| usize::from(*weight)).filter(|w| *w > 0);
-        let counts = all || weights.clone().count() > 1 && weights.sum::<usize>() >= BLOCK;
-        marks.extend(run.iter().map(|(is_repeated, weight)| counts && *is_repeated && *weight > 0));
-    }
-    marks
 }

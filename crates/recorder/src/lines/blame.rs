@@ -89,7 +89,15 @@ impl Recorder {
             positions.into_iter().zip(found).for_each(|(at, author)| authors[at] = author);
         }
         if !is_whole {
-            for stray in Outline::of(&seen).strays(&authors, Author::is) {
+            let outline = Outline::of(&seen);
+            let commits: Vec<_> = traced
+                .iter()
+                .map(|line| line.source.as_ref().map(|source| source.commit))
+                .collect();
+            for (line, opener) in outline.exchanged(&commits) {
+                authors[line] = authors[opener].clone();
+            }
+            for stray in outline.strays(&authors, Author::is) {
                 if authors[stray].kind() != LineAuthor::Unknown {
                     authors[stray] = Author::UNSETTLED;
                 }

@@ -19,8 +19,10 @@ pub(crate) fn key_path(key: &str) -> BString {
     Vec::unescape_bytes(key).into()
 }
 
-/// A path, with its blobs before and after.
-pub(crate) type BlobChange = (BString, [Option<ObjectId>; 2]);
+/// A file's blobs before and after a change.
+pub(crate) type Sides = [Option<ObjectId>; 2];
+/// The same with its path.
+pub(crate) type BlobChange = (BString, Sides);
 
 /// One file's change.
 #[derive(Debug)]

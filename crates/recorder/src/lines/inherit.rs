@@ -1,20 +1,20 @@
 //! Finds the authors of lines that other commits have had, in those commits' records.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use backtrail_attribution::{BLOCK, LONG_BLOCK, Line, Outline, Pool, Text};
-use backtrail_checkpoint::record::{FileLines, LineRecord};
-use backtrail_checkpoint::{CheckpointId, trailer};
-use backtrail_git::{Commit, ObjectId};
-use bstr::ByteSlice as _;
+use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::record::FileLines;
+use backtrail_git::{Commit, ObjectId, Repository};
 
 use super::records::Record;
-use super::{Author, Blobs, Credit, Delta, FileDelta, Records, describe_lines, path_key};
+use super::{Author, Credit, Delta, FileDelta, Records, path_key};
 use crate::{Recorder, Result};
 
 /// A server's clock may be this far behind, in seconds.
-const CLOCK_SKEW: i64 = 24 * 60 * 60;
+const CLOCK_SKEW: i64 = 60 * 60;
 /// Lines are looked for in the records of this many files that they may have left.
 const MAX_SOURCES: usize = 32;
 
@@ -23,6 +23,8 @@ const MAX_SOURCES: usize = 32;
 pub(crate) enum Trust {
     /// Git put them there, or the commit is linked.
     Expected,
+    /// Records have every line that the commit adds.
+    Familiar,
     /// None: somebody else may have written the same.
     Unrelated,
 }
@@ -34,6 +36,8 @@ pub(crate) struct Past<'a> {
     commit: Option<(ObjectId, i64)>,
     /// The files that lines may have been moved from.
     sources: Vec<String>,
+    /// The commits that were built on it, and so cannot be where its lines are from.
+    descendants: HashSet<ObjectId>,
     /// The records that have been consulted, which a [`Credit`] counts through.
     consulted: Vec<Rc<Record>>,
     /// Those that have given a line to a turn.
@@ -47,7 +51,8 @@ impl<'a> Past<'a> {
         sources: impl IntoIterator<Item = String>,
     ) -> Self {
         let sources = sources.into_iter().take(MAX_SOURCES).collect();
-        Self { records, commit, sources, consulted: Vec::new(), givers: BTreeSet::new() }
+        let (descendants, consulted, givers) = Default::default();
+        Self { records, commit, sources, descendants, consulted, givers }
     }
 
     pub(crate) fn of_commit(records: &'a Records, id: ObjectId, time: i64, delta: &Delta) -> Self {
@@ -108,8 +113,7 @@ impl<'a> Past<'a> {
         open: &[bool],
         trust: Trust,
     ) -> Result<Vec<Author>> {
-        let paths = [&file.path].into_iter().chain(&file.previous_path).map(|path| path_key(path));
-        self.authors(&paths.collect::<Vec<_>>(), &file.new, open, trust)
+        self.authors(&paths_of(file), &file.new, open, trust)
     }
 
     /// The checkpoints whose work the commit repeats.
@@ -129,9 +133,9 @@ impl<'a> Past<'a> {
             if links.contains(id) || !record.lines.checkpoints.contains(id) {
                 continue;
             }
-            if !is_history.contains_key(&record.commit) {
+            if let Entry::Vacant(place) = is_history.entry(record.commit) {
                 let is_reached = recorder.repo().reaches(&commit.parents, record.commit)?;
-                is_history.insert(record.commit, is_reached);
+                place.insert(is_reached);
             }
             if !is_history[&record.commit] {
                 links.insert(id.clone());
@@ -149,8 +153,38 @@ impl<'a> Past<'a> {
 
     fn may_precede(&self, record: &Record) -> bool {
         self.commit.is_none_or(|(id, time)| {
-            record.commit != id && record.lines.committed_at <= time.saturating_add(CLOCK_SKEW)
+            record.commit != id
+                && record.lines.committed_at <= time.saturating_add(CLOCK_SKEW)
+                && !self.descendants.contains(&record.commit)
         })
+    }
+
+    /// Finds the descendants that the clocks alone would let pass for earlier commits.
+    pub(super) fn leave_out_descendants(&mut self, repo: &Repository, delta: &Delta) -> Result<()> {
+        let Some((id, time)) = self.commit else { return Ok(()) };
+        let mut doubtful = BTreeSet::new();
+        for path in delta.files.iter().flat_map(|file| [&file.path, file.old_path()]) {
+            for (record, _) in self.records.of_path(&path_key(path))? {
+                if record.lines.committed_at >= time && self.may_precede(&record) {
+                    doubtful.insert(record.commit);
+                }
+            }
+        }
+        if !doubtful.is_empty() {
+            self.descendants.extend(repo.descendants(id, &Vec::from_iter(doubtful))?);
+        }
+        Ok(())
+    }
+
+    /// Whether records have every distinctive line that `delta` adds.
+    pub(super) fn knows_all_of(&mut self, delta: &Delta) -> Result<bool> {
+        for file in &delta.files {
+            let pool = self.pool(&paths_of(file))?;
+            if file.added().any(|(_, line)| line.weight > 0 && !pool.knows(line.hash)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Lists the records of some files, newest first, as positions of the record and of the file.
@@ -205,10 +239,12 @@ impl<'a> Past<'a> {
         let wanted =
             || text.lines.iter().zip(open).filter(|(_, open)| **open).map(|(line, _)| line);
         let hashes = |file| self.file(file).runs.iter().flat_map(|run| &run.hashes);
+        let suffices = |weight: usize| weight >= if trust == Trust::Familiar { 1 } else { BLOCK };
+        let weight = |line: &Line| usize::from(line.weight);
         // After a plain rebase, a record has these very lines.
         let mut same = vec![None; open.len()];
         if let Some(twin) = files.iter().find(|file| hashes(**file).eq(wanted().map(|l| &l.hash)))
-            && (trust == Trust::Expected || wanted().any(|line| line.weight > 0))
+            && (trust == Trust::Expected || suffices(wanted().map(weight).sum()))
         {
             let places = same.iter_mut().zip(open).filter(|(_, open)| **open);
             places.zip(self.lines(*twin)).for_each(|((place, _), (.., credit))| *place = credit);
@@ -256,7 +292,10 @@ impl<'a> Past<'a> {
             let landed = hashes(*file).filter(|hash| present.contains(hash)).count();
             landed > 0 && landed * 2 >= hashes(*file).count()
         };
-        if known.len() >= unknown.len() && files.iter().any(has_landed) {
+        if known.len() >= unknown.len()
+            && suffices(known.into_iter().map(weight).sum())
+            && files.iter().any(has_landed)
+        {
             credits
         } else {
             find(LONG_BLOCK)
@@ -264,59 +303,6 @@ impl<'a> Past<'a> {
     }
 }
 
-impl Recorder {
-    /// Makes up the record of a commit that has none from the records of others, if they explain
-    /// any of it.
-    pub(crate) fn infer_record(
-        &self,
-        records: &Records,
-        blobs: &mut Blobs,
-        id: ObjectId,
-        commit: &Commit,
-        trust: Trust,
-    ) -> Result<Option<LineRecord>> {
-        if records.is_empty()? {
-            return Ok(None);
-        }
-        let mut is_familiar = false;
-        for change in Delta::changes_in(blobs, commit)? {
-            is_familiar = is_familiar || records.mentions(&path_key(&change.path))?;
-        }
-        if !is_familiar {
-            return Ok(None);
-        }
-        let delta = Delta::of_commit(blobs, commit)?;
-        let record = self.repeat_records(records, id, commit, &delta, trust)?;
-        let is_known = |run: &_| Author::of(run, &[]) == Author::Human || run.turn.is_some();
-        let explains = record.files.iter().flat_map(|file| &file.runs).any(is_known);
-        Ok((explains || !record.checkpoints.is_empty()).then_some(record))
-    }
-
-    /// Describes a commit as a repetition of recorded ones.
-    pub(crate) fn repeat_records(
-        &self,
-        records: &Records,
-        id: ObjectId,
-        commit: &Commit,
-        delta: &Delta,
-        mut trust: Trust,
-    ) -> Result<LineRecord> {
-        let mut record = LineRecord::new(id.to_string(), commit.time);
-        record.patch_id = delta.patch_id();
-        let mut past = Past::of_commit(records, id, commit.time, delta);
-        let twins = past.twins(record.patch_id.as_deref())?;
-        if !twins.is_empty() || commit.message.contains_str("This reverts commit ") {
-            trust = Trust::Expected;
-        }
-        for named in trailer::ids(&commit.message) {
-            if !records.with(named.as_str())?.is_empty() {
-                trust = Trust::Expected;
-            }
-        }
-        for file in &delta.files {
-            describe_lines(&mut record, file, &past.authors_in(file, &file.is_added(), trust)?);
-        }
-        record.checkpoints.extend(past.links(self, commit, &twins)?);
-        Ok(record)
-    }
+fn paths_of(file: &FileDelta) -> Vec<String> {
+    [&file.path].into_iter().chain(&file.previous_path).map(|path| path_key(path)).collect()
 }

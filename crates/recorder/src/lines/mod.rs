@@ -9,6 +9,7 @@ mod blame;
 mod blobs;
 mod credit;
 mod delta;
+mod infer;
 mod inherit;
 mod records;
 
@@ -16,6 +17,6 @@ pub use blame::{Blame, BlamedLine};
 pub(crate) use blobs::{Blobs, MAX_TEXT, Store};
 pub use credit::{Author, Doubt, Share};
 pub(crate) use credit::{Credit, describe_lines};
-pub(crate) use delta::{BlobChange, Delta, FileDelta, key_path, path_key};
+pub(crate) use delta::{BlobChange, Delta, FileDelta, Sides, key_path, path_key};
 pub(crate) use inherit::{Past, Trust};
 pub(crate) use records::Records;

@@ -32,7 +32,10 @@ pub(crate) struct Figures<'a> {
 impl Figures<'_> {
     /// One session's share. The lines of other sessions are left out.
     pub(crate) fn of_session(&self, session: &SessionKey) -> Attribution {
-        let [agent, human, unknown] = self.counts(|id| id == session.session_id);
+        let [agent, mut human, unknown] = self.counts(|id| id == session.session_id);
+        // The format also counts the agent's lines that a person took out before any commit.
+        let by_hand = self.work.edits.iter().filter(|(_, edit)| edit.by == Writer::Human);
+        human.removed += by_hand.map(|(_, edit)| edit.overruled).sum::<u64>();
         self.attribution([agent, human, unknown], human.added.min(human.removed))
     }
 

@@ -1,5 +1,6 @@
 //! Records who wrote a new commit's lines, and links it.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -62,10 +63,10 @@ impl Recorder {
             for (author, writer) in authors.iter_mut().zip(writers) {
                 match tracer.ledger.turn(writer) {
                     Some(key) if work.contributors.contains_key(&key.session) => {
-                        if !turns.contains_key(&writer) {
+                        if let Entry::Vacant(place) = turns.entry(writer) {
                             let mut turn = key.describe()?;
                             turn.checkpoint_id = Some(checkpoint.clone());
-                            turns.insert(writer, Rc::<LineTurn>::new(turn));
+                            place.insert(Rc::<LineTurn>::new(turn));
                         }
                         *author = Author::Agent(turns[&writer].clone());
                     }

@@ -149,5 +149,6 @@ fn unlogged_moves(tracer: &mut Tracer, seen: &Observation) -> Result<Vec<Move>> 
         moves.iter_mut().for_each(|last| last.from = tracer.last_head().or(last.from));
     }
     moves.reverse();
+    moves.iter().for_each(|entry| tracer.foresee(entry));
     Ok(moves)
 }
