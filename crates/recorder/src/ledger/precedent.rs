@@ -125,7 +125,12 @@ impl Precedents {
     /// Reads the recent commits, newest first.
     fn recent(&mut self, repo: &Repository, blobs: &mut Blobs) -> Result<Vec<Rc<Commit>>> {
         if self.recent.is_none() {
-            self.recent = Some(repo.recent_commits(&self.near, self.at.as_second(), RECENT)?);
+            // A branch that was picked from may be gone by now.
+            let log = repo.moves()?;
+            let earlier = log.iter().rev().filter(|entry| entry.marks[1] <= self.mark);
+            let mut tips = self.near.clone();
+            tips.extend(earlier.filter_map(|entry| entry.to).take(RECENT));
+            self.recent = Some(repo.recent_commits(&tips, self.at.as_second(), RECENT)?);
             // Only now is the reflog sure to have every commit that has just been listed.
             self.leave_out_later(&repo.moves()?);
         }

@@ -83,13 +83,18 @@ impl<'a> Past<'a> {
         open: &[bool],
         trust: Trust,
     ) -> Result<Vec<Author>> {
-        let mut credits = vec![None; open.len()];
+        let (mut credits, mut still_open) = (vec![None; open.len()], open.to_vec());
         if open.contains(&true) {
             let files = self.files(paths)?;
             credits = self.search(&files, text, open, trust);
+            // What this file's records leave in doubt, those of another cannot settle.
+            let lines = files.iter().flat_map(|file| self.lines(*file));
+            let doubted: HashSet<_> =
+                lines.filter(|(.., credit)| credit.is_none()).map(|(_, hash, _)| hash).collect();
+            for (at, line) in text.lines.iter().enumerate() {
+                still_open[at] &= credits[at].is_none() && !doubted.contains(&line.hash);
+            }
         }
-        let still_open: Vec<_> =
-            open.iter().zip(&credits).map(|(o, c)| *o && c.is_none()).collect();
         if still_open.contains(&true) {
             let others = self.sources.iter().filter(|source| !paths.contains(source));
             let files = self.files(&others.cloned().collect::<Vec<_>>())?;
