@@ -44,6 +44,11 @@ impl<'a> Outline<'a> {
         self.owners[line]
     }
 
+    /// Whether a line opens a block that is in no other.
+    pub fn is_heading(&self, line: usize) -> bool {
+        self.text.lines[line].opens && self.owners[line].is_none()
+    }
+
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Range<usize>> {
         self.blocks.iter()
     }
@@ -72,7 +77,8 @@ impl<'a> Outline<'a> {
 
     /// Lists the lines at the ends of blocks that a diff has probably taken for others like them.
     ///
-    /// Such a closing line has an author who wrote nothing distinctive in its block. The lines
+    /// Such a closing line has an author who neither opened its block nor wrote anything
+    /// distinctive in it. The lines
     /// around it that could be anywhere are judged with it. So is a blank line after any block,
     /// unless its author wrote the next line.
     pub fn strays<T>(&self, authors: &[T], is_same: impl Fn(&T, &T) -> bool) -> Vec<usize> {
@@ -82,8 +88,8 @@ impl<'a> Outline<'a> {
         for block in &self.blocks {
             let closer = block.end - 1;
             let is_stray = |line: &usize| {
-                let mut own = block.clone().filter(is_distinctive).peekable();
-                own.peek().is_some() && !own.any(|at| is_same(&authors[at], &authors[*line]))
+                let mut own = block.clone().filter(|at| *at == block.start || is_distinctive(at));
+                !own.any(|at| is_same(&authors[at], &authors[*line]))
             };
             if is_stray(&closer) {
                 strays.extend(self.tail(block, &counts).filter(is_stray));

@@ -3,6 +3,7 @@
 mod align;
 mod outline;
 mod pool;
+mod reflow;
 mod renames;
 mod text;
 

@@ -37,13 +37,21 @@ fn an_end_is_stray_if_its_author_wrote_nothing_else_in_the_block() {
         ("f{ a }", "ahh", &[]),
         ("f{ a end } g{ b end }", "aahhhhhh", &[2, 3]),
         ("f{ if{ a } }", "haaha", &[3]),
-        // Nothing in it says whose it is.
-        ("{ ; }", "aah", &[]),
+        ("{ ; }", "aah", &[2]),
     ];
     for (lines, authors, strays) in cases {
         let found = Outline::of(&words(lines)).strays(authors.as_bytes(), u8::eq);
         assert_eq!(found, strays, "{lines} by {authors}");
     }
+}
+
+#[test]
+fn ends_are_exchanged_if_each_has_the_origin_that_another_lacks() {
+    let exchanged = |lines, origins: &str| Outline::of(&words(lines)).exchanged(origins.as_bytes());
+    assert_eq!(exchanged("f{ if{ a } }", "12112"), [(3, 1), (4, 0)]);
+    assert_eq!(exchanged("f{ if{ a } }", "12121"), []);
+    // Only the first line has changed.
+    assert_eq!(exchanged("f{ a } g{ b }", "211111"), []);
 }
 
 #[test]

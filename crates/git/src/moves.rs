@@ -27,8 +27,10 @@ pub struct Move {
 /// Why `HEAD` moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// What was staged was committed, perhaps to end a conflict.
+    /// What was staged was committed.
     Commit,
+    /// The same, to end a merge, cherry-pick or step of a rebase that had stopped.
+    Resolution,
     /// The same, in place of the last commit.
     Amend,
     /// Git made a merge commit by itself.
@@ -58,7 +60,9 @@ impl Cause {
         match action {
             b"cherry-pick" if detail == b"fast-forward" => Self::Other,
             b"commit (amend)" => Self::Amend,
-            _ if action.starts_with(b"commit") || is(&["(continue)"]) => Self::Commit,
+            b"commit (merge)" | b"commit (cherry-pick)" => Self::Resolution,
+            _ if is(&["(continue)"]) => Self::Resolution,
+            _ if action.starts_with(b"commit") => Self::Commit,
             b"cherry-pick" | b"revert" | b"am" => Self::Replay,
             _ if is(&["(fixup)", "(squash)"]) => Self::Fold,
             _ if is(&["(pick)", "(reword)", "(edit)", "(merge)"]) => Self::Rebase,
@@ -101,13 +105,9 @@ impl Repository {
         Ok(parse_log(&log.unwrap_or_default()).iter().rev().filter_map(|entry| entry.to).collect())
     }
 
-    /// Lists the commits that are being merged or replayed, and the one that was last fetched.
+    /// Lists the commits that are being merged or replayed.
     pub fn incoming(&self) -> Vec<ObjectId> {
-        let first_id = |name: &str| {
-            let mut digits = vec![0; self.object_format().id_len() * 2];
-            open_regular(&self.git_dir().join(name)).ok()??.read_exact(&mut digits).ok()?;
-            ObjectId::from_hex(&digits).ok()
-        };
+        let first_id = |name| self.first_id_in(name);
         let replayed: Vec<_> = if self.has_reftable() {
             let git = self.git().args(["rev-list", "--no-walk=unsorted", "--ignore-missing"]);
             let listing = git.args(REPLAYED).arg("--").run().unwrap_or_default();
@@ -115,8 +115,19 @@ impl Repository {
         } else {
             REPLAYED.into_iter().filter_map(first_id).collect()
         };
-        // These two are files however the refs are stored.
-        first_id("MERGE_HEAD").into_iter().chain(replayed).chain(first_id("FETCH_HEAD")).collect()
+        first_id("MERGE_HEAD").into_iter().chain(replayed).collect()
+    }
+
+    /// The commit that was last fetched.
+    pub fn fetched(&self) -> Option<ObjectId> {
+        self.first_id_in("FETCH_HEAD")
+    }
+
+    /// `MERGE_HEAD` and `FETCH_HEAD` are files however the refs are stored.
+    fn first_id_in(&self, name: &str) -> Option<ObjectId> {
+        let mut digits = vec![0; self.object_format().id_len() * 2];
+        open_regular(&self.git_dir().join(name)).ok()??.read_exact(&mut digits).ok()?;
+        ObjectId::from_hex(&digits).ok()
     }
 
     /// Whether the refs are in a reftable, which only git can read.

@@ -43,17 +43,17 @@ fn each_command_has_its_cause() {
         ("git merge --no-edit side", &[Merge]),
         ("git pull --no-rebase --no-edit . side:fetched", &[Merge]),
         ("git merge --squash side; git commit --no-edit", &[Commit]),
-        (&format!("! git merge clash; {RESOLVE}; git merge --continue"), &[Commit]),
+        (&format!("! git merge clash; {RESOLVE}; git merge --continue"), &[Resolution]),
         ("git cherry-pick main..side", &[Replay, Replay]),
         ("git cherry-pick --edit side", &[Replay]),
-        (&format!("! git cherry-pick clash; {RESOLVE}; git cherry-pick --continue"), &[Commit]),
+        (&format!("! git cherry-pick clash; {RESOLVE}; git cherry-pick --continue"), &[Resolution]),
         ("git revert --no-edit HEAD", &[Replay]),
         ("git format-patch -1 --stdout side | git am", &[Replay]),
         ("git rebase main side", &[Rebase, Rebase]),
         ("git rebase --apply main side", &[Rebase, Rebase]),
         ("git pull --rebase . side", &[Rebase]),
         ("git commit --amend -m Fast-forward; git rebase side", &[Amend, Rebase]),
-        (&format!("! git rebase clash; {RESOLVE}; git rebase --continue"), &[Commit]),
+        (&format!("! git rebase clash; {RESOLVE}; git rebase --continue"), &[Resolution]),
         (&todo("2s/pick/fixup/"), &[Rebase, Fold]),
         (&todo("2s/pick/squash/"), &[Rebase, Fold]),
         (&format!("GIT_EDITOR='echo New >' {}", todo("2s/pick/reword/")),
@@ -147,9 +147,9 @@ fn the_commit_that_git_is_bringing_in_is_named() {
             assert_eq!(found.incoming(), [], "{command}");
         }
         repo.shell("git fetch . side");
-        assert_eq!(found.incoming(), [id_of(&repo, "side")]);
+        assert_eq!((found.incoming(), found.fetched()), (vec![], Some(id_of(&repo, "side"))));
         repo.shell("cd .git; echo short >FETCH_HEAD; seq 99 >MERGE_HEAD; mkfifo REVERT_HEAD");
-        assert_eq!(found.incoming(), []);
+        assert_eq!((found.incoming(), found.fetched()), (vec![], None));
     }
 }
 

@@ -14,6 +14,18 @@ const SHEBANG: &str = "#!/bin/sh\n";
 /// Tells a script that we wrote from an empty one of the user's.
 const CREATED: &str = "# Backtrail created this file. Lines that you add below are kept.\n";
 
+/// Saves `commit-msg` a process where no editor ran and the message ends with the trailer.
+const UNLESS_LINKED: &str = r#"backtrail_last=
+    if [ "${GIT_EDITOR-}" = : ] && [ -r "${1-}" ]; then
+        while read -r backtrail_line; do backtrail_last=$backtrail_line; done <"$1"
+    fi
+    [ "${backtrail_last%%:*}" = Backtrail-Checkpoint ] || "#;
+
+/// A commit need not wait for `post-commit` where the reflog will outlast it. That of a linked work
+/// tree goes with the tree, perhaps at once.
+const IN_BACKGROUND: &str = "if [ -f .git/logs/HEAD ]; \
+    then backtrail_call </dev/null >/dev/null 2>&1 & else backtrail_call; fi";
+
 /// A hook script without Backtrail's call.
 #[derive(Clone, Debug)]
 pub(crate) struct Body(Vec<u8>);
@@ -93,6 +105,11 @@ fi
         let code = if !self.is_empty() && (hook.can_refuse() || hook.reads_stdin()) {
             around(hook, call)
         } else {
+            let call = match hook {
+                Hook::CommitMsg => format!("{UNLESS_LINKED}{{ {call}; }}"),
+                Hook::PostCommit => format!("backtrail_call() {{ {call}; }}\n    {IN_BACKGROUND}"),
+                _ => call.to_owned(),
+            };
             // The test of `$0` is for other hooks that are links to this file.
             format!("case ${{0##*/}} in {hook}*)\n    {call}\nesac\n")
         };

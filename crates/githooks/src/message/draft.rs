@@ -1,5 +1,6 @@
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{
@@ -46,13 +47,20 @@ impl MessageFile {
     /// Adds a trailer, unless it has this very one. On failure the file is as it was.
     pub fn add_trailer(&mut self, key: &str, value: &str) -> Result<()> {
         let text = add_trailer(&self.text, key, value, &self.style);
-        if text != self.text {
+        // Git reads it at once, so waiting for the disk would only slow the commit. Some file
+        // systems wait by themselves when one file replaces another.
+        if let Some(addition) = text.strip_prefix(self.text.as_slice()) {
+            let file = File::options().append(true).open(&self.path);
+            let mut file = file.context("open", &self.path)?;
+            let undo = |file: &File| file.set_len(self.text.len() as u64).ok();
+            let written = file.write_all(addition).inspect_err(|_| _ = undo(&file));
+            written.context("write", &self.path)?;
+        } else {
             let permissions = self.path.metadata().context("inspect", &self.path)?.permissions();
-            // Git reads it at once, so waiting for the disk would only slow the commit.
             write_cache(&self.path, &text)?;
             fs::set_permissions(&self.path, permissions).context("set the mode of", &self.path)?;
-            self.text = text;
         }
+        self.text = text;
         Ok(())
     }
 }

@@ -40,13 +40,14 @@ pub fn git_hook(
             match hook {
                 None | Some(Hook::PrePush) => return Err(Error::UnknownHook { name: name.into() }),
                 Some(_) if is_paused => {}
-                Some(Hook::PrepareCommitMsg) => recorder.before_commit(args)?,
-                Some(Hook::CommitMsg) => recorder.after_editing(args)?,
-                Some(Hook::PostRewrite) => recorder.after_rewrite(input)?,
-                Some(hook @ (Hook::PostCommit | Hook::PostMerge)) => {
-                    recorder.after_commit(hook)?;
+                Some(Hook::PrepareCommitMsg) => {
+                    recorder.before_commit(args)?;
+                    // Nobody may be listening to `post-commit`.
                     return recorder.restore_agent_hooks(program);
                 }
+                Some(Hook::CommitMsg) => recorder.after_editing(args)?,
+                Some(Hook::PostRewrite) => recorder.after_rewrite(input)?,
+                Some(hook @ (Hook::PostCommit | Hook::PostMerge)) => recorder.after_commit(hook)?,
             }
             Ok(None)
         }),

@@ -142,6 +142,26 @@ pub(crate) struct Cut {
     pub(crate) after: Option<ObjectId>,
 }
 
+/// How much reason there is to think that git has put lines into a work tree, in ascending order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Signs {
+    /// At most, commits were made.
+    None,
+    /// `HEAD` went elsewhere, something was fetched, or there is a stash.
+    Movement,
+    /// There may have been a conflict.
+    Merge,
+}
+
+impl Signs {
+    pub(super) fn note(&mut self, signs: Self, applies: bool) {
+        if applies {
+            *self = signs.max(*self);
+        }
+    }
+}
+
 /// One work tree, as it was last observed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tree {
@@ -154,10 +174,9 @@ pub(crate) struct Tree {
     pub(crate) snapshot_at: Timestamp,
     /// Whether something has gone unseen since the snapshot, so that new lines could be anybody's.
     pub(crate) is_blind: bool,
-    /// Whether git has left signs since the snapshot of more than commits.
-    pub(crate) has_signs_of_git: bool,
-    /// The commits that git was bringing in.
-    pub(crate) incoming: Vec<ObjectId>,
+    /// What git has been seen to do since the snapshot.
+    pub(crate) signs: Signs,
+    pub(crate) fetched: Option<ObjectId>,
     /// The commits that it has had checked out since the snapshot.
     pub(crate) passed: Vec<ObjectId>,
     /// Oldest first.

@@ -9,7 +9,7 @@ use backtrail_steps::Snapshot;
 use bstr::{BString, ByteSlice as _};
 use jiff::Timestamp;
 
-use super::book::Tree;
+use super::book::{Signs, Tree};
 use super::moves::likeliest_donors;
 use super::precedent::Precedents;
 use super::scene::Scene;
@@ -50,8 +50,8 @@ impl<'a> Tracer<'a> {
                 snapshot: None,
                 snapshot_at: at,
                 is_blind: false,
-                has_signs_of_git: false,
-                incoming: Vec::new(),
+                signs: Signs::None,
+                fetched: None,
                 passed: Vec::new(),
                 cuts: Vec::new(),
                 files: BTreeMap::new(),
@@ -60,11 +60,13 @@ impl<'a> Tracer<'a> {
         tree.path.clone_from(&observation.work_tree);
         tree.is_blind |=
             observation.is_blind || watched_since.is_none_or(|since| since > tree.snapshot_at);
-        tree.has_signs_of_git |= !(ledger.stashes.is_empty() && observation.stashes.is_empty())
-            || observation.incoming.iter().any(|id| !tree.incoming.contains(id));
-        tree.incoming.clone_from(&observation.incoming);
+        let Observation { incoming, fetched, stashes, .. } = observation;
+        let is_popped = ledger.stashes.iter().any(|stash| !stashes.contains(stash));
+        tree.signs.note(Signs::Movement, !stashes.is_empty() || tree.fetched != *fetched);
+        tree.signs.note(Signs::Merge, is_popped || !incoming.is_empty());
+        tree.fetched = *fetched;
         let scene = Scene::new(ledger, observation, tree.snapshot_at, tree.is_blind, pace);
-        let near = observation.incoming.iter().chain(&tree.passed).copied().collect();
+        let near = incoming.iter().chain(fetched).chain(&tree.passed).copied().collect();
         Self {
             recorder,
             ledger,
@@ -110,8 +112,9 @@ impl<'a> Tracer<'a> {
             } else {
                 self.foresee(entry);
             }
-            self.tree.has_signs_of_git |=
-                entry.from != entry.to && !matches!(entry.cause, Cause::Commit | Cause::Amend);
+            let is_commit = matches!(entry.cause, Cause::Commit | Cause::Amend);
+            self.tree.signs.note(Signs::Movement, entry.from != entry.to && !is_commit);
+            self.tree.signs.note(Signs::Merge, entry.cause == Cause::Resolution);
         }
         moves
     }
@@ -263,7 +266,7 @@ impl<'a> Tracer<'a> {
                 self.follow_snapshot(snapshot, observation.head)?;
                 let tree = &mut self.tree;
                 (tree.snapshot, tree.snapshot_at, tree.is_blind) = (Some(snapshot), self.at, false);
-                (tree.passed, tree.has_signs_of_git) = (Vec::from_iter(observation.head), false);
+                (tree.passed, tree.signs) = (Vec::from_iter(observation.head), Signs::None);
                 self.ledger.guests.retain(|(path, _)| *path != observation.work_tree);
             }
             Files::Missed => self.tree.is_blind = true,

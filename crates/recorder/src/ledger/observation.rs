@@ -31,6 +31,7 @@ pub(crate) struct Observation {
     pub(crate) mark: u64,
     /// The commits that git was bringing in.
     pub(crate) incoming: Vec<ObjectId>,
+    pub(crate) fetched: Option<ObjectId>,
     pub(crate) stashes: Vec<ObjectId>,
     pub(crate) files: Files,
     pub(crate) at_work: Vec<AtWork>,
@@ -148,6 +149,7 @@ impl Recorder {
             branch: self.head().branch.clone(),
             mark,
             incoming: repo.incoming(),
+            fetched: repo.fetched(),
             stashes,
             files,
             at_work,

@@ -13,13 +13,13 @@ use backtrail_steps::Snapshot;
 use bstr::BString;
 use jiff::Timestamp;
 
-use super::book::Tree;
+use super::book::{Signs, Tree};
 use super::moves::Removed;
 use super::precedent::Precedents;
 use super::recall::Findings;
 use super::scene::{CLOCK_GRAIN, Scene, Verdict};
 use super::{AtWork, Edit, Ledger, Pace, Version, Writer, change_time};
-use crate::lines::{Blobs, Delta, FileDelta, Records, Store, key_path, path_key};
+use crate::lines::{Blobs, Delta, FileDelta, Records, Store, path_key};
 use crate::{Recorder, Result};
 
 /// Works on one work tree, between its last observation and a new one.
@@ -74,29 +74,32 @@ impl Tracer<'_> {
     /// Notes the parents of a commit as places that its lines may have come from.
     pub(crate) fn expect_merged(&mut self, parents: &[ObjectId]) {
         for parent in parents.iter().skip(1) {
-            self.tree.has_signs_of_git = true;
             self.precedents.arrivals.remove(parent);
             self.precedents.near.push(*parent);
         }
     }
 
     /// Whether it is worth tracing some changes in search of an agent's work.
-    pub(crate) fn may_have_agents_work(&self, changes: &[backtrail_git::Change]) -> bool {
-        let was_agents = |change: &backtrail_git::Change| {
-            let key = path_key(&change.path);
-            self.version(&key).into_iter().chain(self.elsewhere(&key)).any(Version::has_agents_work)
+    pub(crate) fn may_have_agents_work(
+        &mut self,
+        changes: &[backtrail_git::Change],
+    ) -> Result<bool> {
+        let was_agents = |tracer: &Self, path: &BString| {
+            let key = path_key(path);
+            tracer
+                .version(&key)
+                .into_iter()
+                .chain(tracer.elsewhere(&key))
+                .any(Version::has_agents_work)
         };
-        let may_have_given = |(key, version): (&String, &Version)| {
-            version.has_agents_work() && self.has_changed(&key_path(key))
-        };
-        self.scene.has_suspects()
-            || changes.iter().any(was_agents)
-            || self.tree.files.iter().any(may_have_given)
+        Ok(self.scene.has_suspects()
+            || changes.iter().any(|change| was_agents(self, &change.path))
+            || self.donors(changes)?.iter().any(|(path, _)| was_agents(self, path)))
     }
 
     /// Whether there is reason to expect lines that have come back.
     pub(super) fn has_signs_of_git(&self) -> bool {
-        self.tree.has_signs_of_git || self.scene.is_blind || self.scene.has_git_command()
+        self.tree.signs > Signs::None || self.scene.is_blind || self.scene.has_git_command()
     }
 
     /// Whether a file may have changed since the snapshot.

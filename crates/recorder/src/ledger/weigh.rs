@@ -1,12 +1,17 @@
 //! Decides between the two stories of an added line: that it is new, and that it is an old one.
 
-use backtrail_attribution::{BLOCK, Outline, reflows};
+use std::collections::HashSet;
 
+use backtrail_attribution::{BLOCK, Line, Outline, reflows};
+
+use super::book::Signs;
 use super::recall::Findings;
 use super::scene::Verdict;
 use super::{Tracer, Writer};
 use crate::Result;
 use crate::lines::FileDelta;
+
+const CONFLICT_MARKER: &[u8] = b"=======";
 
 impl Tracer<'_> {
     /// Gives lines that were only formatted to those who wrote the `old` ones.
@@ -44,13 +49,17 @@ impl Tracer<'_> {
     ) -> Result<(Vec<Writer>, Vec<bool>)> {
         let (outline, counts) = (Outline::of(&file.new), file.new.counts());
         let (path, may_involve_git) = (self.path_of(&file.path), self.scene.may_involve_git());
-        let is_merged =
-            has_committed && self.has_signs_of_git() || recalled.writers != moved.writers;
-        let repeated = repetitions(file, recalled, is_merged);
+        let (has_signs, had) = (self.has_signs_of_git(), file.old.hashes());
+        let has_conflict = counts.contains_key(&Line::of(CONFLICT_MARKER).hash);
+        let is_merged = self.tree.signs == Signs::Merge
+            || has_signs && (has_committed || has_conflict)
+            || recalled.writers != moved.writers;
+        let repeated = repetitions(file, &had, recalled, is_merged);
         let (mut writers, mut is_new) = (Vec::new(), Vec::new());
         for (position, line) in file.new.lines.iter().enumerate() {
             let (writer, found) = (verdict.writers[position], recalled.writers[position]);
             let is_common = line.weight == 0 || counts[&line.hash] > 1;
+            let is_heading = line.weight > 0 && outline.is_heading(position);
             let opener = outline.owner(position).filter(|at| file.alignment.sources[*at].is_none());
             let agrees = |doubts: &[Option<Writer>]| doubts[position].is_none_or(|by| by == writer);
             let is_written = match opener.filter(|_| is_common) {
@@ -58,7 +67,9 @@ impl Tracer<'_> {
                 // A common line shares the lot of a block that was not there before.
                 Some(opener) => is_new[opener],
                 None if repeated[position] && may_involve_git => false,
-                None if !is_common && !agrees(&moved.doubts) => false,
+                // Hardly anybody begins two blocks of one file alike.
+                None if is_heading && is_common && has_signs && may_involve_git => false,
+                None if (is_heading || !is_common) && !agrees(&moved.doubts) => false,
                 None if found.is_none() && agrees(&recalled.doubts) => true,
                 // An agent that resolves a conflict types lines that are not its own.
                 None => !may_involve_git && self.scene.has_typed(writer, &path, line.hash)?,
@@ -73,8 +84,13 @@ impl Tracer<'_> {
 /// Marks the lines that may be there twice because somebody kept both sides of a conflict.
 ///
 /// Unless something `is_merged` into the file, that takes a passage with nothing new in it.
-fn repetitions(file: &FileDelta, recalled: &Findings, is_merged: bool) -> Vec<bool> {
-    let (had, is_added) = (file.old.hashes(), file.is_added());
+fn repetitions(
+    file: &FileDelta,
+    had: &HashSet<u64>,
+    recalled: &Findings,
+    is_merged: bool,
+) -> Vec<bool> {
+    let is_added = file.is_added();
     let positions: Vec<_> = (0..is_added.len()).collect();
     let mut marks = vec![false; is_added.len()];
     for hunk in positions.chunk_by(|one, next| is_added[*one] == is_added[*next]) {

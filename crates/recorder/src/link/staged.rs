@@ -54,7 +54,7 @@ fn work_in(tracer: &mut Tracer, staged: &[Change]) -> Result<Work> {
             work.add(key);
         }
     }
-    if !work.contributors.is_empty() || !tracer.may_have_agents_work(staged) {
+    if !work.contributors.is_empty() || !tracer.may_have_agents_work(staged)? {
         return Ok(work);
     }
     let base = tracer.blobs.tree_of(tracer.recorder.head().commit)?;

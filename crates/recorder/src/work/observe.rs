@@ -118,7 +118,7 @@ fn new_commit(
     let Some(commit) = tracer.blobs.commit(id)? else { return Ok(None) };
     let named = |one: &Reservation| one.is_named_in(&commit);
     let mut found = waiting.iter().position(|one| one.follows(entry.from) && named(one));
-    if found.is_none() && matches!(entry.cause, Cause::Commit | Cause::Amend | Cause::Merge) {
+    if found.is_none() && entry.cause != Cause::Other && !entry.cause.is_replay() {
         let base = tracer.blobs.tree_of(entry.from)?;
         let changes = tracer.blobs.changes(base, Some(commit.tree), Store::Repo)?;
         let is_staged = |one: &Reservation| one.follows(entry.from) && one.has_staged(&changes);

@@ -1,7 +1,7 @@
 //! How long `blame` takes on a file with many linked commits, against `git blame`.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use backtrail_player::Player;
@@ -35,7 +35,7 @@ pub(super) fn measure(binary: &Path) -> Result<Vec<Row>> {
     };
     let (mut ours, mut gits) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        ours.push(time(&mut project.backtrail(&["blame", &path]))?);
+        ours.push(time(project.backtrail(&["blame", &path]).stderr(Stdio::null()))?);
         gits.push(time(sandbox.command(project.repo.root(), "git").args(["blame", &path]))?);
     }
     check_answer(&project, &path, &lines)?;
