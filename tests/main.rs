@@ -5,6 +5,7 @@
 mod authors;
 mod capture;
 mod checkpoints;
+mod coincidences;
 mod commit_message;
 mod config;
 mod faults;

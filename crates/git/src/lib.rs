@@ -19,6 +19,7 @@ mod error;
 mod exclude;
 mod history;
 mod id;
+mod index;
 mod moves;
 mod pack;
 mod private;

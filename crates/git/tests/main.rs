@@ -4,6 +4,7 @@
 
 mod blame;
 mod exclude;
+mod index;
 mod moves;
 mod private_repo;
 mod repository;

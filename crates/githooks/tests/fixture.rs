@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_git::Repository;
 use backtrail_githooks::{self as githooks, Inspection, Launcher, Leftover, Obstacle, Options};
-use backtrail_testkit::{Output, Sandbox, TestRepo};
+use backtrail_testkit::{Output, Sandbox, TestRepo, run};
 
 pub(crate) const ONE_COMMIT: [&str; 3] = ["prepare-commit-msg", "commit-msg", "post-commit"];
 
@@ -86,7 +86,9 @@ impl Fixture {
     }
 
     pub(crate) fn try_commit(&self, message: &str) -> Output {
-        self.repo.try_git(&["commit", "--quiet", "--allow-empty", "-m", message])
+        // A hook that goes on in the background holds the third pipe open until it ends.
+        let script = r#"git commit --quiet --allow-empty -m "$0" 3>&1"#;
+        run(self.repo.sandbox().command(self.repo.root(), "sh").args(["-c", script, message]))
     }
 
     /// Commits, and returns the hooks that reached the binary.

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use backtrail_githooks::{Error, Launcher, Obstacle};
-use backtrail_testkit::{Sandbox, run, run_with_input};
+use backtrail_testkit::{Sandbox, run_with_input};
 
 use crate::fixture::{Fixture, ONE_COMMIT, write_executable};
 
@@ -45,9 +45,8 @@ fn a_client_with_no_path_still_reaches_the_binary() {
     let f = Fixture::new(&sandbox, "repo");
     write_executable(&f.binary, "#!/bin/sh\necho \"$3\" >>\"$HOME/calls\"");
     f.install();
-    let mut git = sandbox.command(f.repo.root(), sandbox.path("bin/git"));
-    git.env("PATH", "/nonexistent").args(["commit", "--quiet", "--allow-empty", "-m", "x"]);
-    assert_eq!(run(&mut git).to_string(), "");
+    let script = "git=$(command -v git); PATH=/nonexistent $git commit -q --allow-empty -m x 3>&1";
+    assert_eq!(sandbox.shell(f.repo.root(), script).to_string(), "");
     assert_eq!(f.take("calls").lines().collect::<Vec<_>>(), ONE_COMMIT);
 }
 
@@ -85,9 +84,33 @@ fn a_commit_with_no_terminal_is_asked_nothing_and_keeps_its_input() {
     let f = Fixture::new(&sandbox, "repo");
     f.install();
     let mut shell = sandbox.command(f.repo.root(), "sh");
-    shell.args(["-ec", "git commit --quiet --allow-empty -m x; cat"]);
+    shell.args(["-ec", "git commit --quiet --allow-empty -m x 3>&1; cat"]);
     assert_eq!(run_with_input(&mut shell, b"unread").to_string(), "unread");
     assert_eq!(f.take("calls").lines().collect::<Vec<_>>(), ONE_COMMIT);
+}
+
+#[test]
+fn a_commit_waits_for_its_last_hook_only_where_the_reflog_may_be_lost() {
+    let sandbox = Sandbox::new();
+    let f = Fixture::new(&sandbox, "repo");
+    f.install();
+    let binary = r#"#!/bin/sh
+        if [ "$3" = post-commit ]; then echo heard >&2; echo "$3" >>"$HOME/calls"; fi"#;
+    write_executable(&f.binary, binary);
+    assert_eq!(f.try_commit("x").stderr, "");
+    assert_eq!(f.linked().try_commit("x").stderr, "heard\n");
+    f.repo.shell("git config core.logAllRefUpdates false; rm -r .git/logs");
+    assert_eq!(f.try_commit("x").stderr, "heard\n");
+}
+
+#[test]
+fn a_message_that_ends_with_the_trailer_is_not_read_again() {
+    let f = Fixture::new(&Sandbox::new(), "repo");
+    f.install();
+    f.try_commit("Subject\n\nOurs: 1\nBacktrail-Checkpoint: 0123456789ab").success();
+    assert_eq!(f.take("calls"), "prepare-commit-msg\npost-commit\n");
+    f.repo.shell("GIT_EDITOR=true git commit --amend --allow-empty 3>&1");
+    assert!(f.take("calls").contains("\ncommit-msg\n"));
 }
 
 #[test]

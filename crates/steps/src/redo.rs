@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use backtrail_checkpoint::ephemeral::StepContext;
 use backtrail_fs::{Document, Lock, decode_document, load_document};
@@ -97,10 +98,10 @@ impl Steps {
         if !self.marker_path().exists() {
             return Ok(None);
         }
-        // Whoever holds the lock may be applying a plan right now.
-        match Lock::try_acquire(&self.upkeep_lock_path())? {
-            Some(_lock) => self.marked_step(),
-            None => Ok(None),
+        // Whoever holds the lock may be applying a plan right now, or merely tidying up.
+        match Lock::acquire(&self.upkeep_lock_path(), Duration::from_secs(2)) {
+            Err(backtrail_fs::Error::LockTimeout { .. }) => Ok(None),
+            lock => lock.map(|_lock| self.marked_step())?,
         }
     }
 

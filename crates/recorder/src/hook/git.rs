@@ -68,7 +68,7 @@ impl Recorder {
             return Ok(());
         }
         let (now, maker) = self.observe_from_command()?;
-        let (staged, contributors) = self.staged_work(&now, maker.as_ref())?;
+        let contributors = self.staged_work(&now, maker.as_ref())?;
         let verdict =
             (!contributors.is_empty()).then(|| self.examine_message(Hook::PrepareCommitMsg, args));
         let message = match verdict.transpose()? {
@@ -78,7 +78,10 @@ impl Recorder {
             Some(Verdict::Unfinished) => None,
             Some(Verdict::Ready(message)) => Some(message),
         };
-        let reservation = Reservation::make(self.state(), &now, &staged, contributors)?;
+        // A commit that may end up with no trailer is known by its changes.
+        let is_named = message.is_some() && self.settings().trailer();
+        let staged = (!is_named).then(|| self.repo().staged_changes(now.head)).transpose()?;
+        let reservation = Reservation::make(self.state(), &now, staged.as_deref(), contributors)?;
         message.map_or(Ok(()), |message| self.add_trailer(message, &reservation.id))
     }
 

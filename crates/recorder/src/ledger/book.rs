@@ -168,6 +168,8 @@ pub(crate) struct Tree {
     pub(crate) path: PathBuf,
     pub(crate) at: Timestamp,
     pub(crate) head: Option<ObjectId>,
+    /// A commit that has none of the `files` as they are.
+    pub(crate) differs_from: Option<ObjectId>,
     /// How far its reflog has been followed.
     pub(crate) mark: u64,
     pub(crate) snapshot: Option<Snapshot>,

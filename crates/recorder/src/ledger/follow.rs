@@ -15,7 +15,7 @@ use super::precedent::Precedents;
 use super::scene::Scene;
 use super::trace::{Outcome, Subject};
 use super::{Files, Ledger, Observation, Tracer, Version, Writer};
-use crate::lines::{BlobChange, Blobs, Delta, Records, Sides, Store, path_key};
+use crate::lines::{BlobChange, Blobs, Delta, Records, Sides, Store, key_path, path_key};
 use crate::{Recorder, Result};
 
 /// How many of the commits that were checked out between two snapshots are remembered.
@@ -46,6 +46,7 @@ impl<'a> Tracer<'a> {
                 path: observation.work_tree.clone(),
                 at,
                 head: None,
+                differs_from: None,
                 mark: 0,
                 snapshot: None,
                 snapshot_at: at,
@@ -280,8 +281,24 @@ impl<'a> Tracer<'a> {
                 }
             }
         }
+        self.compare_with(observation.head)?;
         (self.tree.at, self.tree.mark) = (self.at, observation.mark);
         self.ledger.trees.insert(observation.name.clone(), self.tree);
+        Ok(())
+    }
+
+    /// Notes whether every file in the ledger differs from `HEAD`'s, so that a hook need not ask.
+    fn compare_with(&mut self, head: Option<ObjectId>) -> Result<()> {
+        self.tree.differs_from = None;
+        if self.pace == Pace::Thorough && !self.tree.files.is_empty() {
+            let base = self.blobs.tree_of(head)?;
+            for (key, version) in &self.tree.files {
+                if self.blobs.find(base, &key_path(key), Store::Repo)? == version.blob {
+                    return Ok(());
+                }
+            }
+            self.tree.differs_from = head;
+        }
         Ok(())
     }
 

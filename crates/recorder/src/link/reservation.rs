@@ -28,7 +28,7 @@ pub(crate) struct Reservation {
     mark: u64,
     pub(crate) branch: Option<String>,
     /// What was staged, by which a commit with no trailer is known.
-    changes: ObjectId,
+    changes: Option<ObjectId>,
     /// Sessions that the commit is linked to, whatever else is found.
     pub(crate) contributors: Vec<Contributor>,
     pub(crate) at: Timestamp,
@@ -53,7 +53,7 @@ impl Reservation {
     pub(crate) fn make(
         state: &StateDir,
         now: &Observation,
-        staged: &[Change],
+        staged: Option<&[Change]>,
         contributors: Vec<Contributor>,
     ) -> Result<Self> {
         let unused = Self::pending(state, &now.name, now.head, now.mark)?;
@@ -63,7 +63,7 @@ impl Reservation {
             head: now.head,
             mark: now.mark,
             branch: now.branch.clone(),
-            changes: fingerprint(staged),
+            changes: staged.map(fingerprint),
             contributors,
             at: now.at,
         };
@@ -108,7 +108,7 @@ impl Reservation {
 
     /// Whether these are the changes that were staged.
     pub(crate) fn has_staged(&self, changes: &[Change]) -> bool {
-        fingerprint(changes) == self.changes
+        Some(fingerprint(changes)) == self.changes
     }
 
     fn path(&self, state: &StateDir) -> PathBuf {

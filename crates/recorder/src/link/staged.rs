@@ -2,14 +2,16 @@
 //!
 //! If this misses a session, the worker still links it, from the checkpoint's side.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use backtrail_git::Change;
+use backtrail_git::{Change, ObjectId};
+use bstr::ByteSlice as _;
 use jiff::Timestamp;
 
 use super::{Contributor, Work};
-use crate::ledger::{Observation, Pace, Tracer, Version};
-use crate::lines::{Delta, path_key};
+use crate::ledger::{Ledger, Observation, Pace, Tracer, Version};
+use crate::lines::{Delta, key_path, path_key};
 use crate::session::LiveSession;
 use crate::{Recorder, Result};
 
@@ -17,41 +19,61 @@ use crate::{Recorder, Result};
 const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Recorder {
-    /// Lists what is staged, with the session that is committing it or some whose work it is.
+    /// Finds the session that is committing, or some whose work is staged.
     ///
-    /// It waits for no worker, and starts no process if no agent has been at work.
+    /// It waits for no worker. It starts no process if no agent has been at work, nor if a file is
+    /// staged just as a turn left it.
     pub(crate) fn staged_work(
         &self,
         now: &Observation,
         maker: Option<&LiveSession>,
-    ) -> Result<(Vec<Change>, Vec<Contributor>)> {
+    ) -> Result<Vec<Contributor>> {
         let mut work = Work::default();
-        let mut staged = Vec::new();
         if let Some(maker) = maker {
-            staged = self.repo().staged_changes(self.head().commit)?;
             let contributor = work.add_session(&maker.origin.key);
             contributor.turns.extend(maker.turn.iter().map(|turn| turn.id.clone()));
             contributor.moment = Some(maker.moment());
         } else if let Some(mut ledger) = self.present_ledger(Instant::now() + PATIENCE)?
             && (ledger.has_agents_work() || !now.at_work.is_empty())
         {
-            staged = self.repo().staged_changes(self.head().commit)?;
-            let mut tracer = Tracer::begin(self, &mut ledger, now, Pace::Hurried);
-            work = work_in(&mut tracer, &staged)?;
+            work = self.work_at_a_glance(&ledger, now);
+            if work.contributors.is_empty() {
+                let staged = self.repo().staged_changes(now.head)?;
+                work = work_in(&mut Tracer::begin(self, &mut ledger, now, Pace::Hurried), &staged)?;
+            }
         }
-        Ok((staged, work.contributors.into_values().collect()))
+        Ok(work.contributors.into_values().collect())
+    }
+
+    fn work_at_a_glance(&self, ledger: &Ledger, now: &Observation) -> Work {
+        let mut work = Work::default();
+        let tree = ledger.trees.get(&now.name);
+        if let Some(tree) = tree.filter(|tree| now.head.is_some() && tree.differs_from == now.head)
+        {
+            let files: HashMap<_, _> =
+                tree.files.iter().map(|(key, version)| (key_path(key), version)).collect();
+            for (path, id) in self.repo().glance_at_index(|path| files.contains_key(path.as_bstr()))
+            {
+                add_last_editor(&mut work, ledger, files[path.as_bstr()], Some(id));
+            }
+        }
+        work
+    }
+}
+
+/// Adds the turn that left a file just as it is `staged`, if one did.
+fn add_last_editor(work: &mut Work, ledger: &Ledger, version: &Version, staged: Option<ObjectId>) {
+    let last = version.edits.last().filter(|last| last.after == staged && version.blob == staged);
+    if let Some(key) = last.and_then(|last| ledger.turn(last.by)) {
+        work.add(key);
     }
 }
 
 fn work_in(tracer: &mut Tracer, staged: &[Change]) -> Result<Work> {
-    // Most often a file is staged just as a turn left it, and nothing need be read.
     let mut work = Work::default();
     for change in staged {
-        let edits = tracer.version(&path_key(&change.path)).map(|version: &Version| &version.edits);
-        let staged = change.after.map(|version| version.id);
-        let last = edits.and_then(|edits| edits.last()).filter(|last| last.after == staged);
-        if let Some(key) = last.and_then(|last| tracer.ledger.turn(last.by)) {
-            work.add(key);
+        if let Some(version) = tracer.version(&path_key(&change.path)) {
+            add_last_editor(&mut work, tracer.ledger, version, change.after.map(|side| side.id));
         }
     }
     if !work.contributors.is_empty() || !tracer.may_have_agents_work(staged)? {

@@ -1,0 +1,53 @@
+//! A glance at the index, for a hook that cannot afford to start git.
+
+use backtrail_fs::read_capped;
+use bstr::ByteSlice as _;
+
+use crate::{ObjectFormat, ObjectId, Repository};
+
+/// The times, inode, mode, owner and size that begin an entry.
+const STAT_LENGTH: usize = 40;
+const HAS_MORE_FLAGS: u16 = 0x4000;
+const STAGE: u16 = 0x3000;
+
+impl Repository {
+    /// Lists the staged blobs of the paths that are `wanted`, without starting a process.
+    ///
+    /// What it lists is staged, but it may leave out any path: it knows only the index's usual
+    /// format, and passes over conflicts and entries with special flags.
+    pub fn glance_at_index(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<(Vec<u8>, ObjectId)> {
+        let named = self.env().get("GIT_INDEX_FILE").map(|path| self.work_tree().join(path));
+        let path = named.unwrap_or_else(|| self.git_dir().join("index"));
+        let index = read_capped(&path, u64::MAX).ok().flatten().unwrap_or_default();
+        let mut found = Vec::new();
+        read_entries(&index, self.object_format(), |path, id| {
+            // A split index leaves the names of some entries to the shared one.
+            found.extend((!path.is_empty() && wanted(path)).then(|| (path.to_vec(), id)));
+        });
+        found
+    }
+}
+
+/// Reads the plain entries of versions 2 and 3, as far as they make sense.
+fn read_entries(
+    index: &[u8],
+    format: ObjectFormat,
+    mut visit: impl FnMut(&[u8], ObjectId),
+) -> Option<()> {
+    let ([b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3], rest) = index.split_first_chunk()? else {
+        return None;
+    };
+    let (count, mut rest) = rest.split_first_chunk()?;
+    for _ in 0..u32::from_be_bytes(*count) {
+        let (id, after) = rest.get(STAT_LENGTH..)?.split_at_checked(format.id_len())?;
+        let (flags, after) = after.split_first_chunk()?;
+        let flags = u16::from_be_bytes(*flags);
+        let after = after.get(if flags & HAS_MORE_FLAGS == 0 { 0 } else { 2 }..)?;
+        let path = &after[..after.find_byte(0)?];
+        if flags & (HAS_MORE_FLAGS | STAGE) == 0 {
+            visit(path, ObjectId::from_bytes(id).ok()?);
+        }
+        rest = rest.get((rest.len() - after.len() + path.len() + 1).next_multiple_of(8)..)?;
+    }
+    Some(())
+}
