@@ -76,8 +76,8 @@ pub(crate) struct Version {
 
 impl Version {
     /// One whose lines are all earlier ones.
-    pub(super) fn of(blob: Option<ObjectId>) -> Self {
-        Self { blob, ..Self::default() }
+    pub(super) fn of(blob: ObjectId) -> Self {
+        Self { blob: Some(blob), ..Self::default() }
     }
 
     pub(super) fn set_writers(&mut self, writers: &[Writer]) {

@@ -15,6 +15,7 @@ mod precedent;
 mod present;
 mod recall;
 mod scene;
+mod stored;
 mod trace;
 mod weigh;
 

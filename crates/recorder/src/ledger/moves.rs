@@ -77,7 +77,7 @@ impl Tracer<'_> {
         Ok(donors)
     }
 
-    /// Gathers the lines that files gained from git or the shelf and lost again, all unseen.
+    /// Gathers the lines that files lost unseen, since they came from git or the shelf.
     pub(super) fn removed_in_passing(&mut self, subject: &Subject) -> Result<Removed> {
         let mut removed = Removed::default();
         if self.pace == Pace::Hurried {
@@ -97,8 +97,10 @@ impl Tracer<'_> {
         let (last, mut losses) = (self.tree.snapshot.map(|last| last.files()), Vec::new());
         for (path, [committed, after]) in changes {
             let (key, seen) = (path_key(&path), self.blobs.find(last, &path, Store::Steps)?);
-            if committed.is_some() && committed != seen && self.tree.passed.len() > 1 {
-                losses.push((path.clone(), Version::of(committed), after));
+            if committed != seen && self.tree.passed.len() > 1 {
+                let superseded = seen.filter(|_| !self.tree.files.contains_key(&key));
+                let versions = committed.into_iter().chain(superseded).map(Version::of);
+                losses.extend(versions.map(|version| (path.clone(), version, after)));
             }
             let shelved = self.elsewhere(&key).next().filter(|_| seen != after);
             losses.extend(shelved.map(|version| (path, version.clone(), after)));

@@ -1,0 +1,160 @@
+//! Follows the versions that git has stored: in a commit, a stash or the index.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use backtrail_attribution::follow;
+use backtrail_git::ObjectId;
+use bstr::{BString, ByteSlice as _};
+use jiff::Timestamp;
+
+use super::trace::{Outcome, Subject};
+use super::{Observation, Pace, Tracer, Version, Writer};
+use crate::Result;
+use crate::lines::{Delta, Sides, Store, path_key};
+
+impl Tracer<'_> {
+    /// Finds the writers of files that git has, as a commit, a stash or the index.
+    ///
+    /// `changes` lead to them from `base`, at about the time `at`.
+    pub(crate) fn trace_stored(
+        &mut self,
+        changes: &[backtrail_git::Change],
+        base: Option<ObjectId>,
+        at: Timestamp,
+    ) -> Result<BTreeMap<BString, Version>> {
+        let (mut versions, mut pairs) = (BTreeMap::new(), Vec::new());
+        for (path, [before, after]) in changes.iter().map(Delta::blobs_of) {
+            let known = self.tree.files.get(&path_key(&path)).cloned();
+            let seen = match &known {
+                Some(known) => known.blob,
+                None => self.last_known_blob(&path, [before, after])?,
+            };
+            if seen == after {
+                versions.insert(path, known.unwrap_or_default());
+            } else {
+                pairs.push((path, [seen, after]));
+            }
+        }
+        if pairs.is_empty() {
+            return Ok(versions);
+        }
+        let wanted: BTreeSet<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
+        let doubtful = self.not_as_seen(&wanted)?;
+        pairs.extend(self.donors(changes)?);
+        self.precedents.move_to(at.min(self.at));
+        let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo], follow)?;
+        versions.extend(self.trace(&Subject {
+            delta: &delta,
+            base,
+            outcome: Outcome::Stored(changes),
+            is_wanted: &|path| wanted.contains(path),
+            is_doubtful: &|path| doubtful.contains(path),
+        })?);
+        Ok(versions)
+    }
+
+    /// Finds what a file with no uncommitted work was before it changed from its base's version.
+    ///
+    /// That is the snapshot's version, unless commits have gone on from there.
+    pub(super) fn last_known_blob(
+        &mut self,
+        path: &[u8],
+        [before, after]: Sides,
+    ) -> Result<Option<ObjectId>> {
+        let Some(last) = self.tree.snapshot else { return Ok(before) };
+        let seen = self.blobs.find(Some(last.files()), path, Store::Steps)?;
+        if seen == before || seen == after && self.has_signs_of_git() {
+            return Ok(seen);
+        }
+        for commit in &self.tree.passed {
+            let tree = self.blobs.tree_of(Some(*commit))?;
+            if self.blobs.find(tree, path, Store::Repo)? == seen {
+                return Ok(before);
+            }
+        }
+        Ok(seen)
+    }
+
+    /// Picks the files of which the steps may not have seen what git stores.
+    fn not_as_seen(&self, paths: &BTreeSet<BString>) -> Result<BTreeSet<BString>> {
+        let Some(snapshot) = self.tree.snapshot.filter(|_| self.pace == Pace::Thorough) else {
+            return Ok(BTreeSet::new());
+        };
+        let is_agents = |path: &&BString| {
+            self.tree.files.get(&path_key(path)).is_some_and(Version::has_agents_work)
+        };
+        let mut doubtful = self.recorder.repo().filtered(paths.iter().filter(is_agents))?;
+        let gaps = match self.recorder.steps().uncovered(snapshot).map_err(crate::Error::from) {
+            Err(error) if error.is_missing_object() => Vec::new(),
+            gaps => gaps?,
+        };
+        let gaps: HashSet<_> = gaps.iter().map(|gap| gap.path.as_slice()).collect();
+        let is_uncovered = |path: &&BString| {
+            path.find_iter("/").chain([path.len()]).any(|end| gaps.contains(&path[..end]))
+        };
+        doubtful.extend(paths.iter().filter(is_uncovered).cloned());
+        Ok(doubtful)
+    }
+
+    /// Notes that the lines of a commit are no longer uncommitted.
+    pub(crate) fn retire(&mut self, commit: &Delta) -> Result<()> {
+        // What an earlier turn cut out is not coming back in this way.
+        self.tree.cuts.retain(|cut| {
+            cut.by != Writer::Unknown && (cut.by == Writer::Human || self.scene.is_at_work(cut.by))
+        });
+        for file in &commit.files {
+            if let Some(old) = file.previous_path.as_ref().map(|path| path_key(path)) {
+                // If the rename was not seen, the lines must not be found again under the old name.
+                self.tree.files.remove(&old);
+            }
+            let key = path_key(&file.path);
+            let Some(mut version) = self.tree.files.remove(&key) else { continue };
+            // What a filter has made of the lines cannot be compared with them.
+            let is_filtered = || self.recorder.repo().filtered([&file.path].into_iter());
+            if version.blob == file.after || !is_filtered()?.is_empty() {
+                continue;
+            }
+            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+            let lines = follow(&file.new, &text).sources.into_iter().zip(version.writers());
+            let writers: Vec<_> =
+                lines.map(|(source, by)| source.map_or(by, |_| Writer::Earlier)).collect();
+            let has_removals =
+                file.new.lines.len() > writers.iter().filter(|by| **by == Writer::Earlier).count();
+            version
+                .edits
+                .retain(|edit| writers.contains(&edit.by) || edit.added == 0 && has_removals);
+            version.edits.iter_mut().for_each(|edit| edit.overruled = 0);
+            version.set_writers(&writers);
+            if version.is_worth_keeping() {
+                self.tree.files.insert(key, version);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts new stashes on the shelf, since no snapshot may have seen their lines.
+    pub(super) fn shelve_stashes(&mut self, observation: &Observation) -> Result<()> {
+        for id in observation.stashes.iter().rev() {
+            let is_new = !self.ledger.stashes.contains(id);
+            let Some(stash) = is_new.then(|| self.blobs.commit(*id)).transpose()?.flatten() else {
+                continue;
+            };
+            let base = self.blobs.tree_of(stash.parents.first().copied())?;
+            let mut changes = self.blobs.changes(base, Some(stash.tree), Store::Repo)?;
+            let untracked = self.blobs.tree_of(stash.parents.get(2).copied())?;
+            changes.extend(self.blobs.changes(None, untracked, Store::Repo)?);
+            // All work trees share the stashes, and what another one wrote is not for this to say.
+            let is_foreign = stash.parents.first().is_none_or(|id| !self.tree.passed.contains(id));
+            let was_blind = self.scene.is_blind;
+            self.scene.is_blind |= is_foreign;
+            for (path, version) in self.trace_stored(&changes, base, self.at)? {
+                if version.is_worth_keeping() {
+                    self.ledger.shelve(&path_key(&path), version, self.at);
+                }
+            }
+            self.scene.is_blind = was_blind;
+        }
+        self.ledger.stashes.clone_from(&observation.stashes);
+        Ok(())
+    }
+}
