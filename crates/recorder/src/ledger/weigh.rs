@@ -100,7 +100,7 @@ fn repetitions(
             weighty.partition(|at| had.contains(&file.new.lines[**at].hash));
         let is_copy = repeated.len() > 1
             && repeated.iter().map(weight).sum::<usize>() >= BLOCK
-            && others.iter().all(|at| recalled.writers[*at].is_some());
+            && others.iter().all(|at| recalled.writers[*at].or(recalled.doubts[*at]).is_some());
         repeated.into_iter().for_each(|at| marks[at] = is_merged || is_copy);
     }
     marks
