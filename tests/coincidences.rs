@@ -42,6 +42,9 @@ fn a_short_line_that_comes_back_needs_a_sign_of_git() {
         ("typed again", "a: echo on >f; git add f; git commit -m On
             echo off >f; git commit -am Off; echo on >f; git commit -am On", "o"),
         ("discarded and typed", "a: echo x=1 >f\n rm f\n b: true\n echo x=1 >f", "o"),
+        ("beside an old stash", "echo x >other; git stash -u\n a: echo x=1 >f\n rm f
+            b: true\n echo x=1 >f", "o"),
+        ("applied", "a: echo x=1 >f\n git stash -u\n b: true\n git stash apply", "a"),
         ("stashed", "a: echo x=1 >f\n git stash -u\n b: true\n git stash pop", "a"),
     ]);
 }
@@ -63,7 +66,7 @@ fn formatting_and_sorting_keep_the_author() {
     #[rustfmt::skip]
     check(&[
         ("quotes", r#"a: echo "say('hi')" >f
-            echo 'say("hi")' >f"#, "a"),
+            echo 'say("hi")' >f"#, "o"),
         ("broken up", r"a: echo 'f(a, b);' >f
             printf 'f(\n  a,\n  b,\n);\n' >f", "aaaa"),
         ("sorted", r"a: printf 'use c;\nuse a;\nuse b;\n' >f
@@ -83,6 +86,16 @@ fn a_new_block_has_its_own_common_lines() {
             "hhhhhh"),
         ("after the agent's", &format!("a: {JOB} one >f\n {JOB} two >>f"), "aaahhh"),
     ]);
+}
+
+#[test]
+fn what_was_staged_before_a_turn_is_not_its_work() {
+    let mut scene = Scene::new(&[]);
+    scene.play(
+        r"add f top h1; git add f; echo Other >f; touch -t 202001010000 .git/objects/??/*
+          a: git commit -m Staged; git checkout f",
+    );
+    assert_eq!(scene.letters(&blame(&scene.project, "f")), "o");
 }
 
 #[test]

@@ -84,3 +84,20 @@ fn a_turn_that_talks_through_a_pause_is_not_staged_raw() {
     agent.exit().unwrap();
     project.shell("! grep -r confidential ../.backtrail.noindex");
 }
+
+#[test]
+fn following_an_earlier_commit_saves_no_file() {
+    let project = Project::enabled();
+    let held = project.without_workers();
+    project.shell("echo Mine >>README; git commit -am Mine");
+    project.ok(&["pause"]);
+    project.write("private", "Written in the pause.\n");
+    drop(held);
+    project.ok(&["log"]);
+    let is_saved = |file: &str| {
+        let id = project.git(&["hash-object", file]);
+        project.try_git(&["--git-dir=.git/backtrail/steps.git", "cat-file", "-e", &id]).code
+            == Some(0)
+    };
+    assert_eq!([is_saved("README"), is_saved("private")], [true, false]);
+}

@@ -6,6 +6,9 @@ use imara_diff::{Algorithm, Diff, IndentHeuristic, InternedInput, SliderHeuristi
 
 use crate::{BLOCK, Outline, Text};
 
+/// The better algorithm is quadratic in the worst case, so it gets only this many lines.
+const MAX_FOR_HISTOGRAM: usize = 4000;
+
 /// Which lines two versions of a file have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Alignment {
@@ -28,7 +31,9 @@ pub fn align(old: &Text, new: &Text) -> Alignment {
 pub fn follow(old: &Text, new: &Text) -> Alignment {
     let counts = [old.counts(), new.counts()];
     let tokens = [tokens_in_blocks(old, &counts), tokens_in_blocks(new, &counts)];
-    let Alignment { mut sources, mut kept } = diff(Algorithm::Histogram, [old, new], tokens);
+    let is_short = old.lines.len().max(new.lines.len()) <= MAX_FOR_HISTOGRAM;
+    let algorithm = if is_short { Algorithm::Histogram } else { Algorithm::Myers };
+    let Alignment { mut sources, mut kept } = diff(algorithm, [old, new], tokens);
 
     // These have ended up in another block, because one was put around them or taken away.
     for line in 0..sources.len() {

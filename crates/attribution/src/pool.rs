@@ -174,7 +174,11 @@ impl<T: Clone> Pool<T> {
         for (start, line) in text.lines.iter().enumerate() {
             let is_start = open[start] && line.weight > 0 && !barred.contains(&line.hash);
             let places = self.places.get(&line.hash).filter(|_| is_start);
-            for &place in places.into_iter().flatten().take(MAX_PLACES) {
+            let Some(places) = places else { continue };
+            let counts = &*counts.get_or_insert_with(|| text.counts());
+            for &place in
+                places.iter().take(MAX_PLACES).filter(|_| counts[&line.hash] <= MAX_PLACES)
+            {
                 let offset = place.wrapping_sub(start);
                 if reached.get(&offset).is_some_and(|end| start < *end) {
                     continue;
@@ -187,7 +191,6 @@ impl<T: Clone> Pool<T> {
                 let end = start + (start..text.lines.len()).take_while(matches).count();
                 reached.insert(offset, end);
 
-                let counts = counts.get_or_insert_with(|| text.counts());
                 let is_unique = |line: &usize| {
                     text.lines[*line].weight > 0 && counts[&text.lines[*line].hash] == 1
                 };

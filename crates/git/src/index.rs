@@ -1,4 +1,6 @@
-//! A glance at the index, for a hook that cannot afford to start git.
+//! A glance at what is staged, for those who cannot afford to start git.
+
+use std::time::SystemTime;
 
 use backtrail_fs::read_capped;
 use bstr::ByteSlice as _;
@@ -25,6 +27,13 @@ impl Repository {
             found.extend((!path.is_empty() && wanted(path)).then(|| (path.to_vec(), id)));
         });
         found
+    }
+
+    /// When a blob was last staged or otherwise stored, unless it has been packed.
+    pub fn stored_at(&self, id: ObjectId) -> Option<SystemTime> {
+        let digits = id.to_string();
+        let path = self.common_dir().join("objects").join(&digits[..2]).join(&digits[2..]);
+        path.metadata().ok()?.modified().ok()
     }
 }
 

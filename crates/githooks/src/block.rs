@@ -24,7 +24,7 @@ const UNLESS_LINKED: &str = r#"backtrail_last=
 /// A commit need not wait for `post-commit` where the reflog will outlast it. That of a linked work
 /// tree goes with the tree, perhaps at once.
 const IN_BACKGROUND: &str = "if [ -f .git/logs/HEAD ]; \
-    then backtrail_call </dev/null >/dev/null 2>&1 & else backtrail_call; fi";
+    then (exec </dev/null >/dev/null 2>&1; backtrail_call) & else backtrail_call; fi";
 
 /// A hook script without Backtrail's call.
 #[derive(Clone, Debug)]

@@ -94,6 +94,9 @@ fn a_commit_waits_for_its_last_hook_only_where_the_reflog_may_be_lost() {
     let sandbox = Sandbox::new();
     let f = Fixture::new(&sandbox, "repo");
     f.install();
+    // This one ends only after the commit's output has been read to its end.
+    write_executable(&f.binary, "#!/bin/sh\n[ $3 != post-commit ] || cat ~/gate\n");
+    f.repo.shell("mkfifo ~/gate; output=$(git commit --allow-empty -m x 2>&1); echo >~/gate");
     let binary = r#"#!/bin/sh
         if [ "$3" = post-commit ]; then echo heard >&2; echo "$3" >>"$HOME/calls"; fi"#;
     write_executable(&f.binary, binary);

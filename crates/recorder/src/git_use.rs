@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The subcommands that put no line into the work tree. Any other may be an alias for one that does.
-const HARMLESS: [&str; 16] = [
+const HARMLESS: [&str; 17] = [
     "add",
     "blame",
     "branch",
@@ -20,6 +20,7 @@ const HARMLESS: [&str; 16] = [
     "rev-parse",
     "rm",
     "status",
+    "tag",
 ];
 
 /// In ascending order.
@@ -39,7 +40,7 @@ impl GitUse {
         let mut most = Self::None;
         while let Some(word) = words.next() {
             match word.rsplit('/').next() {
-                Some("git") if is_harmless(&mut words) => most = Self::Harmless,
+                Some("git") if is_harmless(&mut words, command) => most = Self::Harmless,
                 // Other programs, such as `gh`, check branches out too.
                 Some("git" | "checkout") => return Self::Writing,
                 _ => {}
@@ -50,12 +51,14 @@ impl GitUse {
 }
 
 /// Reads git's arguments up to the subcommand.
-fn is_harmless<'a>(words: &mut impl Iterator<Item = &'a str>) -> bool {
+fn is_harmless<'a>(words: &mut impl Iterator<Item = &'a str>, command: &str) -> bool {
     while let Some(word) = words.next() {
         match word {
             "-c" | "-C" => _ = words.next(),
             _ if word.starts_with('-') => {}
-            _ => return HARMLESS.contains(&word),
+            "show" => return !command.contains('>'),
+            // With a path after it, the word was another program's argument.
+            _ => return HARMLESS.contains(&word) || word.contains(['.', '/']),
         }
     }
     true
@@ -73,6 +76,7 @@ mod tests {
             ("/usr/bin/git -c a=b commit -m 'Merge it'", GitUse::Harmless),
             ("git add . ; git stash pop; git log", GitUse::Writing),
             ("echo $(git show old:file) >file", GitUse::Writing),
+            ("git show HEAD; grep git .gitignore", GitUse::Harmless),
             ("git co main", GitUse::Writing),
             ("gh pr checkout 7", GitUse::Writing),
         ] {

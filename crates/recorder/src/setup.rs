@@ -141,11 +141,13 @@ impl Recorder {
     ///
     /// If `enable --global` is in force, it leaves this clone alone until the next `enable`.
     pub fn disable(&self) -> Result<Vec<Leftover>> {
+        // The hook of a commit that was made just now may be yet to run.
+        let noticed = self.notice_commits();
         if self.global().is_some() {
             save_document(&self.state().opt_out(), &OptOut { since: Timestamp::now() })?;
         }
         // Nothing that goes wrong with a session may stop the user from turning Backtrail off.
-        let ended = self.end_sessions();
+        let ended = self.end_sessions().and(noticed);
         let leftovers = self.uninstall()?;
         ended.map(|()| leftovers)
     }

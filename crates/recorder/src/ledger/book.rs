@@ -148,7 +148,7 @@ pub(crate) struct Cut {
 pub(crate) enum Signs {
     /// At most, commits were made.
     None,
-    /// `HEAD` went elsewhere, something was fetched, or there is a stash.
+    /// `HEAD` went elsewhere, something was fetched, or a stash may have been applied.
     Movement,
     /// There may have been a conflict.
     Merge,
@@ -200,6 +200,8 @@ pub(crate) struct Ledger {
     pub(crate) shelf: Vec<Shelved>,
     /// The stashes that have been put on the shelf.
     pub(crate) stashes: Vec<ObjectId>,
+    /// Those of them that hold an agent's work.
+    pub(crate) agents_stashes: Vec<ObjectId>,
     /// Turns that ended elsewhere after reaching into a work tree, which is not yet observed again.
     pub(crate) guests: Vec<(PathBuf, AtWork)>,
 }

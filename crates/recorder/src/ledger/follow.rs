@@ -63,7 +63,8 @@ impl<'a> Tracer<'a> {
             observation.is_blind || watched_since.is_none_or(|since| since > tree.snapshot_at);
         let Observation { incoming, fetched, stashes, .. } = observation;
         let is_popped = ledger.stashes.iter().any(|stash| !stashes.contains(stash));
-        tree.signs.note(Signs::Movement, !stashes.is_empty() || tree.fetched != *fetched);
+        let may_be_applied = ledger.stashes != *stashes || !ledger.agents_stashes.is_empty();
+        tree.signs.note(Signs::Movement, may_be_applied || tree.fetched != *fetched);
         tree.signs.note(Signs::Merge, is_popped || !incoming.is_empty());
         tree.fetched = *fetched;
         let scene = Scene::new(ledger, observation, tree.snapshot_at, tree.is_blind, pace);

@@ -114,11 +114,14 @@ impl Tracer<'_> {
         Ok(removed)
     }
 
-    /// Takes a snapshot of the observed work tree, if it is still there and has had one before.
+    /// Takes a snapshot of the observed work tree, if it is still there and being recorded.
     fn files_now(&self) -> Option<Snapshot> {
         let is_here = self.tree.path == self.recorder.repo().work_tree();
         // A step that fails here will fail in the next turn too, and be reported then.
-        let step = || Some(self.recorder.steps().snapshot(Options::default()).ok()?.snapshot);
+        let step = || {
+            self.recorder.watched_since().ok()??;
+            Some(self.recorder.steps().snapshot(Options::default()).ok()?.snapshot)
+        };
         self.tree.snapshot.filter(|_| is_here).and_then(|_| *self.unseen.get_or_init(step))
     }
 

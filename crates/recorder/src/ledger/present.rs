@@ -6,7 +6,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Instant;
 
 use backtrail_attribution::Text;
 use backtrail_git::Kind;
@@ -35,25 +34,22 @@ impl Recorder {
         }
     }
 
-    /// Reads the ledger, and follows the queued snapshots too, unless that takes past `deadline`.
-    pub(crate) fn present_ledger(&self, deadline: Instant) -> Result<Option<Ledger>> {
+    /// Reads the ledger, and follows the queued snapshots too.
+    pub(crate) fn present_ledger(&self) -> Result<Ledger> {
         // An observation is in the ledger before it leaves the queue.
         let jobs = Queue::of(self.state()).jobs()?;
         let mut ledger = Ledger::load(self.state())?;
         for job in jobs {
-            match job {
-                _ if Instant::now() > deadline => return Ok(None),
-                Job::Observe(seen)
-                    if seen.files != Files::Skipped && !ledger.has_followed(&seen) =>
-                {
-                    let mut tracer = Tracer::begin(self, &mut ledger, &seen, Pace::Hurried);
-                    tracer.pass(seen.head);
-                    tracer.finish(&seen)?;
-                }
-                _ => {}
+            if let Job::Observe(seen) = job
+                && seen.files != Files::Skipped
+                && !ledger.has_followed(&seen)
+            {
+                let mut tracer = Tracer::begin(self, &mut ledger, &seen, Pace::Hurried);
+                tracer.pass(seen.head);
+                tracer.finish(&seen)?;
             }
         }
-        Ok(Some(ledger))
+        Ok(ledger)
     }
 
     /// Finds who wrote each line of a file in the work tree, or the file as a whole.

@@ -102,6 +102,11 @@ impl Tracer<'_> {
         self.tree.cuts.retain(|cut| {
             cut.by != Writer::Unknown && (cut.by == Writer::Human || self.scene.is_at_work(cut.by))
         });
+        // What a filter has made of the lines cannot be compared with them.
+        let partial = commit.files.iter().filter(|file| {
+            self.version(&path_key(&file.path)).is_some_and(|known| known.blob != file.after)
+        });
+        let filtered = self.recorder.repo().filtered(partial.map(|file| &file.path))?;
         for file in &commit.files {
             if let Some(old) = file.previous_path.as_ref().map(|path| path_key(path)) {
                 // If the rename was not seen, the lines must not be found again under the old name.
@@ -109,9 +114,7 @@ impl Tracer<'_> {
             }
             let key = path_key(&file.path);
             let Some(mut version) = self.tree.files.remove(&key) else { continue };
-            // What a filter has made of the lines cannot be compared with them.
-            let is_filtered = || self.recorder.repo().filtered([&file.path].into_iter());
-            if version.blob == file.after || !is_filtered()?.is_empty() {
+            if version.blob == file.after || filtered.contains(&file.path) {
                 continue;
             }
             let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
@@ -148,12 +151,16 @@ impl Tracer<'_> {
             let was_blind = self.scene.is_blind;
             self.scene.is_blind |= is_foreign;
             for (path, version) in self.trace_stored(&changes, base, self.at)? {
+                if version.has_agents_work() && !self.ledger.agents_stashes.contains(id) {
+                    self.ledger.agents_stashes.push(*id);
+                }
                 if version.is_worth_keeping() {
                     self.ledger.shelve(&path_key(&path), version, self.at);
                 }
             }
             self.scene.is_blind = was_blind;
         }
+        self.ledger.agents_stashes.retain(|id| observation.stashes.contains(id));
         self.ledger.stashes.clone_from(&observation.stashes);
         Ok(())
     }

@@ -160,7 +160,8 @@ impl Tracer<'_> {
 
         let open = moved.open();
         let is_doubtful = (subject.is_doubtful)(&file.path);
-        let verdict = if file.is_incomplete || is_doubtful {
+        let verdict = if file.is_incomplete || is_doubtful || self.was_stored_before(subject, file)
+        {
             Verdict::all(Writer::Unknown, open.len())
         } else {
             let content = || file.after.map_or(Ok(None), |id| self.blobs.content(id, Store::Steps));
@@ -202,6 +203,15 @@ impl Tracer<'_> {
     /// Where a file is in the observed work tree.
     pub(super) fn path_of(&self, path: &[u8]) -> PathBuf {
         self.tree.path.join(bstr::ByteSlice::to_path_lossy(path))
+    }
+
+    /// Whether git had a version before the snapshot, so that whoever is at work did not write it.
+    ///
+    /// It may have been staged, and then changed in the work tree.
+    fn was_stored_before(&self, subject: &Subject, file: &FileDelta) -> bool {
+        let blob = file.after.filter(|_| matches!(subject.outcome, Outcome::Stored(_)));
+        let stored = blob.and_then(|id| self.recorder.repo().stored_at(id)?.try_into().ok());
+        stored.is_some_and(|at: Timestamp| at < self.tree.snapshot_at - CLOCK_GRAIN)
     }
 
     /// Whether somebody may have written out a version that the file once had.

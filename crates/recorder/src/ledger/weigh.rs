@@ -25,10 +25,12 @@ impl Tracer<'_> {
         let path = self.path_of(&file.path);
         for reflow in reflows(&file.old, &file.new, &file.alignment) {
             let writers = &old[reflow.old];
-            let is_one_hand = writers.iter().all(|writer| *writer == writers[0]);
+            // Other quotes alone may be a formatter's, or may change the meaning.
+            let is_requoted = writers.len() == 1 && reflow.new.len() == 1;
+            let is_sure = !is_requoted && writers.iter().all(|writer| *writer == writers[0]);
             for at in reflow.new {
                 if !self.scene.has_typed(verdict.writers[at], &path, file.new.lines[at].hash)? {
-                    let writer = if is_one_hand { writers[0] } else { Writer::Unknown };
+                    let writer = if is_sure { writers[0] } else { Writer::Unknown };
                     findings.writers[at].get_or_insert(writer);
                 }
             }

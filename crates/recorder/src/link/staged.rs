@@ -3,20 +3,24 @@
 //! If this misses a session, the worker still links it, from the checkpoint's side.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use backtrail_git::{Change, ObjectId};
 use bstr::ByteSlice as _;
 use jiff::Timestamp;
 
 use super::{Contributor, Work};
+use crate::hook::catch_panic;
 use crate::ledger::{Ledger, Observation, Pace, Tracer, Version};
 use crate::lines::{Delta, key_path, path_key};
+use crate::queue::Queue;
 use crate::session::LiveSession;
 use crate::{Recorder, Result};
 
-/// The longest that a commit waits for observations that no worker has followed.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The longest that a commit waits for its lines to be compared.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Recorder {
     /// Finds the session that is committing, or some whose work is staged.
@@ -33,16 +37,35 @@ impl Recorder {
             let contributor = work.add_session(&maker.origin.key);
             contributor.turns.extend(maker.turn.iter().map(|turn| turn.id.clone()));
             contributor.moment = Some(maker.moment());
-        } else if let Some(mut ledger) = self.present_ledger(Instant::now() + PATIENCE)?
-            && (ledger.has_agents_work() || !now.at_work.is_empty())
-        {
+        } else {
+            // An observation is in the ledger before it leaves the queue.
+            let is_behind = !Queue::of(self.state()).tickets()?.is_empty();
+            let ledger = Ledger::load(self.state())?;
             work = self.work_at_a_glance(&ledger, now);
-            if work.contributors.is_empty() {
-                let staged = self.repo().staged_changes(now.head)?;
-                work = work_in(&mut Tracer::begin(self, &mut ledger, now, Pace::Hurried), &staged)?;
+            if work.contributors.is_empty()
+                && (is_behind || ledger.has_agents_work() || !now.at_work.is_empty())
+            {
+                work = self.work_found_in_time(now)?;
             }
         }
         Ok(work.contributors.into_values().collect())
+    }
+
+    /// Compares lines on a thread that is left behind if it takes too long. It stores nothing.
+    fn work_found_in_time(&self, now: &Observation) -> Result<Work> {
+        let (repo, head, now) = (self.repo().clone(), self.head().clone(), now.clone());
+        let search = move || {
+            let recorder = Self::new(repo, head)?;
+            let mut ledger = recorder.present_ledger()?;
+            if !ledger.has_agents_work() && now.at_work.is_empty() {
+                return Ok(Work::default());
+            }
+            let staged = recorder.repo().staged_changes(now.head)?;
+            work_in(&mut Tracer::begin(&recorder, &mut ledger, &now, Pace::Hurried), &staged)
+        };
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || sender.send(catch_panic(search)).ok());
+        receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| Ok(Work::default()))
     }
 
     fn work_at_a_glance(&self, ledger: &Ledger, now: &Observation) -> Work {

@@ -15,7 +15,7 @@ const MAX_UNLOGGED: usize = 64;
 
 impl Recorder {
     /// Queues an observation of each work tree whose `HEAD` has moved unseen.
-    pub(super) fn notice_commits(&self) -> Result<()> {
+    pub(crate) fn notice_commits(&self) -> Result<()> {
         if self.paused_since()?.is_some() || !self.is_enabled() {
             return Ok(());
         }
