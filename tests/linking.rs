@@ -320,10 +320,13 @@ fn a_killed_turn_owns_what_its_command_or_subagent_did_late() {
 
 #[test]
 fn a_commit_is_linked_if_recording_is_turned_off_before_its_last_hook() {
-    let project = Project::enabled();
-    let mut agent = project.agent();
-    write_in_a_turn(&mut agent, "code", CODE);
-    project.shell("chmod -x .git/hooks/post-commit; git add code; git commit -m Code");
-    project.ok(&["disable"]);
-    assert_eq!(project.linked("HEAD"), [agent.session_id()]);
+    for scope in [&[][..], &["--global"]] {
+        let project = Project::plain();
+        project.ok(&[&["enable"], scope].concat());
+        let mut agent = project.agent();
+        write_in_a_turn(&mut agent, "code", CODE);
+        project.shell("rm -f .git/hooks/post-commit; git add code; git commit -m Code");
+        project.ok(&[&["disable"], scope].concat());
+        assert_eq!(project.linked("HEAD"), [agent.session_id()], "{scope:?}");
+    }
 }

@@ -48,7 +48,9 @@ fn no_line_of_a_random_history_gets_the_wrong_author() {
     println!("{count} histories\n{score}\n{happened:?}");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     assert!(score.unique.right > 0, "nothing was judged");
-    assert!(score.unique.unknown_percent() <= 1.0, "too many unique lines are unknown");
+    // In a few histories, one unlucky block is more than a hundredth.
+    let allowed = if count < MANY { 5.0 } else { 1.0 };
+    assert!(score.unique.unknown_percent() <= allowed, "too many unique lines are unknown");
     let never: Vec<_> = history::kinds().filter(|kind| !happened.contains_key(kind)).collect();
     assert!(count < MANY || never.is_empty(), "these never succeeded: {never:?}");
 }

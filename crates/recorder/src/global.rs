@@ -109,14 +109,23 @@ impl Global {
     ///
     /// It waits at most `patience` for each clone's worker.
     pub fn disable(&self, patience: Duration) -> Result<Disabled> {
+        let mut unfinished = Vec::new();
+        // No hook has announced the commits since each clone's last turn.
+        for path in documents_in(&self.state.visited()).unwrap_or_default() {
+            if let Ok(Some(Visited { work_tree })) = load_document(&path)
+                && let Err(error) = self.notice_commits_in(work_tree.as_ref())
+            {
+                unfinished.push((work_tree.into(), error));
+            }
+        }
         let installation = self.installation(None);
         let was_on = installation.switch_off()?;
         let removed = installation.remove_hooks();
-        let mut unfinished = Vec::new();
         for path in documents_in(&self.state.visited())? {
             if let Ok(Some(Visited { work_tree })) = load_document(&path)
                 && let Err(error) = self.leave(work_tree.as_ref(), patience)
             {
+                unfinished.retain(|(other, _): &(PathBuf, _)| *other != Path::new(&work_tree));
                 unfinished.push((work_tree.into(), error));
             }
             remove_file(&path)?;
@@ -151,6 +160,12 @@ impl Global {
             save_document(&path, &Visited { work_tree: work_tree.into() })?;
         }
         Ok(())
+    }
+
+    fn notice_commits_in(&self, work_tree: &Path) -> Result<()> {
+        let found = discover_if_any(&self.env, work_tree)?;
+        let recorded = found.filter(|(repo, _)| StateDir::of(repo).path().exists());
+        recorded.map_or(Ok(()), |(repo, head)| Recorder::new(repo, head)?.notice_commits())
     }
 
     /// Ends the sessions of a clone that no hook serves any more.

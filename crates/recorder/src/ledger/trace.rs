@@ -205,11 +205,12 @@ impl Tracer<'_> {
         self.tree.path.join(bstr::ByteSlice::to_path_lossy(path))
     }
 
-    /// Whether git had a version before the snapshot, so that whoever is at work did not write it.
+    /// Whether git had a version before the snapshot, so that no turn at work can have written it.
     ///
     /// It may have been staged, and then changed in the work tree.
     fn was_stored_before(&self, subject: &Subject, file: &FileDelta) -> bool {
-        let blob = file.after.filter(|_| matches!(subject.outcome, Outcome::Stored(_)));
+        let matters = self.scene.has_suspects() && matches!(subject.outcome, Outcome::Stored(_));
+        let blob = file.after.filter(|_| matters);
         let stored = blob.and_then(|id| self.recorder.repo().stored_at(id)?.try_into().ok());
         stored.is_some_and(|at: Timestamp| at < self.tree.snapshot_at - CLOCK_GRAIN)
     }
