@@ -87,3 +87,16 @@ fn a_turn_gets_no_line_that_was_written_before_it_came() {
     assert_eq!(scene.letters(&blame(&linked, "new")), "a");
     assert_ne!(scene.letters(&blame(&linked, "mine")), "a");
 }
+
+#[test]
+fn work_that_another_work_tree_committed_unseen_keeps_its_author() {
+    let mut scene = Scene::new(&[]);
+    scene.play(
+        "a: add code o1 a1 a2
+         git stash; git worktree add ../linked
+         cd ../linked; git stash pop; git -c core.hooksPath=/dev/null commit -am There
+         git merge --ff-only linked
+         b: add code o5 b1; git commit -am Here",
+    );
+    scene.assert_authors("code", "a1 a2 b1", "merged");
+}

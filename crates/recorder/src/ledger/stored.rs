@@ -110,14 +110,23 @@ impl Tracer<'_> {
         for file in &commit.files {
             if let Some(old) = file.previous_path.as_ref().map(|path| path_key(path)) {
                 // If the rename was not seen, the lines must not be found again under the old name.
-                self.tree.files.remove(&old);
+                if let Some(version) = self.tree.files.remove(&old) {
+                    self.ledger.shelve(&old, version, self.at);
+                }
             }
             let key = path_key(&file.path);
             let Some(mut version) = self.tree.files.remove(&key) else { continue };
+            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
+            // Lines that the parent has were committed elsewhere, in a commit that may be unseen yet.
+            let (had, counts) = (file.old.hashes(), text.counts());
+            if text.lines.iter().zip(version.writers()).any(|(line, by)| {
+                by != Writer::Earlier && counts[&line.hash] == 1 && had.contains(&line.hash)
+            }) {
+                self.ledger.shelve(&key, version.clone(), self.at);
+            }
             if version.blob == file.after || filtered.contains(&file.path) {
                 continue;
             }
-            let text = self.blobs.text(version.blob, Store::Steps)?.unwrap_or_default();
             let lines = follow(&file.new, &text).sources.into_iter().zip(version.writers());
             let writers: Vec<_> =
                 lines.map(|(source, by)| source.map_or(by, |_| Writer::Earlier)).collect();

@@ -90,14 +90,17 @@ impl Recorder {
         }
         if !is_whole {
             let outline = Outline::of(&seen);
-            let commits: Vec<_> = traced
+            let mut commits: Vec<_> = traced
                 .iter()
                 .map(|line| line.source.as_ref().map(|source| source.commit))
                 .collect();
             for (line, opener) in outline.exchanged(&commits) {
-                authors[line] = authors[opener].clone();
+                (authors[line], commits[line]) = (authors[opener].clone(), commits[opener]);
             }
-            for stray in outline.strays(&authors, Author::is) {
+            let origins: Vec<_> = authors.iter().zip(commits).collect();
+            for stray in
+                outline.strays(&origins, |one, other| one.0.is(other.0) && one.1 == other.1)
+            {
                 if authors[stray].kind() != LineAuthor::Unknown {
                     authors[stray] = Author::UNSETTLED;
                 }
