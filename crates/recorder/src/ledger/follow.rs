@@ -227,7 +227,7 @@ impl<'a> Tracer<'a> {
             is_doubtful: &|_| false,
         })?;
 
-        self.note_cuts(&delta, &versions);
+        self.note_cuts(&delta, &versions)?;
         let mut losers = HashSet::new();
         for file in &delta.files {
             let old = self.last_seen(file);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use backtrail_attribution::{BLOCK, Found, Pool, Text, follow};
-use backtrail_git::ObjectId;
+use backtrail_git::{Change, ObjectId};
 use backtrail_steps::{Options, Snapshot};
 use bstr::BString;
 
@@ -57,13 +57,24 @@ impl Tracer<'_> {
     }
 
     /// Lists the files besides `changes` that may have lost lines since the snapshot.
-    pub(super) fn donors(&mut self, changes: &[backtrail_git::Change]) -> Result<Vec<BlobChange>> {
+    ///
+    /// `sequel` is what was committed next.
+    pub(super) fn donors(
+        &mut self,
+        changes: &[Change],
+        sequel: &[Change],
+    ) -> Result<Vec<BlobChange>> {
         let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
         let is_donor = |(path, [before, _]): &BlobChange| before.is_some() && !named.contains(path);
         if self.pace == Pace::Thorough {
             let Some(now) = self.files_now() else { return Ok(Vec::new()) };
-            let donors = self.changes_up_to(now, None)?.into_iter().filter(is_donor);
-            return Ok(likeliest_donors(donors.collect()));
+            let mut donors = BTreeSet::from_iter(self.changes_up_to(now, None)?);
+            // By now the work tree may be on another branch, where those files are as they were.
+            for (path, [before, after]) in sequel.iter().map(Delta::blobs_of) {
+                let seen = self.last_blob(&path, [before, after])?;
+                donors.extend((seen != after).then_some((path, [seen, after])));
+            }
+            return Ok(likeliest_donors(donors.into_iter().filter(is_donor).collect()));
         }
         // Only a file with uncommitted work can give a commit a link.
         let files = self.tree.files.iter().map(|(key, last)| (key_path(key), [last.blob; 2]));
@@ -148,18 +159,30 @@ impl Tracer<'_> {
     }
 
     /// Remembers the removals in a snapshot's `delta`, given the new `versions` of its files.
-    pub(super) fn note_cuts(&mut self, delta: &Delta, versions: &BTreeMap<BString, Version>) {
+    pub(super) fn note_cuts(
+        &mut self,
+        delta: &Delta,
+        versions: &BTreeMap<BString, Version>,
+    ) -> Result<()> {
         for file in &delta.files {
-            let edit = versions.get(&file.path).and_then(|version| version.edits.last());
-            let weight: usize = file.removed().map(|line| usize::from(line.weight)).sum();
-            if let Some(edit) = edit.filter(|edit| edit.after == file.after && weight >= BLOCK) {
-                let mut version = self.last_seen(file);
-                (version.blob, version.edits) = (file.before, Vec::new());
-                let path = path_key(file.old_path());
-                self.tree.cuts.push(Cut { by: edit.by, path, version, after: file.after });
+            if file.removed().map(|line| usize::from(line.weight)).sum::<usize>() < BLOCK {
+                continue;
             }
+            let mut version = self.last_seen(file);
+            let by = match versions.get(&file.path) {
+                Some(new) => new.edits.last().filter(|e| e.after == file.after).map(|edit| edit.by),
+                // The block was all the uncommitted work that the file had.
+                None if version.is_worth_keeping() && !self.has_signs_of_git() => {
+                    Some(self.scene.remover(&self.path_of(&file.path))?)
+                }
+                None => None,
+            };
+            (version.blob, version.edits) = (file.before, Vec::new());
+            let path = path_key(file.old_path());
+            self.tree.cuts.extend(by.map(|by| Cut { by, path, version, after: file.after }));
         }
         self.tree.cuts.drain(..self.tree.cuts.len().saturating_sub(MAX_CUTS));
+        Ok(())
     }
 
     /// Finds the blocks that a turn copied before it `removed` the originals, and gives them back

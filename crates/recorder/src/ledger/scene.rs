@@ -203,6 +203,11 @@ impl Scene {
         })
     }
 
+    /// Decides who changed a file that has only lost lines.
+    pub(super) fn remover(&self, path: &Path) -> Result<Writer> {
+        Ok(self.judge(path, &Text::default(), &[], || Ok(None))?.editor)
+    }
+
     /// Lists, for each turn, what other turns typed in the files besides `path` that it edited too.
     fn takings(&self, path: &Path) -> Result<Vec<(Writer, &Typed)>> {
         let mut takings = Vec::new();
@@ -274,7 +279,6 @@ impl Scene {
     /// Whether a turn was still at work when a file changed.
     fn was_active(&self, turn: &AtWork, deeds: &Deeds, changed_at: Option<Timestamp>) -> Chance {
         let (earliest, latest) = changed_at.map_or((self.since, self.until), |at| (at, at));
-        let began = turn.started_at - CLOCK_GRAIN;
         let is_open = turn.presence == Presence::Present || turn.moment.origin.transcript.is_none();
         let is_in_command = deeds.is_in(turn.command_started_at);
         // A command that has no result when the agent exits has been running all along.
@@ -283,9 +287,9 @@ impl Scene {
         } else {
             deeds.quiet_since()
         };
-        if latest < began || earliest > ended && !is_in_command {
+        if latest < turn.started_at - CLOCK_GRAIN || earliest > ended && !is_in_command {
             Chance::No
-        } else if (turn.is_here || earliest >= began) && latest <= ended {
+        } else if (turn.is_here || earliest >= turn.started_at) && latest <= ended {
             Chance::Yes
         } else {
             Chance::Maybe

@@ -15,21 +15,20 @@ use crate::lines::{Delta, Sides, Store, path_key};
 impl Tracer<'_> {
     /// Finds the writers of files that git has, as a commit, a stash or the index.
     ///
-    /// `changes` lead to them from `base`, at about the time `at`.
+    /// `changes` lead to them from `base`, at about the time `at`. `sequel` is what was committed
+    /// next, if that is known.
     pub(crate) fn trace_stored(
         &mut self,
         changes: &[backtrail_git::Change],
         base: Option<ObjectId>,
         at: Timestamp,
+        sequel: &[backtrail_git::Change],
     ) -> Result<BTreeMap<BString, Version>> {
         let (mut versions, mut pairs) = (BTreeMap::new(), Vec::new());
         for (path, [before, after]) in changes.iter().map(Delta::blobs_of) {
-            let known = self.tree.files.get(&path_key(&path)).cloned();
-            let seen = match &known {
-                Some(known) => known.blob,
-                None => self.last_known_blob(&path, [before, after])?,
-            };
+            let seen = self.last_blob(&path, [before, after])?;
             if seen == after {
+                let known = self.version(&path_key(&path)).cloned();
                 versions.insert(path, known.unwrap_or_default());
             } else {
                 pairs.push((path, [seen, after]));
@@ -40,7 +39,7 @@ impl Tracer<'_> {
         }
         let wanted: BTreeSet<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
         let doubtful = self.not_as_seen(&wanted)?;
-        pairs.extend(self.donors(changes)?);
+        pairs.extend(self.donors(changes, sequel)?);
         self.precedents.move_to(at.min(self.at));
         let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo], follow)?;
         versions.extend(self.trace(&Subject {
@@ -53,7 +52,15 @@ impl Tracer<'_> {
         Ok(versions)
     }
 
-    /// Finds what a file with no uncommitted work was before it changed from its base's version.
+    /// Finds what a file was before it changed from its base's version.
+    pub(super) fn last_blob(&mut self, path: &[u8], sides: Sides) -> Result<Option<ObjectId>> {
+        match self.version(&path_key(path)) {
+            Some(known) => Ok(known.blob),
+            None => self.last_known_blob(path, sides),
+        }
+    }
+
+    /// The same for a file with no uncommitted work.
     ///
     /// That is the snapshot's version, unless commits have gone on from there.
     pub(super) fn last_known_blob(
@@ -159,7 +166,7 @@ impl Tracer<'_> {
             let is_foreign = stash.parents.first().is_none_or(|id| !self.tree.passed.contains(id));
             let was_blind = self.scene.is_blind;
             self.scene.is_blind |= is_foreign;
-            for (path, version) in self.trace_stored(&changes, base, self.at)? {
+            for (path, version) in self.trace_stored(&changes, base, self.at, &[])? {
                 if version.has_agents_work() && !self.ledger.agents_stashes.contains(id) {
                     self.ledger.agents_stashes.push(*id);
                 }

@@ -94,7 +94,7 @@ impl Tracer<'_> {
         };
         Ok(self.scene.has_suspects()
             || changes.iter().any(|change| was_agents(self, &change.path))
-            || self.donors(changes)?.iter().any(|(path, _)| was_agents(self, path)))
+            || self.donors(changes, &[])?.iter().any(|(path, _)| was_agents(self, path)))
     }
 
     /// Whether there is reason to expect lines that have come back.

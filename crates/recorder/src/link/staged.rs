@@ -103,7 +103,7 @@ fn work_in(tracer: &mut Tracer, staged: &[Change]) -> Result<Work> {
         return Ok(work);
     }
     let base = tracer.blobs.tree_of(tracer.recorder.head().commit)?;
-    let versions = tracer.trace_stored(staged, base, Timestamp::now())?;
+    let versions = tracer.trace_stored(staged, base, Timestamp::now(), &[])?;
     let delta = Delta::of_changes(&mut tracer.blobs, staged)?;
     Work::of(tracer, &delta, &versions)
 }

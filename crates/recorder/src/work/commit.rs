@@ -10,7 +10,7 @@ use backtrail_git::{Cause, Commit, Kind, ObjectFormat, ObjectId};
 use jiff::Timestamp;
 
 use crate::ledger::{Observation, Tracer, Writer};
-use crate::lines::{Blobs, Delta, Past, Records, Trust, describe_lines};
+use crate::lines::{Blobs, Delta, Past, Records, Store, Trust, describe_lines};
 use crate::link::{Figures, Reservation, Work};
 use crate::queue::{Job, Publication, Slot, Ticket};
 use crate::{Author, Recorder, Result};
@@ -21,6 +21,8 @@ pub(super) struct NewCommit {
     pub(super) commit: Rc<Commit>,
     /// Where `HEAD` was before.
     pub(super) from: Option<ObjectId>,
+    /// The commit that was made next, on top of it or in its place.
+    pub(super) next: Option<ObjectId>,
     pub(super) cause: Cause,
     pub(super) reservation: Option<Reservation>,
 }
@@ -42,7 +44,9 @@ impl Recorder {
         let base = tracer.blobs.tree_of(made.from)?;
         tracer.expect_merged(&commit.parents);
         let time = Timestamp::from_second(commit.time).unwrap_or(seen.at);
-        let versions = tracer.trace_stored(&changes, base, time)?;
+        let next = tracer.blobs.tree_of(made.next)?.unwrap_or(commit.tree);
+        let sequel = tracer.blobs.changes(Some(commit.tree), Some(next), Store::Repo)?;
+        let versions = tracer.trace_stored(&changes, base, time, &sequel)?;
         let mut work = Work::of(tracer, &delta, &versions)?;
         add_makers(&mut work, tracer, seen, made)?;
         let checkpoint =

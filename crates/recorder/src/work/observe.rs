@@ -88,7 +88,7 @@ impl Recorder {
             let is_superseded =
                 moves.get(position + 1).is_some_and(|next| next.cause == Cause::Fold);
             tracer.pass(entry.from);
-            if let Some(mut made) = new_commit(&mut tracer, entry, &mut waiting)?
+            if let Some(mut made) = new_commit(&mut tracer, entry, &log, &mut waiting)?
                 && (made.reservation.is_some() || !follows_gap)
                 && !(is_superseded && made.cause.is_replay())
             {
@@ -111,6 +111,7 @@ impl Recorder {
 fn new_commit(
     tracer: &mut Tracer,
     entry: &Move,
+    log: &[Move],
     waiting: &mut Vec<Reservation>,
 ) -> Result<Option<NewCommit>> {
     let is_possible = entry.cause != Cause::Other || waiting.iter().any(|r| r.follows(entry.from));
@@ -131,7 +132,11 @@ fn new_commit(
         (cause, Some(_)) if cause == Cause::Other || cause.is_replay() => Cause::Commit,
         (cause, _) => cause,
     };
-    Ok(Some(NewCommit { id, commit, from: entry.from, cause, reservation }))
+    let later = &log[log.partition_point(|other| other.marks[0] < entry.marks[1])..];
+    let mut later = later.iter().take_while(|other| other.from == entry.to);
+    let next = later.find(|other| matches!(other.cause, Cause::Commit | Cause::Amend));
+    let next = next.and_then(|other| other.to);
+    Ok(Some(NewCommit { id, commit, from: entry.from, next, cause, reservation }))
 }
 
 /// Makes up the moves that led to `HEAD`, where no reflog has them.
