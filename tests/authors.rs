@@ -197,3 +197,38 @@ fn assert_says(project: &Project, file: &str, words: &str) {
     let screen = project.screen(&["blame", file]);
     assert!(screen.to_lowercase().contains(words), "{screen}");
 }
+
+#[test]
+fn a_block_keeps_its_author_when_two_commands_move_it_out_of_a_file_with_no_other_change() {
+    let mut scene = Scene::new(&[]);
+    scene.play("add code o1 h1 h2");
+    scene.a.prompt("a").unwrap();
+    scene.a.shell("grep call_h code >~/cut; remove code h1 h2").unwrap();
+    scene.a.shell("cp ~/cut other").unwrap();
+    scene.a.finish("Done.").unwrap();
+    scene.assert_authors("other", "h1 h2", "uncommitted");
+}
+
+#[test]
+fn a_rename_that_is_committed_in_halves_is_nobodys_work_however_late_the_worker_runs() {
+    let mut scene = Scene::new(&[]);
+    scene.play("a: true");
+    let held = scene.project.without_workers();
+    scene.play(
+        "mv code other; git add other; git commit -m New other
+         git switch -c side; git commit -am Old; git switch main",
+    );
+    drop(held);
+    scene.assert_authors("other", "", "renamed");
+}
+
+#[test]
+fn a_block_that_a_colleague_moves_to_another_file_keeps_its_author() {
+    let mut scene = Scene::new(&[]);
+    scene.play(
+        "a: add code o1 a1 a2; git commit -am Ours
+         elsewhere 'add other top a1 a2; remove code a1 a2; git add -A; git commit -m Moved'
+         git pull origin main",
+    );
+    scene.assert_authors("other", "a1 a2", "pulled");
+}

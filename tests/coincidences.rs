@@ -114,3 +114,21 @@ fn a_squash_tells_its_prompts_in_order() {
         assert_eq!(prompts.collect::<String>(), "abc", "{text}");
     }
 }
+
+#[test]
+fn a_block_does_not_get_the_end_of_one_that_was_deleted() {
+    const BLOCK: &str = r"printf 'fn %s() {\n  %s();\n  return result;\n}\n\n'";
+    let [one, two] = ["one first", "two second"].map(|names| format!("{BLOCK} {names}"));
+    let commit = "git add f; git commit -m Step";
+    #[rustfmt::skip]
+    check(&[
+        ("the older block stays", &format!("a: {one} >f; {commit}
+            {two} >>f; {commit}
+            b: {BLOCK} one third >f; {commit}"), "abaaa"),
+        ("the newer block stays", &format!("a: {one} >f; {commit}
+            {two} >f; {one} >>f; {commit}
+            b: {BLOCK} two third >f; {commit}"), "hbhhh"),
+        ("only the first line changes", &format!("a: {one} >f; {commit}
+            {BLOCK} two first >f; {commit}"), "haaaa"),
+    ]);
+}

@@ -13,7 +13,7 @@ mod reflow;
 mod text;
 
 pub use align::{Alignment, align, follow};
-pub use outline::Outline;
+pub use outline::{End, Outline};
 pub use pool::{BLOCK, Found, LONG_BLOCK, Pool};
 pub use reflow::{Reflow, reflows};
 pub use text::{Line, Text, pair_renames};

@@ -18,6 +18,17 @@ pub struct Outline<'a> {
     blocks: Vec<Range<usize>>,
 }
 
+/// The last lines of a block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct End {
+    /// The block's first line.
+    pub opener: usize,
+    /// Its closing line.
+    pub closer: usize,
+    /// That one, some before it, and perhaps blank ones after it.
+    pub lines: Range<usize>,
+}
+
 impl<'a> Outline<'a> {
     /// Finds the blocks.
     pub fn of(text: &'a Text) -> Self {
@@ -73,6 +84,28 @@ impl<'a> Outline<'a> {
             left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
         });
         misfits
+    }
+
+    /// Lists the ends of blocks that have one origin, which is not that of their block's first line.
+    pub fn foreign_ends<T: Eq>(&self, origins: &[T]) -> Vec<End> {
+        let end = |block: &Range<usize>| {
+            let (opener, closer) = (block.start, block.end - 1);
+            let is_alike = |at: &usize| origins[*at] == origins[closer];
+            let before = block.clone().rfind(|at| !is_alike(at)).filter(|_| !is_alike(&opener))?;
+            let gap = (block.end..origins.len()).take_while(|at| self.text.lines[*at].is_blank());
+            let lines = before + 1..block.end + gap.take_while(is_alike).count();
+            Some(End { opener, closer, lines })
+        };
+        self.blocks.iter().filter_map(end).collect()
+    }
+
+    /// Finds where the block that begins at `opener` has the `end` of one in another text.
+    pub fn find_end(&self, opener: usize, other: &Text, end: &End) -> Option<usize> {
+        let block = self.blocks.iter().find(|block| block.start == opener)?;
+        let wanted = &other.lines[end.lines.start..=end.closer];
+        let start = block.end.checked_sub(wanted.len()).filter(|start| *start > opener)?;
+        let mut pairs = self.text.lines[start..].iter().zip(wanted);
+        pairs.all(|(one, other)| one.hash == other.hash).then_some(start)
     }
 
     /// Lists the lines at the ends of blocks that a diff has probably taken for others like them.

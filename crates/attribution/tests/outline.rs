@@ -55,6 +55,28 @@ fn ends_are_exchanged_if_each_has_the_origin_that_another_lacks() {
 }
 
 #[test]
+fn an_end_is_foreign_if_its_origin_is_not_its_openers() {
+    for (lines, origins, ends) in [
+        ("f {|a|end|}||g {|}", "2211111", &[(0, 2, 5)][..]),
+        ("f {|a|end|}|", "23112", &[(0, 2, 4)]),
+        ("f {|if {|a|}|}", "22211", &[(1, 3, 4), (0, 3, 5)]),
+        ("f {|a|}", "121", &[]),
+    ] {
+        let found = Outline::of(&text_of(lines.split('|'))).foreign_ends(origins.as_bytes());
+        let found = found.iter().map(|end| (end.opener, end.lines.start, end.lines.end));
+        assert_eq!(Vec::from_iter(found), ends, "{lines}");
+    }
+}
+
+#[test]
+fn an_end_is_found_in_a_block_that_ends_alike() {
+    let (old, new) = (words("e{ } f{ a b end } g{ other }"), words("f{ c end }"));
+    let end = &Outline::of(&new).foreign_ends(b"1122")[0];
+    let found = [0, 2, 3, 7].map(|opener| Outline::of(&old).find_end(opener, &new, end));
+    assert_eq!(found, [None, Some(5), None, None]);
+}
+
+#[test]
 fn an_owner_is_an_earlier_opener_and_no_distinctive_line_is_stray() {
     let mut strays = 0;
     for seed in 0..1000 {

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
 
-use backtrail_attribution::{Outline, Text};
-use backtrail_checkpoint::record::{FileLines, LineAuthor, LineRecord};
+use backtrail_attribution::Text;
+use backtrail_checkpoint::record::LineRecord;
 use backtrail_checkpoint::{PersistentStore as _, trailer};
 use backtrail_git::{BlameLine, BlameSource, ObjectId};
 use bstr::{BString, ByteSlice as _};
 
+use super::ends::Ends;
 use super::records::Record;
 use super::{Author, Blobs, Doubt, Past, Records, Store, Trust, path_key};
 use crate::{Error, Recorder, Result};
@@ -74,6 +75,7 @@ impl Recorder {
             let source = line.source.as_ref().map(|source| (source.commit, &source.path));
             by_source.entry(source).or_default().push(position);
         }
+        let mut consulted = HashMap::new();
         for (source, positions) in by_source {
             let Some((id, path)) = source else {
                 let now = self.uncommitted_authors(path, &content, is_whole)?;
@@ -85,26 +87,19 @@ impl Recorder {
                 continue;
             };
             let lines = positions.iter().map(|at| (traced[*at].source_line, hashes[*at]));
-            let found = self.committed_authors(&records, &mut blobs, id, path, lines.collect())?;
+            let lines: Vec<_> = lines.collect();
+            let found = match self.record_of(&records, &mut blobs, id, &path_key(path), &lines)? {
+                Ok(record) => {
+                    consulted.insert(id, record.clone());
+                    committed_authors(&records, &mut blobs, &record, path, &lines)?
+                }
+                Err(doubt) => vec![Author::Unknown(doubt); lines.len()],
+            };
             positions.into_iter().zip(found).for_each(|(at, author)| authors[at] = author);
         }
         if !is_whole {
-            let outline = Outline::of(&seen);
-            let mut commits: Vec<_> = traced
-                .iter()
-                .map(|line| line.source.as_ref().map(|source| source.commit))
-                .collect();
-            for (line, opener) in outline.exchanged(&commits) {
-                (authors[line], commits[line]) = (authors[opener].clone(), commits[opener]);
-            }
-            let origins: Vec<_> = authors.iter().zip(commits).collect();
-            for stray in
-                outline.strays(&origins, |one, other| one.0.is(other.0) && one.1 == other.1)
-            {
-                if authors[stray].kind() != LineAuthor::Unknown {
-                    authors[stray] = Author::UNSETTLED;
-                }
-            }
+            Ends { text: &seen, traced: &traced, records: &consulted }
+                .correct(&mut blobs, &mut authors)?;
         }
         let blamed = |(line, author): (BlameLine, _)| BlamedLine {
             text: line.text,
@@ -143,46 +138,8 @@ impl Recorder {
         }
     }
 
-    /// Finds the authors of lines that git traces to one file of one commit, by number and hash.
-    fn committed_authors(
-        &self,
-        records: &Records,
-        blobs: &mut Blobs,
-        id: ObjectId,
-        path: &[u8],
-        lines: Vec<(u32, u64)>,
-    ) -> Result<Vec<Author>> {
-        let key = path_key(path);
-        let record = match records.get(id)? {
-            Some(record) => record,
-            None => match self.inferred(records, blobs, id, &key, &lines)? {
-                Ok(record) => record,
-                Err(doubt) => return Ok(vec![Author::Unknown(doubt); lines.len()]),
-            },
-        };
-        let file = record.lines.files.iter().find(|file| file.path == key);
-        let mut authors: Vec<_> = lines
-            .iter()
-            .map(|line| file.and_then(|file| author_in(&record, file, *line)))
-            .collect();
-        if authors.contains(&None) {
-            // Git sees as added what the record sees as kept, because something was moved past it.
-            let tree = blobs.tree_of(Some(id))?;
-            let blob = blobs.find(tree, path, Store::Repo)?;
-            let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
-            let mut past = Past::new(records, Some((id, record.lines.committed_at)), []);
-            let paths = [key].into_iter().chain(file.and_then(|file| file.previous_path.clone()));
-            let open = vec![true; text.lines.len()];
-            let found = past.authors(&paths.collect::<Vec<_>>(), &text, &open, Trust::Expected)?;
-            for (author, (number, _)) in authors.iter_mut().zip(&lines) {
-                *author = author.take().or_else(|| found.get(*number as usize - 1).cloned());
-            }
-        }
-        Ok(authors.into_iter().map(|author| author.unwrap_or(Author::UNSETTLED)).collect())
-    }
-
-    /// Makes up the record of a commit that has none, or says why there is none.
-    fn inferred(
+    /// Reads a commit's record or makes one up, or else says why there is none.
+    fn record_of(
         &self,
         records: &Records,
         blobs: &mut Blobs,
@@ -190,12 +147,16 @@ impl Recorder {
         key: &str,
         lines: &[(u32, u64)],
     ) -> Result<Result<Rc<Record>, Doubt>> {
+        if let Some(record) = records.get(id)? {
+            return Ok(Ok(record));
+        }
         let Some(commit) = blobs.commit(id)? else { return Ok(Err(Doubt::NoRecord)) };
         let pool = Past::new(records, Some((id, commit.time)), []).pool(&[key.to_owned()])?;
         let named = trailer::ids(&commit.message);
         // Comparing a whole commit is only worth it if there is some sign of recorded work.
         let mut inferred: Option<LineRecord> = None;
-        if !named.is_empty() || lines.iter().any(|(_, hash)| pool.knows(*hash)) {
+        let may_be_moved = lines.len() > 1 && records.began_by(commit.time)?;
+        if !named.is_empty() || may_be_moved || lines.iter().any(|(_, hash)| pool.knows(*hash)) {
             inferred = self.infer_record(records, blobs, id, &commit, Trust::Unrelated)?;
         }
         if let Some(lines) = inferred {
@@ -210,9 +171,29 @@ impl Recorder {
     }
 }
 
-/// Reads a line's author, if the record has that line at that place.
-fn author_in(record: &Record, file: &FileLines, (number, hash): (u32, u64)) -> Option<Author> {
-    let run = &file.runs[file.runs.partition_point(|run| run.line <= number).checked_sub(1)?];
-    let stored = run.hashes.get(number.checked_sub(run.line)? as usize)?;
-    (*stored == hash).then(|| Author::of(run, &record.turns))
+/// Finds the authors of lines that git traces to one file of one commit, by number and hash.
+fn committed_authors(
+    records: &Records,
+    blobs: &mut Blobs,
+    record: &Record,
+    path: &[u8],
+    lines: &[(u32, u64)],
+) -> Result<Vec<Author>> {
+    let key = path_key(path);
+    let file = record.file(&key);
+    let mut authors: Vec<_> = lines.iter().map(|line| record.author_in(file?, *line)).collect();
+    if authors.contains(&None) {
+        // Git sees as added what the record sees as kept, because something was moved past it.
+        let tree = blobs.tree_of(Some(record.commit))?;
+        let blob = blobs.find(tree, path, Store::Repo)?;
+        let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
+        let mut past = Past::new(records, Some((record.commit, record.lines.committed_at)), []);
+        let paths = [key].into_iter().chain(file.and_then(|file| file.previous_path.clone()));
+        let open = vec![true; text.lines.len()];
+        let found = past.authors(&paths.collect::<Vec<_>>(), &text, &open, Trust::Expected)?;
+        for (author, (number, _)) in authors.iter_mut().zip(lines) {
+            *author = author.take().or_else(|| found.get(*number as usize - 1).cloned());
+        }
+    }
+    Ok(authors.into_iter().map(|author| author.unwrap_or(Author::UNSETTLED)).collect())
 }

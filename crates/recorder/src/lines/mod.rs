@@ -9,6 +9,7 @@ mod blame;
 mod blobs;
 mod credit;
 mod delta;
+mod ends;
 mod infer;
 mod inherit;
 mod records;

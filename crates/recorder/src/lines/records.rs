@@ -12,7 +12,7 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use backtrail_checkpoint::record::{Document as _, DocumentError, LineRecord, LineTurn};
+use backtrail_checkpoint::record::{Document as _, DocumentError, FileLines, LineRecord, LineTurn};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
 use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, decode_document, encode_document, read_capped,
@@ -22,6 +22,7 @@ use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
 use serde::{Deserialize, Serialize};
 
+use super::Author;
 use crate::problems::{ACKNOWLEDGE, describe};
 use crate::{Error, Problem, Recorder, Result, StateDir};
 
@@ -40,6 +41,17 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn new(commit: ObjectId, lines: LineRecord) -> Self {
         Self { commit, turns: lines.turns.iter().cloned().map(Rc::new).collect(), lines }
+    }
+
+    pub(super) fn file(&self, key: &str) -> Option<&FileLines> {
+        self.lines.files.iter().find(|file| file.path == key)
+    }
+
+    /// Reads a line's author, if one of its files has that line at that place.
+    pub(super) fn author_in(&self, file: &FileLines, (number, hash): (u32, u64)) -> Option<Author> {
+        let run = &file.runs[file.runs.partition_point(|run| run.line <= number).checked_sub(1)?];
+        let stored = run.hashes.get(number.checked_sub(run.line)? as usize)?;
+        (*stored == hash).then(|| Author::of(run, &self.turns))
     }
 }
 
@@ -129,6 +141,18 @@ impl Records {
     /// Whether any record may have this file.
     pub(crate) fn mentions(&self, key: &str) -> Result<bool> {
         Ok(self.catalog()?.contains_str(path_hash(key)))
+    }
+
+    /// Whether the first record that this clone got is of a commit made by `time`.
+    pub(crate) fn began_by(&self, time: i64) -> Result<bool> {
+        for line in self.catalog()?.lines() {
+            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
+                && let Some(first) = self.get(commit)?
+            {
+                return Ok(first.lines.committed_at <= time);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) fn is_empty(&self) -> Result<bool> {
