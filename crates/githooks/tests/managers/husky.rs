@@ -46,7 +46,7 @@ fn husky_may_come_second() {
     let f = project("commit-msg", "lint \"$1\"\n");
     f.install();
     f.repo.shell("husky");
-    assert_eq!(f.obstacles().iter().filter(|(_, it)| it.install_mends()).count(), 4);
+    assert_eq!(f.obstacles().iter().filter(|(_, it)| it.install_mends()).count(), 5);
     f.install();
     assert_both_run(&f);
     assert_eq!(f.uninstall(), []);
@@ -60,7 +60,7 @@ fn a_new_work_tree_works_before_and_after_husky_has_run_there() {
     f.repo.shell("husky");
     f.install();
     let linked = f.linked();
-    assert_eq!(linked.obstacles().len(), 4);
+    assert_eq!(linked.obstacles().len(), 5);
     linked.install();
     assert_eq!(linked.commit(), ONE_COMMIT);
     assert_eq!(linked.status(), "");
