@@ -43,12 +43,16 @@ def isolate() -> None:
 def descendants() -> list[int]:
     """Lists the live processes that this one started, directly or not, parents first."""
     children: dict[int, list[int]] = {}
-    for process in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, ValueError):
-            stat = Path("/proc", process, "stat").read_bytes()
-            state, parent = stat.rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                children.setdefault(int(parent), []).append(int(process))
+    seen: set[int] = set()
+    # A process may start another and end between the listing and the reading.
+    while fresh := {int(name) for name in os.listdir("/proc") if name.isdigit()} - seen:
+        seen |= fresh
+        for process in sorted(fresh):
+            with contextlib.suppress(OSError, ValueError):
+                stat = Path(f"/proc/{process}/stat").read_bytes()
+                state, parent = stat.rpartition(b")")[2].split()[:2]
+                if state != b"Z":
+                    children.setdefault(int(parent), []).append(process)
     found = [os.getpid()]
     for pid in found:
         found.extend(children.get(pid, []))
