@@ -100,3 +100,22 @@ fn work_that_another_work_tree_committed_unseen_keeps_its_author() {
     );
     scene.assert_authors("code", "a1 a2 b1", "merged");
 }
+
+#[test]
+fn such_work_keeps_its_author_when_a_block_is_moved_to_its_file_before_anybody_looks() {
+    let mut scene = Scene::new(&[]);
+    scene.play(
+        "a: add code o1 a1 a2; add other top a3 a4 a5
+         git stash -u; git worktree add ../linked
+         cd ../linked; git stash pop; git add -A; git -c core.hooksPath=/dev/null commit -m There",
+    );
+    let held = scene.project.without_workers();
+    scene.play(
+        "git merge --ff-only linked
+         b: add code o5 b1
+         git commit -am Here
+         b: add code o7 a3 a4; remove other a3 a4",
+    );
+    drop(held);
+    scene.assert_authors("code", "a1 a2 b1 a3 a4", "merged");
+}

@@ -137,7 +137,12 @@ impl Tracer<'_> {
         let (text, had) = (&file.new, &file.old.hashes());
         let keys = BTreeSet::from([path_key(&file.path), path_key(file.old_path())]);
         let own: Vec<_> = keys.iter().flat_map(|key| self.elsewhere(key)).cloned().collect();
-        findings.absorb(&self.pool_of(&own)?, text, had, BLOCK);
+        // That one version has a line as committed says nothing against another's writer for it.
+        let mut uncommitted = own.clone();
+        uncommitted.iter_mut().for_each(|version| version.sources.clear());
+        for versions in [&uncommitted, &own] {
+            findings.absorb(&self.pool_of(versions)?, text, had, BLOCK);
+        }
         sources.extend(own.into_iter().flat_map(|version| version.sources));
 
         // With no turn running, these could only tell the user's lines from older ones.
