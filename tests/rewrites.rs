@@ -227,3 +227,21 @@ fn lines_that_no_step_has_seen_keep_their_authors_where_there_is_no_reflog() {
         ("the agent's", "b: add code o4 b1; git commit -am x", "a1 h1 a2 b1", &["ab"]),
     ]);
 }
+
+#[test]
+fn lines_keep_their_authors_in_a_file_that_a_colleague_has_renamed_meanwhile() {
+    for landing in [
+        "git pull --rebase origin main",
+        "elsewhere 'git merge --squash origin/side; git commit -m Squashed'
+         git switch main; git pull origin main",
+    ] {
+        let mut scene = Scene::new(&["--no-trailer"]);
+        scene.play(
+            "elsewhere 'git mv code renamed; git commit -m Renamed'; git switch -c side
+             a: add code o1 a1 a2; git commit -am Ours",
+        );
+        scene.play(landing);
+        scene.assert_authors("renamed", "a1 a2", landing);
+        assert_eq!(scene.links("HEAD"), "a", "{landing}");
+    }
+}

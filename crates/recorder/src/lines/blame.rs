@@ -155,7 +155,7 @@ impl Recorder {
         let named = trailer::ids(&commit.message);
         // Comparing a whole commit is only worth it if there is some sign of recorded work.
         let mut inferred: Option<LineRecord> = None;
-        let may_be_moved = lines.len() > 1 && records.began_by(commit.time)?;
+        let may_be_moved = lines.len() > 1 && !records.last_by(commit.time, 1)?.is_empty();
         if !named.is_empty() || may_be_moved || lines.iter().any(|(_, hash)| pool.knows(*hash)) {
             inferred = self.infer_record(records, blobs, id, &commit, Trust::Unrelated)?;
         }

@@ -143,16 +143,18 @@ impl Records {
         Ok(self.catalog()?.contains_str(path_hash(key)))
     }
 
-    /// Whether the first record that this clone got is of a commit made by `time`.
-    pub(crate) fn began_by(&self, time: i64) -> Result<bool> {
-        for line in self.catalog()?.lines() {
-            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
-                && let Some(first) = self.get(commit)?
-            {
-                return Ok(first.lines.committed_at <= time);
-            }
-        }
-        Ok(false)
+    /// Reads the last few records of commits made by `time`, newest first.
+    ///
+    /// It goes by the order in which this clone got them, which is roughly that of their times.
+    pub(crate) fn last_by(&self, time: i64, most: usize) -> Result<Vec<Rc<Record>>> {
+        let lines: Vec<_> = self.catalog()?.lines().filter(|line| !line.is_empty()).collect();
+        let read = |line| match decode_document(&self.catalog_path(), line) {
+            Ok(Entry { commit, .. }) => self.get(commit),
+            Err(_) => Ok(None),
+        };
+        let is_later = |record: Rc<Record>| record.lines.committed_at > time;
+        let end = lines.partition_point(|line| !read(line).is_ok_and(|r| r.is_some_and(is_later)));
+        lines[..end].iter().rev().take(most).filter_map(|line| read(line).transpose()).collect()
     }
 
     pub(crate) fn is_empty(&self) -> Result<bool> {

@@ -151,7 +151,14 @@ impl Recorder {
                 Some(record) => record.lines.clone(),
                 None => {
                     let delta = Delta::of_commit(&mut blobs, &commit)?;
-                    self.repeat_records(&records, *new, &commit, &delta, Trust::Expected)?
+                    self.repeat_records(
+                        &records,
+                        &mut blobs,
+                        *new,
+                        &commit,
+                        &delta,
+                        Trust::Expected,
+                    )?
                 }
             };
             record.checkpoints =
