@@ -232,3 +232,24 @@ fn a_block_that_a_colleague_moves_to_another_file_keeps_its_author() {
     );
     scene.assert_authors("other", "a1 a2", "pulled");
 }
+
+#[test]
+fn a_copy_that_is_moved_on_while_its_original_is_removed_keeps_the_originals_author() {
+    let mut scene = Scene::new(&[]);
+    scene.play("add other top h1 h2; git add other; git commit -m Other");
+    scene.a.prompt("a").unwrap();
+    scene.a.shell("add code top h1 h2").unwrap();
+    scene.a.shell(": >other; remove code h1 h2; add code o8 h1 h2").unwrap();
+    scene.a.finish("Done.").unwrap();
+    scene.assert_authors("code", "h1 h2", "uncommitted");
+}
+
+#[test]
+fn a_block_keeps_its_author_when_it_is_moved_out_of_a_file_that_is_staged_already() {
+    let mut scene = Scene::new(&[]);
+    scene.play(
+        "a: add code o1 a1 a2
+         git add code; remove code a1 a2; add other top a1 a2; git add other; git commit -m Both",
+    );
+    scene.assert_authors("other", "a1 a2", "committed");
+}

@@ -56,15 +56,14 @@ impl Tracer<'_> {
         removed
     }
 
-    /// Lists the files besides `changes` that may have lost lines since the snapshot.
+    /// Lists the files besides the `named` ones that may have lost lines since the snapshot.
     ///
     /// `sequel` is what was committed next.
     pub(super) fn donors(
         &mut self,
-        changes: &[Change],
+        named: &BTreeSet<BString>,
         sequel: &[Change],
     ) -> Result<Vec<BlobChange>> {
-        let named: HashSet<_> = changes.iter().map(|change| &change.path).collect();
         let is_donor = |(path, [before, _]): &BlobChange| before.is_some() && !named.contains(path);
         if self.pace == Pace::Thorough {
             let Some(now) = self.files_now() else { return Ok(Vec::new()) };
@@ -185,17 +184,28 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    /// Finds the blocks that a turn copied before it `removed` the originals, and gives them back
+    /// Finds the blocks that a turn copied before `delta` removed the originals, and gives them back
     /// to their writers. The versions that change are added to `versions`.
     pub(super) fn reclaim_copies(
         &mut self,
-        removed: &Removed,
+        delta: &Delta,
         versions: &mut BTreeMap<BString, Version>,
     ) -> Result<()> {
-        if removed.sources.is_empty() || self.pace == Pace::Hurried {
+        if self.pace == Pace::Hurried {
             return Ok(());
         }
         let is_copier = |by: Writer| matches!(by, Writer::Turn(_)) && self.scene.is_at_work(by);
+        let mut removed = Removed::default();
+        for file in &delta.files {
+            // The copy itself is no original, though it may have been moved on.
+            let version = self.last_seen(file);
+            let lines = file.alignment.kept.iter().zip(version.writers());
+            let kept: Vec<_> = lines.map(|(kept, by)| *kept || is_copier(by)).collect();
+            removed.add(file.old_path(), &version, &file.old, &kept);
+        }
+        if removed.sources.is_empty() {
+            return Ok(());
+        }
         let holders = self.tree.files.iter().filter(|(_, version)| version.hands().any(is_copier));
         let paths: Vec<_> = holders.map(|(key, _)| key_path(key)).take(MAX_COPIES).collect();
         for path in paths {
@@ -207,7 +217,7 @@ impl Tracer<'_> {
             let found = removed.pool.find(&text, &open, &HashSet::new(), BLOCK, Writer::eq);
             let mut has_changed = false;
             for (writer, found) in writers.iter_mut().zip(found) {
-                if let Some(original) = found.and_then(Found::sure).filter(|by| !is_copier(*by)) {
+                if let Some(original) = found.and_then(Found::sure) {
                     (*writer, has_changed) = (original, true);
                 }
             }

@@ -39,7 +39,8 @@ impl Tracer<'_> {
         }
         let wanted: BTreeSet<_> = pairs.iter().map(|(path, _)| path.clone()).collect();
         let doubtful = self.not_as_seen(&wanted)?;
-        pairs.extend(self.donors(changes, sequel)?);
+        // A file that git has as it was last seen may have lost lines since it was staged.
+        pairs.extend(self.donors(&wanted, sequel)?);
         self.precedents.move_to(at.min(self.at));
         let delta = Delta::new(&mut self.blobs, pairs, [Store::Steps, Store::Repo], follow)?;
         versions.extend(self.trace(&Subject {

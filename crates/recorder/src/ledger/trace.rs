@@ -4,7 +4,7 @@
 //! moved; one that has come back from the shelf or from a commit; or else new.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use backtrail_attribution::{BLOCK, Text, follow};
@@ -92,9 +92,10 @@ impl Tracer<'_> {
                 .chain(tracer.elsewhere(&key))
                 .any(Version::has_agents_work)
         };
+        let named: BTreeSet<_> = changes.iter().map(|change| change.path.clone()).collect();
         Ok(self.scene.has_suspects()
-            || changes.iter().any(|change| was_agents(self, &change.path))
-            || self.donors(changes, &[])?.iter().any(|(path, _)| was_agents(self, path)))
+            || named.iter().any(|path| was_agents(self, path))
+            || self.donors(&named, &[])?.iter().any(|(path, _)| was_agents(self, path)))
     }
 
     /// Whether there is reason to expect lines that have come back.
@@ -116,7 +117,7 @@ impl Tracer<'_> {
             let version = self.trace_file(subject, file, &removed, &mut passing)?;
             versions.insert(file.path.clone(), version);
         }
-        self.reclaim_copies(&self.removed_in(subject.delta), &mut versions)?;
+        self.reclaim_copies(subject.delta, &mut versions)?;
         Ok(versions)
     }
 
