@@ -12,6 +12,7 @@ use backtrail_git::{BlameLine, BlameSource, ObjectId};
 use bstr::{BString, ByteSlice as _};
 
 use super::ends::Ends;
+use super::infer::possible_sources;
 use super::records::Record;
 use super::{Author, Blobs, Doubt, Past, Records, Store, Trust, path_key};
 use crate::{Error, Recorder, Result};
@@ -151,12 +152,17 @@ impl Recorder {
             return Ok(Ok(record));
         }
         let Some(commit) = blobs.commit(id)? else { return Ok(Err(Doubt::NoRecord)) };
-        let pool = Past::new(records, Some((id, commit.time)), []).pool(&[key.to_owned()])?;
         let named = trailer::ids(&commit.message);
+        let mut past = Past::new(records, Some((id, commit.time)), []);
+        let mut has_any = |keys: &[String]| {
+            past.pool(keys).map(|pool| lines.iter().any(|(_, hash)| pool.knows(*hash)))
+        };
         // Comparing a whole commit is only worth it if there is some sign of recorded work.
         let mut inferred: Option<LineRecord> = None;
-        let may_be_moved = lines.len() > 1 && !records.last_by(commit.time, 1)?.is_empty();
-        if !named.is_empty() || may_be_moved || lines.iter().any(|(_, hash)| pool.knows(*hash)) {
+        if !named.is_empty()
+            || has_any(&[key.to_owned()])?
+            || has_any(&possible_sources(records, blobs, &commit)?)?
+        {
             inferred = self.infer_record(records, blobs, id, &commit, Trust::Unrelated)?;
         }
         if let Some(lines) = inferred {

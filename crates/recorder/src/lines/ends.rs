@@ -1,6 +1,6 @@
 //! Corrects git's blame at the ends of blocks, where many lines look the same.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use backtrail_attribution::{End, Outline, Text};
@@ -28,10 +28,15 @@ impl Ends<'_> {
         for (line, opener) in outline.exchanged(&commits) {
             (authors[line], commits[line]) = (authors[opener].clone(), commits[opener]);
         }
+        let places = self.traced.iter().map(|line| (commit(line), line.source_line));
+        let survivors: HashSet<_> = places.collect();
         for end in outline.foreign_ends(&commits) {
             let is_known = |line: usize| authors[line].kind() != LineAuthor::Unknown;
             let is_as_traced = commits[end.closer] == commit(&self.traced[end.closer]);
-            if is_as_traced && (is_known(end.opener) || is_known(end.closer)) {
+            if is_as_traced
+                && (is_known(end.opener) || is_known(end.closer))
+                && self.may_follow_removal(end.lines.start, &survivors)
+            {
                 for (line, author) in end.lines.clone().zip(self.true_authors(blobs, &end)?) {
                     (authors[line], commits[line]) = (author, commits[end.opener]);
                 }
@@ -44,6 +49,26 @@ impl Ends<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the line before this one in its commit may be gone. This takes no reading of files.
+    fn may_follow_removal(
+        &self,
+        line: usize,
+        survivors: &HashSet<(Option<ObjectId>, u32)>,
+    ) -> bool {
+        let BlameLine { source: Some(source), source_line, .. } = &self.traced[line] else {
+            return false;
+        };
+        let before = source_line.saturating_sub(1);
+        let has_added_it = |record: &Rc<Record>| {
+            let mut runs = record.file(&path_key(&source.path)).into_iter().flat_map(|f| &f.runs);
+            runs.any(|run| {
+                before.checked_sub(run.line).is_some_and(|at| (at as usize) < run.hashes.len())
+            })
+        };
+        !survivors.contains(&(Some(source.commit), before))
+            && self.records.get(&source.commit).is_none_or(has_added_it)
     }
 
     /// Lists the authors of an end if git has taken it from a block that is gone, and else none.

@@ -13,9 +13,10 @@ use super::{
 };
 use crate::{Recorder, Result};
 
-/// A renamed file's former name is looked for in this many records, and this many of their files.
+/// A renamed file's former name is looked for in this many records.
 const RECENT_RECORDS: usize = 8;
-const RECENT_FILES: usize = 64;
+/// This many other files are considered as the source of a commit's lines.
+const MAX_FILES: usize = 64;
 
 impl Recorder {
     /// Makes up the record of a commit that has none from the records of others, if they explain
@@ -80,6 +81,21 @@ impl Recorder {
     }
 }
 
+/// Lists some recorded files from which a commit may have taken lines, without reading any.
+pub(super) fn possible_sources(
+    records: &Records,
+    blobs: &mut Blobs,
+    commit: &Commit,
+) -> Result<Vec<String>> {
+    if records.last_by(commit.time, 1)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let changes = Delta::changes_in(blobs, commit)?;
+    let changed = changes.iter().filter(|change| change.before.is_some()).take(MAX_FILES);
+    let vanished = vanished_files(records, blobs, commit)?.into_keys();
+    Ok(changed.map(|change| path_key(&change.path)).chain(vanished).collect())
+}
+
 /// Finds what a commit's files were called in recorded commits, if another commit renamed them.
 fn former_names(
     records: &Records,
@@ -107,7 +123,7 @@ fn vanished_files(
     let recent = records.last_by(commit.time, RECENT_RECORDS)?;
     let files = recent.iter().flat_map(|one| one.lines.files.iter().map(|f| (one.commit, &f.path)));
     let mut vanished = BTreeMap::new();
-    for (id, key) in files.take(RECENT_FILES) {
+    for (id, key) in files.take(MAX_FILES) {
         let path = key_path(key);
         if !vanished.contains_key(key)
             && blobs.find(Some(commit.tree), &path, Store::Repo)?.is_none()
