@@ -176,7 +176,11 @@ fn an_undo_that_fails_in_part_stays_unfinished() {
 fn a_turn_that_only_destroys_what_is_uncovered_is_the_last_turn() {
     for (path, gap) in [("db", Gap::Ignored), ("inner", Gap::Nested)] {
         let f = Fixture::new("echo 'db*' >.gitignore; touch db; git init -q inner");
-        f.turn("good", "echo good >a");
+        // File times lag. A file that seems older than the step may be the vanished path, and stays.
+        f.step(StepKind::Prompt, "good");
+        settle();
+        f.write("a", "good\n");
+        f.step(StepKind::Turn, "good");
         f.turn("bad", &format!("rm -rf {path}"));
         f.turn("harmless", "touch db2");
         assert_eq!(f.last_turn_id().as_deref(), Some("bad"));
