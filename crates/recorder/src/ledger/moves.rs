@@ -47,11 +47,14 @@ pub(super) fn likeliest_donors(mut changes: Vec<BlobChange>) -> Vec<BlobChange> 
 }
 
 impl Tracer<'_> {
-    /// Gathers the lines that `delta` removes.
-    pub(super) fn removed_in(&self, delta: &Delta) -> Removed {
+    /// Gathers the lines that `delta` removes, of the writers that count.
+    pub(super) fn removed_in(&self, delta: &Delta, counts: impl Fn(Writer) -> bool) -> Removed {
         let mut removed = Removed::default();
         for file in &delta.files {
-            removed.add(file.old_path(), &self.last_seen(file), &file.old, &file.alignment.kept);
+            let version = self.last_seen(file);
+            let lines = file.alignment.kept.iter().zip(version.writers());
+            let kept: Vec<_> = lines.map(|(kept, by)| *kept || !counts(by)).collect();
+            removed.add(file.old_path(), &version, &file.old, &kept);
         }
         removed
     }
@@ -70,7 +73,7 @@ impl Tracer<'_> {
             let mut donors = BTreeSet::from_iter(self.changes_up_to(now, None)?);
             // By now the work tree may be on another branch, where those files are as they were.
             for (path, [before, after]) in sequel.iter().map(Delta::blobs_of) {
-                let seen = self.last_blob(&path, [before, after])?;
+                let seen = self.last_known_blob(&path, [before, after])?;
                 donors.extend((seen != after).then_some((path, [seen, after])));
             }
             return Ok(likeliest_donors(donors.into_iter().filter(is_donor).collect()));
@@ -195,14 +198,8 @@ impl Tracer<'_> {
             return Ok(());
         }
         let is_copier = |by: Writer| matches!(by, Writer::Turn(_)) && self.scene.is_at_work(by);
-        let mut removed = Removed::default();
-        for file in &delta.files {
-            // The copy itself is no original, though it may have been moved on.
-            let version = self.last_seen(file);
-            let lines = file.alignment.kept.iter().zip(version.writers());
-            let kept: Vec<_> = lines.map(|(kept, by)| *kept || is_copier(by)).collect();
-            removed.add(file.old_path(), &version, &file.old, &kept);
-        }
+        // The copy itself is no original, though it may have been moved on.
+        let removed = self.removed_in(delta, |by| !is_copier(by));
         if removed.sources.is_empty() {
             return Ok(());
         }

@@ -87,8 +87,7 @@ impl Precedents {
     ) -> Result<()> {
         let mut seen = HashSet::new();
         for commit in self.recent(repo, blobs)? {
-            let parent = blobs.tree_of(commit.parents.first().copied())?;
-            let before = blobs.find(parent, path, Store::Repo)?;
+            let before = blobs.find_in(commit.parents.first().copied(), path)?;
             let after = blobs.find(Some(commit.tree), path, Store::Repo)?;
             if before != after && seen.insert((before, after)) {
                 add_change(pool, blobs, [before, after])?;

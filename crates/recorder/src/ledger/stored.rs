@@ -26,7 +26,7 @@ impl Tracer<'_> {
     ) -> Result<BTreeMap<BString, Version>> {
         let (mut versions, mut pairs) = (BTreeMap::new(), Vec::new());
         for (path, [before, after]) in changes.iter().map(Delta::blobs_of) {
-            let seen = self.last_blob(&path, [before, after])?;
+            let seen = self.last_known_blob(&path, [before, after])?;
             if seen == after {
                 let known = self.version(&path_key(&path)).cloned();
                 versions.insert(path, known.unwrap_or_default());
@@ -54,29 +54,23 @@ impl Tracer<'_> {
     }
 
     /// Finds what a file was before it changed from its base's version.
-    pub(super) fn last_blob(&mut self, path: &[u8], sides: Sides) -> Result<Option<ObjectId>> {
-        match self.version(&path_key(path)) {
-            Some(known) => Ok(known.blob),
-            None => self.last_known_blob(path, sides),
-        }
-    }
-
-    /// The same for a file with no uncommitted work.
     ///
-    /// That is the snapshot's version, unless commits have gone on from there.
+    /// With no uncommitted work that is the snapshot's version, unless commits have gone on from there.
     pub(super) fn last_known_blob(
         &mut self,
         path: &[u8],
         [before, after]: Sides,
     ) -> Result<Option<ObjectId>> {
+        if let Some(known) = self.version(&path_key(path)) {
+            return Ok(known.blob);
+        }
         let Some(last) = self.tree.snapshot else { return Ok(before) };
         let seen = self.blobs.find(Some(last.files()), path, Store::Steps)?;
         if seen == before || seen == after && self.has_signs_of_git() {
             return Ok(seen);
         }
         for commit in &self.tree.passed {
-            let tree = self.blobs.tree_of(Some(*commit))?;
-            if self.blobs.find(tree, path, Store::Repo)? == seen {
+            if self.blobs.find_in(Some(*commit), path)? == seen {
                 return Ok(before);
             }
         }

@@ -110,7 +110,7 @@ impl Tracer<'_> {
 
     /// Returns the new version of each wanted file, and of any other whose writers it corrects.
     pub(super) fn trace(&mut self, subject: &Subject) -> Result<BTreeMap<BString, Version>> {
-        let mut removed = self.removed_in(subject.delta);
+        let mut removed = self.removed_in(subject.delta, |_| true);
         self.add_cuts(&mut removed)?;
         let (mut versions, mut passing) = (BTreeMap::new(), None);
         for file in subject.delta.files.iter().filter(|file| (subject.is_wanted)(&file.path)) {

@@ -119,9 +119,7 @@ impl Recorder {
         if commit.is_none() {
             return self.read_work_tree_file(path);
         }
-        let tree = blobs.tree_of(commit)?;
-        let blob = blobs.find(tree, path, Store::Repo)?;
-        blob.map_or(Ok(None), |id| blobs.content(id, Store::Repo))
+        blobs.find_in(commit, path)?.map_or(Ok(None), |id| blobs.content(id, Store::Repo))
     }
 
     /// The commit that last changed a file as a whole, unless it has changed since.
@@ -190,8 +188,7 @@ fn committed_authors(
     let mut authors: Vec<_> = lines.iter().map(|line| record.author_in(file?, *line)).collect();
     if authors.contains(&None) {
         // Git sees as added what the record sees as kept, because something was moved past it.
-        let tree = blobs.tree_of(Some(record.commit))?;
-        let blob = blobs.find(tree, path, Store::Repo)?;
+        let blob = blobs.find_in(Some(record.commit), path)?;
         let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
         let mut past = Past::new(records, Some((record.commit, record.lines.committed_at)), []);
         let paths = [key].into_iter().chain(file.and_then(|file| file.previous_path.clone()));

@@ -117,6 +117,16 @@ impl Blobs {
         Ok(found.filter(is_blob).map(|(_, id)| id))
     }
 
+    /// Finds the blob at a path in a commit of the user's.
+    pub(crate) fn find_in(
+        &mut self,
+        commit: Option<ObjectId>,
+        path: &[u8],
+    ) -> Result<Option<ObjectId>> {
+        let tree = self.tree_of(commit)?;
+        self.find(tree, path, Store::Repo)
+    }
+
     /// Lists the files that differ between a tree of the user's and another in `store`.
     pub(crate) fn changes(
         &mut self,

@@ -7,7 +7,7 @@ use backtrail_attribution::{End, Outline, Text};
 use backtrail_checkpoint::record::LineAuthor;
 use backtrail_git::{BlameLine, ObjectId};
 
-use super::records::Record;
+use super::records::{Record, added_line};
 use super::{Author, Blobs, Store, path_key};
 use crate::Result;
 
@@ -62,10 +62,7 @@ impl Ends<'_> {
         };
         let before = source_line.saturating_sub(1);
         let has_added_it = |record: &Rc<Record>| {
-            let mut runs = record.file(&path_key(&source.path)).into_iter().flat_map(|f| &f.runs);
-            runs.any(|run| {
-                before.checked_sub(run.line).is_some_and(|at| (at as usize) < run.hashes.len())
-            })
+            record.file(&path_key(&source.path)).and_then(|file| added_line(file, before)).is_some()
         };
         !survivors.contains(&(Some(source.commit), before))
             && self.records.get(&source.commit).is_none_or(has_added_it)
@@ -116,8 +113,7 @@ impl Ends<'_> {
         let BlameLine { source: Some(source), source_line, .. } = &self.traced[line] else {
             return Ok(None);
         };
-        let tree = blobs.tree_of(Some(source.commit))?;
-        let blob = blobs.find(tree, &source.path, Store::Repo)?;
+        let blob = blobs.find_in(Some(source.commit), &source.path)?;
         let text = blobs.text(blob, Store::Repo)?.unwrap_or_default();
         let at = (*source_line as usize).checked_sub(1).filter(|at| *at < text.lines.len());
         Ok(at.map(|at| (text, at)))

@@ -32,11 +32,11 @@ impl Recorder {
         if records.is_empty()? {
             return Ok(None);
         }
-        let mut is_familiar = !vanished_files(records, blobs, commit)?.is_empty();
+        let mut is_familiar = false;
         for change in Delta::changes_in(blobs, commit)? {
             is_familiar = is_familiar || records.mentions(&path_key(&change.path))?;
         }
-        if !is_familiar {
+        if !is_familiar && vanished_files(records, blobs, commit)?.is_empty() {
             return Ok(None);
         }
         let delta = Delta::of_commit(blobs, commit)?;
@@ -128,8 +128,7 @@ fn vanished_files(
         if !vanished.contains_key(key)
             && blobs.find(Some(commit.tree), &path, Store::Repo)?.is_none()
         {
-            let tree = blobs.tree_of(Some(id))?;
-            vanished.extend(blobs.find(tree, &path, Store::Repo)?.map(|blob| (key.clone(), blob)));
+            vanished.extend(blobs.find_in(Some(id), &path)?.map(|blob| (key.clone(), blob)));
         }
     }
     Ok(vanished)

@@ -12,7 +12,9 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use backtrail_checkpoint::record::{Document as _, DocumentError, FileLines, LineRecord, LineTurn};
+use backtrail_checkpoint::record::{
+    Document as _, DocumentError, FileLines, LineRecord, LineRun, LineTurn,
+};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
 use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, decode_document, encode_document, read_capped,
@@ -49,10 +51,15 @@ impl Record {
 
     /// Reads a line's author, if one of its files has that line at that place.
     pub(super) fn author_in(&self, file: &FileLines, (number, hash): (u32, u64)) -> Option<Author> {
-        let run = &file.runs[file.runs.partition_point(|run| run.line <= number).checked_sub(1)?];
-        let stored = run.hashes.get(number.checked_sub(run.line)? as usize)?;
-        (*stored == hash).then(|| Author::of(run, &self.turns))
+        let (run, stored) = added_line(file, number)?;
+        (stored == hash).then(|| Author::of(run, &self.turns))
     }
+}
+
+/// Finds the run and the hash of a line by its number, if the commit added it.
+pub(super) fn added_line(file: &FileLines, number: u32) -> Option<(&LineRun, u64)> {
+    let run = &file.runs[file.runs.partition_point(|run| run.line <= number).checked_sub(1)?];
+    Some((run, *run.hashes.get(number.checked_sub(run.line)? as usize)?))
 }
 
 /// One line of the catalog.
