@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use backtrail_corpus::Lane;
 use backtrail_fs::Environment;
-use backtrail_recorder::{Global, Recorder, discover_if_any, sentence};
+use backtrail_recorder::{Global, Recorder, discover_if_any};
 use bstr::BString;
 
 use crate::error::{CommandError, CommandResult};
@@ -31,9 +31,13 @@ impl Context {
         self.is_elsewhere.then_some(&self.dir)
     }
 
-    /// Opens the work tree as it is.
+    /// Opens the work tree as it is, and passes on what there is to say about its corpus.
     pub(crate) fn recorder(&self) -> CommandResult<Recorder> {
-        Ok(Recorder::open(&self.env, &self.dir)?)
+        let (recorder, mut ui) = (Recorder::open(&self.env, &self.dir)?, Ui::new(&self.env));
+        for note in recorder.corpus_notes() {
+            ui.note(ui.with_tilde(&note));
+        }
+        Ok(recorder)
     }
 
     /// The user's switch for every repository, if it is on and this folder is in none.
@@ -92,11 +96,12 @@ impl Context {
     }
 }
 
-/// Opens the repository's part of the corpus, and passes on what there is to say about it.
+/// Opens the repository's part of the corpus, and passes on the news of any move since the command
+/// began.
 pub(crate) fn lane(recorder: &Recorder, ui: &mut Ui) -> CommandResult<Lane> {
-    let (home, lane) = (recorder.home()?, recorder.lane()?);
-    for note in home.notes().iter().chain(lane.notes()) {
-        ui.note(sentence(&note.to_string()));
+    let lane = recorder.lane()?;
+    for news in recorder.take_news() {
+        ui.note(ui.with_tilde(&news));
     }
     Ok(lane)
 }

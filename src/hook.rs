@@ -29,14 +29,14 @@ fn dispatch(env: &Environment, args: &[OsString]) {
         (_, Some(agent)) => {
             let scope = if word(1) == USER_HOOK_FLAG { Scope::User } else { Scope::Clone };
             let outcome = agent_hook(env, &dir, &program, agent, scope, io::stdin().lock());
-            if let Some(message) = conclude(outcome, &program) {
+            if let Some(message) = conclude(env, outcome, &program) {
                 writeln!(io::stdout(), "{}", agent.user_message(&message)).ok();
             }
         }
         ("git", _) => {
             let args = args.get(2..).unwrap_or_default();
             let outcome = git_hook(env, &dir, &program, word(1), args, io::stdin().lock());
-            if let Some(message) = conclude(outcome, &program) {
+            if let Some(message) = conclude(env, outcome, &program) {
                 Ui::new(env).note(message);
             }
         }
@@ -52,8 +52,12 @@ fn dispatch(env: &Environment, args: &[OsString]) {
     }
 }
 
-/// Starts a worker if one is needed, and returns the message for the user.
-fn conclude(outcome: Outcome, program: &Path) -> Option<String> {
+/// Prints the notes, starts a worker if one is needed, and returns the message for the user.
+fn conclude(env: &Environment, outcome: Outcome, program: &Path) -> Option<String> {
+    for note in outcome.notes {
+        let mut ui = Ui::new(env);
+        ui.note(format_args!("Backtrail: {}", ui.with_tilde(&note)));
+    }
     if let Some(work_tree) = outcome.start_worker_in {
         // One inherited pipe would keep the caller waiting for as long as the worker runs.
         close_fds::set_fds_cloexec(3, &[]);

@@ -127,6 +127,18 @@ impl Project {
         Lock::acquire(&self.state("worker.lock"), Duration::from_secs(60)).unwrap()
     }
 
+    /// Runs hooks that can queue no job. So they start no worker, and what they stage stays staged.
+    pub(crate) fn losing_jobs(&self, hooks: impl FnOnce()) {
+        self.shell("cd .git/backtrail; mv queue queue-aside; touch queue");
+        hooks();
+        self.shell("cd .git/backtrail; rm queue; mv queue-aside queue");
+        for problem in list_dir(&self.state("problems")).unwrap() {
+            if fs::read_to_string(&problem).unwrap().contains("backtrail/queue") {
+                fs::remove_file(problem).unwrap();
+            }
+        }
+    }
+
     /// Every byte that is kept for good: the corpus, the checkpoints, the queue and the problems.
     pub(crate) fn everything_kept(&self) -> String {
         self.ok(&["status"]);

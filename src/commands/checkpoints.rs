@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::render;
 use crate::ui::{Ui, style, words};
 
 /// List the stored checkpoints, newest first
@@ -35,7 +36,8 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let name = |Session { record, .. }: &Session| {
             format!("{} {:.8}", record.agent.as_deref().unwrap_or("Unknown"), record.session_id)
         };
-        let sessions: Vec<_> = checkpoint.sessions.iter().map(name).collect();
+        let forgotten = checkpoint.root.forgotten.iter().map(|_| render::FORGOTTEN.to_owned());
+        let sessions: Vec<_> = checkpoint.sessions.iter().map(name).chain(forgotten).collect();
         ui.line(&[
             (style::ID, &format_args!("{}  ", checkpoint.id)),
             (style::FAINT, &format_args!("{:<14}  ", words::ago(checkpoint.created_at))),

@@ -76,6 +76,9 @@ fn write_checkpoint(
         Ok(None) => return complain(ui, &format!("checkpoint {id} is missing from this clone")),
         Err(error) => return complain(ui, &describe(&error)),
     };
+    for _ in &checkpoint.root().forgotten {
+        ui.line(&[(style::FAINT, &format_args!("        {}", render::FORGOTTEN))])?;
+    }
     let room = ui.width().saturating_sub(10);
     for session in checkpoint.sessions() {
         let prompts = match checkpoint.prompts(session.slot) {

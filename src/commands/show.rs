@@ -56,6 +56,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         for session in checkpoint.sessions() {
             write_slot(ui, &recorder, checkpoint, session)?;
         }
+        if !checkpoint.root().forgotten.is_empty() {
+            ui.say(format_args!("\nIt has the work of {}.", render::FORGOTTEN))?;
+        }
     }
     render::require_stored(&missing)
 }

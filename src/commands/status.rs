@@ -39,6 +39,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             "paused": paused_since.is_some(),
             "agents": agents_json(&agents),
             "sessions": sessions.iter().map(session_json).collect::<Vec<_>>(),
+            "corpus": corpus_json(&recorder).ok(),
             "problems": problems,
         }))?);
     }
@@ -97,6 +98,7 @@ fn run_outside(args: &Args, global: &Global, ui: &mut Ui) -> CommandResult {
             "paused": false,
             "agents": agents_json(&agents),
             "sessions": [],
+            "corpus": null,
             "problems": problems,
         }))?);
     }
@@ -119,6 +121,17 @@ fn agents_json(statuses: &[AgentStatus]) -> serde_json::Value {
         json!({"agent": agent.name(), "installed": scopes.any(|status| status.hooks.is_working())})
     };
     backtrail_agents::all().iter().map(describe).collect()
+}
+
+fn corpus_json(recorder: &Recorder) -> CommandResult<serde_json::Value> {
+    let (home, lane) = (recorder.home()?, recorder.lane()?);
+    Ok(json!({
+        "home": home.path().to_string_lossy(),
+        "override": home.is_override(),
+        "key": lane.key().to_string(),
+        "lane": lane.path().to_string_lossy(),
+        "pulled_in": lane.is_pulled_in(),
+    }))
 }
 
 fn session_json(session: &ActiveSession) -> serde_json::Value {
@@ -183,9 +196,22 @@ fn write_stores(ui: &mut Ui, recorder: &Recorder) -> CommandResult {
         .map(|ids| format!("{}, kept in this clone only", ids.len()));
     render::field(ui, "Checkpoints", checkpoints.as_deref().unwrap_or(UNREADABLE))?;
     let sessions = context::lane(recorder, ui).and_then(|lane| {
-        let home = recorder.home()?;
+        let (home, count) = (recorder.home()?, lane.list()?.items.len());
         let chosen = if home.is_override() { " (set by BACKTRAIL_HOME)" } else { "" };
-        Ok(format!("{}, in {}{chosen}", lane.list()?.items.len(), ui.path(home.path())))
+        let home = format!("{}{chosen}", ui.path(home.path()));
+        Ok(match lane.path().parent().filter(|_| lane.is_pulled_in()) {
+            Some(inside) => {
+                let inside = render::place(ui, recorder, inside);
+                format!("{count}, in this checkout's {inside}, as listed in {home}")
+            }
+            None => format!("{count}, in {home}"),
+        })
     });
-    Ok(render::field(ui, "Sessions", sessions.as_deref().unwrap_or(UNREADABLE))?)
+    render::field(ui, "Sessions", sessions.as_deref().unwrap_or(UNREADABLE))?;
+    let raw = recorder.lane().ok().and_then(|lane| lane.raw_files().ok()).unwrap_or_default();
+    if !raw.is_empty() {
+        let files = words::count(raw.len(), "file");
+        render::field(ui, "Unredacted", format_args!("{files}; see `backtrail sessions staged`"))?;
+    }
+    Ok(())
 }

@@ -79,6 +79,10 @@ fn choose_slot<'a>(
     checkpoint: &'a Checkpoint,
 ) -> CommandResult<&'a Session> {
     let slots: Vec<_> = checkpoint.sessions().iter().map(|session| session.slot).collect();
+    if slots.is_empty() && !checkpoint.root().forgotten.is_empty() {
+        let message = format!("checkpoint {} is of {}", checkpoint.id(), render::FORGOTTEN);
+        return Err(CommandError::new(message, "`backtrail sessions` lists the recorded ones."));
+    }
     let slot = args.slot.or(slots.last().copied()).unwrap_or(0);
     let choices = format!("Its slots are {}.", words::some_of(&slots, 20));
     let session =

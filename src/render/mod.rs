@@ -26,6 +26,9 @@ use crate::ui::{Ui, style, words};
 /// The row for git where only the hooks in the user's settings record.
 pub(crate) const NO_GIT_HOOKS: &str = "no hooks, so commits get no trailer";
 
+/// What stands in the place of a slot that `sessions forget` has removed.
+pub(crate) const FORGOTTEN: &str = "a forgotten session";
+
 /// Writes one row of a short table of facts.
 pub(crate) fn field(ui: &mut Ui, name: &str, value: impl Display) -> io::Result<()> {
     ui.line(&[(style::STRONG, &format_args!("  {name:<12} ")), (style::PLAIN, &value)])

@@ -51,9 +51,13 @@ impl Labeller {
     pub(crate) fn label(&self, step: &Step) -> String {
         let about = &step.context;
         let label = match step.kind {
+            StepKind::Prompt if about.session_id.is_none() && about.prompt.is_none() => {
+                "before a turn".to_owned()
+            }
             StepKind::Prompt => format!("before {}", self.prompt(step)),
             StepKind::Turn if about.prompt.is_some() => format!("after {}", self.prompt(step)),
             StepKind::Turn => "after a turn".to_owned(),
+            StepKind::Shell if about.command.is_none() => "before a command".to_owned(),
             StepKind::Shell => format!(
                 "before `{}`",
                 words::one_line(&self.clean(about.command.as_deref().unwrap_or_default()), 70)

@@ -203,6 +203,17 @@ impl Ui {
             None => path.display().to_string(),
         }
     }
+
+    /// The same for the paths in a sentence.
+    pub(crate) fn with_tilde(&self, text: &str) -> String {
+        let Some(home) = self.env.home().filter(|home| home.parent().is_some()) else {
+            return text.to_owned();
+        };
+        let home = home.join("").display().to_string();
+        [" ", "=", "("].iter().fold(text.to_owned(), |text, before| {
+            text.replace(&format!("{before}{home}"), &format!("{before}~/"))
+        })
+    }
 }
 
 fn write_pieces(out: &mut impl Write, colour: bool, pieces: &[Piece]) -> io::Result<()> {

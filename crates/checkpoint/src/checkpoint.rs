@@ -81,9 +81,10 @@ impl Checkpoint {
         self.files.id()
     }
 
-    /// When its latest slot was written.
+    /// When its latest slot was written, a forgotten one included.
     pub fn created_at(&self) -> Timestamp {
-        self.sessions.last().map(|session| session.record.created_at).unwrap_or_default()
+        let latest = self.sessions.last().map(|session| session.record.created_at);
+        latest.into_iter().chain(self.root.forgotten.iter().copied()).max().unwrap_or_default()
     }
 
     /// Its root record.

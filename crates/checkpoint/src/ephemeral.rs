@@ -180,6 +180,14 @@ pub struct StepContext {
     pub continues: bool,
 }
 
+impl StepContext {
+    /// Clears what was said and which session said it. What undoing the turn needs stays.
+    pub fn forget_session(&mut self) {
+        let Self { message, turn_id, bystanders, continues, .. } = std::mem::take(self);
+        *self = Self { message, turn_id, bystanders, continues, ..Self::default() };
+    }
+}
+
 /// Leaves out the free text, which may hold secrets.
 impl fmt::Debug for StepContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -66,7 +66,8 @@ impl Lane {
     /// Stores what is staged for `session`, then what is new in `sources`.
     ///
     /// A missing source is skipped, and one that fails does not stop the others. Capturing again
-    /// changes nothing, and if this is killed the next capture does the same work.
+    /// changes nothing, and if this is killed the next capture does the same work. A forgotten
+    /// session is [`Error::Forgotten`].
     pub fn capture(
         &self,
         session: &Session,
@@ -75,6 +76,7 @@ impl Lane {
     ) -> Result<Captured> {
         let dir = self.session_dir(&session.agent, &session.id)?;
         let lock = self.lock_records()?;
+        self.admit(&session.id)?;
         let entries = self.staged_for(session)?;
         let parts = entries.iter().flat_map(|entry| &entry.sidecar.parts);
         let main = sources.iter().find(|source| source.name.is_none()).map(|source| source.format);

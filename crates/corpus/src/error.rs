@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use crate::Unsafe;
 
 /// The result of a corpus operation.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed corpus operation. It never quotes a transcript.
 #[derive(Debug, thiserror::Error)]
@@ -15,8 +15,12 @@ pub enum Error {
     UnsafeHome { path: PathBuf, source: Unsafe },
     #[error("the {what} is not safe as a file name")]
     UnsafeName { what: &'static str },
+    #[error("session {session_id} was forgotten, and is not stored again")]
+    Forgotten { session_id: String },
     #[error("{} is damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: &'static str },
+    #[error("{} exists with other content", path.display())]
+    NameTaken { path: PathBuf },
     #[error("{} was cut short while it was being read", path.display())]
     SourceShrank { path: PathBuf },
     #[error("bytes {start} to {end} are not within {}", path.display())]
@@ -25,6 +29,15 @@ pub enum Error {
     Fs(#[from] backtrail_fs::Error),
     #[error(transparent)]
     Git(#[from] backtrail_git::Error),
+}
+
+impl Error {
+    /// Its message and those of its causes, for a note that outlives it.
+    pub(crate) fn with_causes(&self) -> String {
+        let first: &dyn std::error::Error = self;
+        let causes = std::iter::successors(Some(first), |error| (*error).source());
+        causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    }
 }
 
 /// One file of a session that could not be taken in. The others were.

@@ -13,10 +13,8 @@ use backtrail_fs::{
 };
 use uzers::os::unix::UserExt as _;
 
-use crate::{Error, Note, Result, Unsafe};
-
-/// Spotlight skips folders with this suffix, which keeps transcripts out of desktop search.
-const DEFAULT_NAME: &str = ".backtrail.noindex";
+use crate::lane::exists;
+use crate::{Error, Note, Result, Unsafe, layout};
 
 /// The user's Backtrail directory, which need not exist yet.
 #[derive(Clone, Debug)]
@@ -36,7 +34,7 @@ impl Home {
                 Err(reason) => notes.push(Note::OverrideIgnored { path: path.into(), reason }),
             }
         }
-        let path = env.home().ok_or(Error::NoHome)?.join(DEFAULT_NAME);
+        let path = layout::default_home(env.home().ok_or(Error::NoHome)?);
         match check_location(&path, account_home) {
             Ok(()) => Ok(Self { path, is_override: false, notes }),
             Err(source) => Err(Error::UnsafeHome { path, source }),
@@ -123,10 +121,6 @@ fn check_location(
 /// The home directory in the user database, which no variable can change.
 fn account_home() -> Option<PathBuf> {
     uzers::get_user_by_uid(uzers::get_effective_uid())?.home_dir().canonicalize().ok()
-}
-
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }
 
 fn unreachable_because(error: io::Error) -> Unsafe {

@@ -98,6 +98,11 @@ impl<'a> KeyFinder<'a> {
         }
     }
 
+    /// Whether the last walk from this work tree ended at the boundary of a shallow clone.
+    pub(crate) fn was_shallow(&self) -> bool {
+        self.cache.chains.get(&self.work_tree()).is_some_and(|chain| chain.shallow)
+    }
+
     /// Brings the cache up to date with `head`, and returns the key.
     pub(crate) fn find(&mut self, head: Option<ObjectId>) -> Result<Key> {
         match head {

@@ -11,9 +11,11 @@ use crate::Key;
 pub enum Note {
     /// `BACKTRAIL_HOME` was refused, and the default home is used.
     OverrideIgnored { path: PathBuf, reason: Unsafe },
+    /// The opt-in `list` does not count, or the checkout is unfit, and the lane `instead` is used.
+    OptInIgnored { list: PathBuf, reason: Refusal, instead: PathBuf },
     /// The repository's root commit is not known yet.
     Provisional { key: Key },
-    /// Files were taken from a provisional lane. `left` says why each of the others was not.
+    /// Files were taken from an earlier location. `left` says why each of the others was not.
     Moved { from: PathBuf, to: PathBuf, moved: usize, left: Vec<String> },
 }
 
@@ -23,14 +25,20 @@ impl fmt::Display for Note {
             Self::OverrideIgnored { path, reason } => {
                 write!(f, "ignoring BACKTRAIL_HOME={}: {reason}", path.display())
             }
+            Self::OptInIgnored { list, reason, instead } => {
+                let (list, instead) = (list.display(), instead.display());
+                write!(f, "ignoring {list}: {reason}. Transcripts are kept in {instead} instead")
+            }
             Self::Provisional { key } => {
                 write!(f, "transcripts are kept under {key} until the root commit is known")
             }
             Self::Moved { from, to, moved, left } => {
-                write!(f, "moved {moved} files from {} to {}", from.display(), to.display())?;
-                match left.first() {
-                    Some(first) => write!(f, ", and left {} ({first})", left.len()),
-                    None => Ok(()),
+                let files = if *moved == 1 { "file" } else { "files" };
+                write!(f, "moved {moved} {files} from {} to {}", from.display(), to.display())?;
+                match &left[..] {
+                    [] => Ok(()),
+                    [only] => write!(f, ", and left 1 ({only})"),
+                    [first, ..] => write!(f, ", and left {} (the first: {first})", left.len()),
                 }
             }
         }
@@ -53,6 +61,28 @@ pub enum Unsafe {
     InRepository(PathBuf),
     #[error("it cannot be reached: {0}")]
     Unreachable(std::io::ErrorKind),
+}
+
+/// Why a lane is not pulled into its checkout.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Refusal {
+    #[error("it is a link, or otherwise not a regular file")]
+    NotARegularFile,
+    #[error("it belongs to another user")]
+    ForeignOwner,
+    #[error("others can write to it")]
+    Shared,
+    #[error("it is larger than 64 KiB")]
+    TooLarge,
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("line {line} is not an absolute path")]
+    Relative { line: usize },
+    #[error("git tracks files in {}", .0.display())]
+    Tracked(PathBuf),
+    #[error("{0}")]
+    Checkout(String),
 }
 
 /// Why lines were replaced by a placeholder.

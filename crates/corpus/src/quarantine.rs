@@ -1,17 +1,18 @@
 //! Raw bytes that cannot go into a record, and that only the user may delete.
 
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use backtrail_fs::{
-    AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, list_dir, load_document,
-    remove_file, remove_leftovers, save_document, sync_dir,
+    AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, load_document,
+    remove_leftovers, save_document, sync_dir,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::header::new_id;
-use crate::lane::file_name;
+use crate::lane::is_real_dir;
+use crate::raw::raw_paths;
 use crate::staging::{RAW_SUFFIX, beside};
 use crate::{Error, Lane, Listing, Result, Session};
 
@@ -41,6 +42,15 @@ pub struct Quarantined {
 
 impl Document for Quarantined {
     const FORMAT: u32 = 1;
+}
+
+impl Quarantined {
+    pub(crate) fn load(path: PathBuf) -> Result<Self> {
+        match load_document(&beside(&path, REASON_SUFFIX))? {
+            Some(entry) => Ok(Self { path, ..entry }),
+            None => Err(Error::Damaged { path, problem: "its reason file is missing" }),
+        }
+    }
 }
 
 /// A file on its way into the quarantine. Its maker holds the records lock.
@@ -89,41 +99,15 @@ impl Quarantine {
 impl Lane {
     /// What is in the quarantine, oldest first.
     pub fn quarantined(&self) -> Result<Listing<Quarantined>> {
-        let load = |path: PathBuf| match load_document(&beside(&path, REASON_SUFFIX))? {
-            Some(entry) => Ok(Quarantined { path, ..entry }),
-            None => Err(Error::Damaged { path, problem: "its reason file is missing" }),
-        };
-        Ok(raw_files(&self.quarantine_dir())?.into_iter().map(load).collect())
-    }
-
-    /// Deletes the staged or quarantined file with this bare name, and says whether there was one.
-    ///
-    /// Nothing else destroys bytes that no record holds.
-    pub fn discard(&self, name: &str) -> Result<bool> {
-        let find = |dir: PathBuf| -> Result<_> {
-            Ok(raw_files(&dir)?.into_iter().find(|path| file_name(path) == name))
-        };
-        if let Some(path) = find(self.staging_dir())? {
-            return self.remove_staged(&[&path]).map(|()| true);
-        }
-        let Some(path) = find(self.quarantine_dir())? else { return Ok(false) };
-        remove_file(&path)?;
-        remove_file(&beside(&path, REASON_SUFFIX))?;
-        Ok(true)
+        Ok(raw_paths(&self.quarantine_dir())?.into_iter().map(Quarantined::load).collect())
     }
 
     /// Removes what a killed capture left unfinished. The caller holds the records lock.
     pub(crate) fn tidy_quarantine(&self) -> Result<()> {
         let dir = self.quarantine_dir();
-        if dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        if is_real_dir(&dir) {
             remove_leftovers(&dir)?;
         }
         Ok(())
     }
-}
-
-pub(crate) fn raw_files(dir: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = list_dir(dir)?;
-    paths.retain(|path| file_name(path).ends_with(RAW_SUFFIX));
-    Ok(paths)
 }

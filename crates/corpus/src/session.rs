@@ -59,18 +59,23 @@ impl Source {
 }
 
 pub(crate) fn check_names(agent: &str, session_id: &str) -> Result<()> {
-    let is_safe = |name: &str, limit, punctuation: &str| {
-        (1..=limit).contains(&name.len())
-            && !name.starts_with('.')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
-    };
     if !is_safe(agent, MAX_AGENT_LENGTH, "-_") {
         return Err(Error::UnsafeName { what: "agent's name" });
     }
+    check_session_id(session_id)
+}
+
+pub(crate) fn check_session_id(session_id: &str) -> Result<()> {
     if !is_safe(session_id, MAX_ID_LENGTH, "-_.:@+") {
         return Err(Error::UnsafeName { what: "session id" });
     }
     Ok(())
+}
+
+fn is_safe(name: &str, limit: usize, punctuation: &str) -> bool {
+    (1..=limit).contains(&name.len())
+        && !name.starts_with('.')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 /// Stands for a path or name that must be recognised later, but may not be stored unredacted.

@@ -3,7 +3,9 @@
 use std::io::{BufRead as _, BufReader, Seek as _, SeekFrom, Write as _};
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{AtomicFile, Context as _, PRIVATE_FILE, save_document, sync_dir};
+use backtrail_fs::{
+    AtomicFile, Context as _, Document as _, PRIVATE_FILE, save_document, sync_dir,
+};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cursor::{Cursor, Prefix};
@@ -12,11 +14,15 @@ use crate::input::{Input, Relation, is_unchanged};
 use crate::staging::{Part, RAW_SUFFIX, SIDECAR_SUFFIX, Sidecar, beside};
 use crate::{Error, Failure, Format, Lane, Record, Result, Session, Source, Staged};
 
+/// An entry takes no further source once its parts have this many bytes of its sidecar.
+const FULL_SIDECAR: usize = Sidecar::MAX_SIZE as usize / 2;
+
 /// What [`Lane::stage`] did.
 #[derive(Debug)]
 #[must_use = "sources may have failed"]
 pub struct StageOutcome {
-    /// The new entry, or `None` if there was nothing new.
+    /// The new entry, or `None` if there was nothing new. Very many sources make several, and this
+    /// is the last.
     pub entry: Option<Staged>,
     /// The sources that could not be copied.
     pub failures: Vec<Failure>,
@@ -32,27 +38,57 @@ impl Lane {
     /// Copies the raw bytes of `sources` that neither a record nor an earlier entry holds.
     ///
     /// It scans nothing and does not wait for a running capture. The session's next capture takes
-    /// the copy in, an unfinished last line included, whatever has become of the sources.
+    /// the copy in, an unfinished last line included, whatever has become of the sources. A
+    /// forgotten session is [`Error::Forgotten`].
     pub fn stage(&self, session: &Session, sources: &[Source]) -> Result<StageOutcome> {
         self.session_dir(&session.agent, &session.id)?;
         let _lock = self.lock_staging()?;
+        self.admit(&session.id)?;
         self.tidy_staging()?;
         let entries = self.staged_for(session)?;
         // A record that cannot be read holds nothing. The capture will report it.
         let record = self.latest(&session.agent, &session.id).ok().flatten();
-        let held = Held { entries, record };
+        let mut held = Held { entries, record };
 
+        let mut outcome = StageOutcome { entry: None, failures: Vec::new() };
+        let mut sources = sources.iter();
+        while let Some(entry) =
+            self.add_entry(session, &held, &mut sources, &mut outcome.failures)?
+        {
+            held.entries.push(entry.clone());
+            outcome.entry = Some(entry);
+        }
+        Ok(outcome)
+    }
+
+    /// Makes one entry from as many of `sources` as its sidecar has room for, if any has news.
+    fn add_entry(
+        &self,
+        session: &Session,
+        held: &Held,
+        sources: &mut std::slice::Iter<'_, Source>,
+        failures: &mut Vec<Failure>,
+    ) -> Result<Option<Staged>> {
+        if sources.len() == 0 {
+            return Ok(None);
+        }
         let dir = self.staging_dir();
         let raw = AtomicFile::new_in(&dir, PRIVATE_FILE)?;
-        let (mut parts, mut failures) = (Vec::<Part>::new(), Vec::new());
-        for source in sources {
+        let (mut parts, mut described) = (Vec::<Part>::new(), 0);
+        while described < FULL_SIDECAR
+            && let Some(source) = sources.next()
+        {
             let at = parts.last().map_or(0, |part| part.range().end);
             match held.copy_rest(source, &raw, at, &dir) {
-                Ok(part) => parts.extend(part),
+                Ok(None) => {}
+                Ok(Some(part)) => {
+                    described += serde_json::to_vec(&part).map_or(0, |bytes| bytes.len());
+                    parts.push(part);
+                }
                 Err(error) => failures.push(Failure { name: source.name.clone(), source: error }),
             }
         }
-        let Some(last) = parts.last() else { return Ok(StageOutcome { entry: None, failures }) };
+        let Some(last) = parts.last() else { return Ok(None) };
         raw.file().set_len(last.range().end).context("write to", &dir)?;
 
         let tick = SignedDuration::from_nanos(1);
@@ -70,7 +106,7 @@ impl Lane {
         save_document(&beside(&path, SIDECAR_SUFFIX), &sidecar)?;
         raw.publish(&path)?;
         sync_dir(&dir)?;
-        Ok(StageOutcome { entry: Some(Staged { path, sidecar }), failures })
+        Ok(Some(Staged { path, sidecar }))
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cursor::{Cursor, Prefix};
 use crate::lane::file_name;
-use crate::quarantine::raw_files;
+use crate::raw::raw_paths;
 use crate::{Error, Format, Lane, Listing, Result, Session};
 
 pub(crate) const RAW_SUFFIX: &str = ".raw";
@@ -34,6 +34,7 @@ pub(crate) struct Sidecar {
 
 impl Document for Sidecar {
     const FORMAT: u32 = 1;
+    const MAX_SIZE: u64 = 64 << 10;
 }
 
 /// The bytes of one source from the end of `base` to the end of `cursor`.
@@ -80,7 +81,7 @@ pub struct Staged {
 
 impl Staged {
     /// Returns `None` if the entry has been drained since it was listed.
-    fn load(path: PathBuf) -> Result<Option<Self>> {
+    pub(crate) fn load(path: PathBuf) -> Result<Option<Self>> {
         let problem = match load_document::<Sidecar>(&beside(&path, SIDECAR_SUFFIX))? {
             Some(sidecar) if sidecar.parts.iter().all(|p| p.base.length < p.cursor.kept.length) => {
                 return Ok(Some(Self { path, sidecar }));
@@ -116,7 +117,7 @@ impl Staged {
 
     /// Whether it has waited for over a week. Age never deletes anything.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
-        now.duration_since(self.staged_at()) > OVERDUE_AFTER
+        is_overdue(self.staged_at(), now)
     }
 
     fn belongs_to(&self, session: &Session) -> bool {
@@ -127,24 +128,32 @@ impl Staged {
 impl Lane {
     /// What waits to be captured, oldest first.
     pub fn staged(&self) -> Result<Listing<Staged>> {
-        let paths = raw_files(&self.staging_dir())?.into_iter();
+        let paths = raw_paths(&self.staging_dir())?.into_iter();
         let mut listing: Listing<_> = paths.filter_map(|p| Staged::load(p).transpose()).collect();
         listing.items.sort_by_key(Staged::staged_at);
         Ok(listing)
     }
 
-    /// Each session with staged bytes, longest waiting first.
+    /// Each session with staged bytes, in the order in which to drain them.
     ///
-    /// To drain the lane, [`Self::capture`] each of them. That needs no sources.
+    /// The overdue come first, then those with part of a main transcript before those with only
+    /// subagents' and other side files, then the longest waiting. To drain the lane,
+    /// [`Self::capture`] each of them. That needs no sources.
     pub fn staged_sessions(&self) -> Result<Listing<Session>> {
         let Listing { items: entries, unreadable } = self.staged()?;
-        let mut items: Vec<Session> = Vec::new();
+        let now = Timestamp::now();
+        let mut groups: Vec<Vec<Staged>> = Vec::new();
         for entry in entries {
-            match items.iter_mut().find(|session| entry.belongs_to(session)) {
-                Some(session) => *session = entry.session(),
-                None => items.push(entry.session()),
+            match groups.iter_mut().find(|group| entry.belongs_to(&group[0].session())) {
+                Some(group) => group.push(entry),
+                None => groups.push(vec![entry]),
             }
         }
+        groups.sort_by_key(|group| {
+            let mut parts = group.iter().flat_map(|entry| &entry.sidecar.parts);
+            (!group[0].is_overdue(now), parts.all(|part| part.name.is_some()))
+        });
+        let items = groups.iter().filter_map(|group| Some(group.last()?.session())).collect();
         Ok(Listing { items, unreadable })
     }
 
@@ -159,7 +168,7 @@ impl Lane {
         if raw_files.is_empty() {
             return Ok(());
         }
-        let _lock = self.lock_staging()?;
+        let _lock = self.hold_staging()?;
         for path in raw_files {
             remove_file(path)?;
         }
@@ -180,6 +189,10 @@ impl Lane {
         }
         Ok(())
     }
+}
+
+pub(crate) fn is_overdue(staged_at: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(staged_at) > OVERDUE_AFTER
 }
 
 /// The file of the same entry that has another suffix.

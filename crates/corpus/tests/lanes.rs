@@ -12,8 +12,9 @@ fn key(repo: &TestRepo) -> String {
 
 fn quick_key(repo: &TestRepo) -> Key {
     let env = repo.sandbox().env();
-    let repo = Repository::discover(&env, repo.root()).expect("a repository");
-    let lane = Home::locate(&env).and_then(|home| home.resolve_quickly(&repo, &state_dir(&repo)));
+    let (repo, head) = Repository::discover_with_head(&env, repo.root()).expect("a repository");
+    let lane =
+        Home::locate(&env).and_then(|home| home.resolve_quickly(&repo, &head, &state_dir(&repo)));
     lane.expect("a lane").key().clone()
 }
 
@@ -105,7 +106,10 @@ fn a_session_before_the_first_commit_moves_with_all_that_it_has() {
     assert!(
         matches!(fixture.lane.notes(), [Note::Moved { moved: 9, left, .. }] if left.is_empty())
     );
-    assert!(files(provisional.path()).iter().all(|file| file.ends_with(".lock")));
+    let tombstone = provisional.path().join("transcripts.moved");
+    let mut left = files(provisional.path());
+    left.retain(|file| !file.ends_with(".lock"));
+    assert_eq!(left, std::slice::from_ref(&tombstone));
     assert_eq!(fixture.lane.quarantined().unwrap().items.len(), 1);
     assert_eq!(fixture.capture().id(), id);
     assert_eq!(fixture.bodies(), [lines(0..3)]);
@@ -114,8 +118,10 @@ fn a_session_before_the_first_commit_moves_with_all_that_it_has() {
     // A process that found the provisional lane before the move still writes there.
     fixture.rewrite(lines(0..4));
     assert!(provisional.stage(&fixture.session, &fixture.sources[..1]).unwrap().entry.is_some());
+    assert!(!tombstone.exists());
     fs::remove_file(fixture.transcript()).unwrap();
-    resolve(&fixture.repo);
+    assert!(matches!(resolve(&fixture.repo).notes(), [Note::Moved { moved: 2, .. }]));
+    assert!(tombstone.exists());
     assert_eq!(fixture.capture().id(), id);
     assert_eq!(fixture.bodies(), [lines(0..4)]);
 }
@@ -136,6 +142,7 @@ fn a_shallow_clone_is_provisional_until_it_is_complete() {
     let mut fixture = Fixture::in_repo(clone("shallow"));
     let provisional = fixture.lane.key().to_string();
     assert!(provisional.starts_with("pending-"));
+    assert!(matches!(fixture.lane.notes(), [Note::Provisional { .. }]));
     fixture.append(lines(0..1));
     fixture.capture();
     for script in ["git commit -q --allow-empty -m local", "git fetch -q --deepen=1"] {
@@ -145,6 +152,7 @@ fn a_shallow_clone_is_provisional_until_it_is_complete() {
     fixture.repo.git(&["fetch", "-q", "--unshallow"]);
     fixture.lane = resolve(&fixture.repo);
     assert_eq!(fixture.lane.key().to_string(), root);
+    assert!(matches!(fixture.lane.notes(), [Note::Moved { moved: 3, .. }]));
     assert_eq!(fixture.bodies(), [lines(0..1)]);
 }
 

@@ -3,10 +3,14 @@
 mod capture;
 mod damage;
 mod fixture;
+mod forgetting;
 mod generations;
 mod home;
 mod lanes;
+mod layout;
 mod model;
+mod moves;
+mod opt_in;
 mod staging;
 
 #[test]

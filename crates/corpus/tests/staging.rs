@@ -167,3 +167,66 @@ fn a_bad_sidecar_is_reported_and_its_bytes_stay_until_discarded() {
     assert!(fixture.lane.discard(raw.file_name().unwrap().to_str().unwrap()).unwrap());
     assert!(fixture.lane.verify().unwrap().is_empty());
 }
+
+#[test]
+fn a_drain_takes_the_overdue_first_then_main_threads_then_the_oldest() {
+    let mut fixture = Fixture::new();
+    fixture.append(lines(0..1));
+    append(&fixture.add_side_file("subagents/a.jsonl", Format::JsonLines), lines(0..1));
+    let (main, subagent) = fixture.sources.split_at(1);
+    for (id, sources) in [("sub", subagent), ("old", main), ("new", main), ("late", subagent)] {
+        fixture.session.id = id.into();
+        let entry = fixture.lane.stage(&fixture.session, sources).unwrap().entry.unwrap();
+        if id == "late" {
+            let sidecar = entry.path().with_extension("stage.json");
+            let text = fs::read_to_string(&sidecar).unwrap();
+            let text = text.replace(&entry.staged_at().to_string(), "2020-01-01T00:00:00Z");
+            fs::write(sidecar, text).unwrap();
+        }
+    }
+    let sessions = fixture.lane.staged_sessions().unwrap().items;
+    assert_eq!(sessions.iter().map(|s| &s.id).collect::<Vec<_>>(), ["late", "old", "new", "sub"]);
+}
+
+#[test]
+fn no_number_of_side_files_takes_a_sidecar_over_its_limit() {
+    let mut fixture = Fixture::new();
+    fixture.append(lines(0..1));
+    for number in 0..250 {
+        append(&fixture.add_side_file(&format!("{number}.txt"), Format::Text), number.to_string());
+    }
+    let last = fixture.stage().unwrap();
+    assert!(fixture.lane.staged().unwrap().items.len() > 1 && fixture.stage().is_none());
+
+    let sidecar = last.path().with_extension("stage.json");
+    let sound = fs::read(&sidecar).unwrap();
+    append(&sidecar, " ".repeat(64 << 10));
+    let unreadable = fixture.lane.staged().unwrap().unreadable;
+    assert!(unreadable[0].to_string().ends_with("larger than the limit of 65536 bytes"));
+    fs::write(sidecar, sound).unwrap();
+
+    let captured = fixture.lane.capture(&fixture.session, &[], fixture.options()).unwrap();
+    let stored: Vec<_> = captured.record.unwrap().side_files().map(text).collect();
+    assert_eq!(stored, (0..250).map(|number| number.to_string()).collect::<Vec<_>>());
+    assert!(fixture.lane.raw_files().unwrap().is_empty());
+}
+
+#[test]
+fn secrets_that_overlap_leave_no_tail_in_either_of_two_sessions() {
+    let mut fixture = Fixture::new();
+    let (token, home) = (token(), fixture.path("home").display().to_string());
+    let escaped = token.replacen('p', "\\u0070", 1);
+    let url = format!("https://me:headQ7-{token}-tailZ9@example.com");
+    fixture.append(format!("{{\"a\":\"{url}\",\"b\":\"{escaped}\",\"c\":\"{home}/x\"}}\n"));
+    for id in ["one", "two"] {
+        fixture.session.id = id.into();
+        fixture.stage().unwrap();
+        let stored: serde_json::Value =
+            serde_json::from_str(&text(fixture.capture().body())).unwrap();
+        assert_eq!(stored["c"], "~/x");
+    }
+    assert_eq!(fixture.lane.list().unwrap().items.len(), 2);
+    for piece in [&token[4..12], &token[32..], "headQ7", "tailZ9", &home] {
+        assert!(!any_file_holds(fixture.lane.path(), piece), "{piece}");
+    }
+}

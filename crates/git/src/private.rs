@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use backtrail_fs::{
     Environment, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, read_capped, remove_file,
-    remove_leftovers, write_atomic,
+    remove_leftovers, sync_dir, write_atomic,
 };
 use bstr::ByteSlice as _;
 
@@ -144,14 +144,34 @@ impl PrivateRepo {
             return Ok(());
         }
         let Some(_lock) = Lock::try_acquire(&self.dir.join("repack.lock"))? else { return Ok(()) };
+        self.remove_repack_leftovers()?;
+        self.git().args(["repack", "-d", "--quiet", "--geometric=2"]).run().map(drop)
+    }
+
+    /// Destroys every object that no ref leads to. The caller holds the write lock.
+    pub fn prune(&self, patience: Duration) -> Result<()> {
+        let _lock = Lock::acquire(&self.dir.join("repack.lock"), patience)?;
+        self.remove_repack_leftovers()?;
+        self.git().args(["repack", "-a", "-d", "--quiet"]).run()?;
+        self.git().args(["prune", "--expire=now"]).run()?;
+        // Git does not see a pack whose writer was killed before the index.
+        for path in list_dir(&self.pack_dir())? {
+            if !path.with_extension("idx").exists() {
+                remove_file(&path)?;
+            }
+        }
+        Ok(sync_dir(&self.pack_dir())?)
+    }
+
+    /// Removes what a killed `git repack` leaves. The caller holds the repack lock.
+    fn remove_repack_leftovers(&self) -> Result<()> {
         for path in list_dir(&self.pack_dir())? {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            // What a killed `git repack` leaves.
             if name.starts_with(b"tmp_") || name.starts_with(b".tmp-") {
                 remove_file(&path)?;
             }
         }
-        self.git().args(["repack", "-d", "--quiet", "--geometric=2"]).run().map(drop)
+        Ok(())
     }
 
     fn has_packed_refs(&self) -> bool {

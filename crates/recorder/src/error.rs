@@ -25,6 +25,10 @@ pub enum Error {
     UnknownSetting { name: String },
     #[error("`{name}` is no commit, checkpoint, session or step")]
     UnknownRef { name: String },
+    #[error("there is no session `{name}`")]
+    UnknownSession { name: String },
+    #[error("session {name} was forgotten")]
+    Forgotten { name: String },
     #[error("git knows no revisions `{revisions}`")]
     UnknownRevisions { revisions: String },
     #[error("`{name}` could be {}", candidates.join(" or "))]
@@ -83,6 +87,9 @@ impl Error {
             Self::UnknownSetting { .. } => "`backtrail config list` shows them all.",
             Self::UnknownRef { .. } => {
                 "See `backtrail log`, `backtrail sessions` and `backtrail steps`."
+            }
+            Self::UnknownSession { .. } | Self::Forgotten { .. } => {
+                "`backtrail sessions` lists the recorded ones."
             }
             Self::AmbiguousRef { .. } | Self::Steps(Steps::AmbiguousStep { .. }) => {
                 "Give more of the id."

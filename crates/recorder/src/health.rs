@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use backtrail_checkpoint::{HashCheck, PersistentStore as _};
-use backtrail_corpus::Staged;
 use backtrail_fs::is_executable;
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
 
 use crate::error::FINISH_OR_REDO;
 use crate::installation::Installation;
+use crate::notices::overdue;
 use crate::problems::{describe, sentence};
 use crate::session::LiveSession;
 use crate::{AgentStatus, EnableOptions, Global, Problem, Recorder, Result, SessionKey, Settings};
@@ -63,6 +63,7 @@ impl Recorder {
     pub fn current_problems(&self) -> Result<Vec<Problem>> {
         let mut problems = self.past_problems()?;
         problems.extend(checked("rewind-interrupted", self.check_rewind()));
+        problems.extend(checked("forget-interrupted", self.check_forgetting()));
         problems.extend(checked("settings", self.check_settings()));
         problems.extend(checked("state-damaged", self.paused_since().map(|_| Vec::new())));
         if self.is_enabled() {
@@ -135,20 +136,22 @@ impl Recorder {
     }
 
     fn check_staging(&self) -> Result<Vec<Finding>> {
-        let lane = self.home()?.resolve_quickly(self.repo(), self.state().path())?;
-        let overdue =
-            lane.staged()?.items.into_iter().filter(|staged| staged.is_overdue(Timestamp::now()));
-        let describe = |staged: Staged| {
-            let message = format!(
-                "an unredacted transcript has waited for over a week in {}",
-                staged.path().display()
-            );
-            (
-                message,
-                format!("Run `backtrail doctor` in {}.", staged.session().work_tree.display()),
-            )
+        let lane = self.lane_quickly()?;
+        let drain = |message| (message, "Run `backtrail sessions drain`.".to_owned());
+        let hint =
+            "`backtrail sessions staged` lists it, and `backtrail sessions discard` deletes it.";
+        let unreadable = lane.staged()?.unreadable.into_iter().map(|error| {
+            (format!("unredacted bytes cannot be stored: {}", describe(&error)), hint.to_owned())
+        });
+        Ok(overdue(&lane)?.into_iter().map(drain).chain(unreadable).collect())
+    }
+
+    fn check_forgetting(&self) -> Result<Vec<Finding>> {
+        let describe = |id| {
+            let hint = format!("Run `backtrail sessions forget {id}` again.");
+            (format!("session {id} is only partly forgotten"), hint)
         };
-        Ok(overdue.map(describe).collect())
+        Ok(self.half_forgotten()?.into_iter().map(describe).collect())
     }
 
     fn check_agent_hooks(&self) -> Result<Vec<Finding>> {

@@ -10,7 +10,7 @@ use crate::lines::{Blobs, Records, Trust};
 use crate::{Error, Recorder, Result, Share};
 
 /// A shorter prefix of an id is more likely a slip than a choice.
-const MIN_PREFIX: usize = 4;
+pub(crate) const MIN_PREFIX: usize = 4;
 
 /// What a name on the command line stands for.
 #[derive(Debug)]
@@ -101,6 +101,7 @@ impl Recorder {
         }
         let (candidates, mut targets): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         match targets.pop() {
+            None if self.has_forgotten(name) => Err(Error::Forgotten { name: name.into() }),
             None => Err(Error::UnknownRef { name: name.into() }),
             Some(target) if targets.is_empty() => Ok(target),
             Some(_) => Err(Error::AmbiguousRef { name: name.into(), candidates }),

@@ -11,6 +11,7 @@ mod activity;
 mod conversation;
 mod error;
 mod explain;
+mod forget;
 mod git_use;
 mod global;
 mod health;
@@ -20,6 +21,7 @@ mod installation;
 mod ledger;
 mod lines;
 mod link;
+mod notices;
 mod pause;
 mod problems;
 mod queue;
@@ -38,6 +40,7 @@ pub use explain::{
     Call, Cause, Delegate, DiffLine, Edit, EditSource, FileStatus, Hunk, Place, RanCommand, Remark,
     Review, ReviewedCommit, ReviewedFile, ReviewedTurn, Sign, Stretch, TurnReading, Why,
 };
+pub use forget::Footprint;
 pub use global::{Disabled, Exemption, Global};
 pub use health::ActiveSession;
 pub use history::{FileCounts, LinkedCommit, Target};
@@ -51,4 +54,4 @@ pub use session::SessionKey;
 use settings::Settings;
 pub use setup::{EnableOptions, Enabled};
 pub use state::StateDir;
-pub use work::run_worker;
+pub use work::{Drained, run_worker};

@@ -97,6 +97,17 @@ impl Problems {
         Ok(())
     }
 
+    /// Forgets every problem with a subject that is gone.
+    pub(crate) fn resolve_all(&self, subject: &str) -> Result<()> {
+        let name = file_name(subject.as_bytes());
+        for path in documents_in(&self.state.problems())? {
+            if path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()) {
+                remove_file(&path)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Forgets every problem, once the user has seen them.
     pub(crate) fn clear(&self) -> Result<()> {
         for path in documents_in(&self.state.problems())? {

@@ -83,7 +83,20 @@ impl Recorder {
 
     /// This repository's part of the corpus.
     pub fn lane(&self) -> Result<Lane> {
-        Ok(self.home()?.resolve(&self.repo, &self.head, self.state.path())?)
+        let lane = self.home()?.resolve(&self.repo, &self.head, self.state.path())?;
+        // The move is made, and a full disk must not turn that into a failure.
+        self.keep_news(&lane).ok();
+        Ok(lane)
+    }
+
+    /// The lane as it was last resolved, for a hook.
+    pub(crate) fn lane_quickly(&self) -> Result<Lane> {
+        Ok(self.home()?.resolve_quickly(&self.repo, &self.head, self.state.path())?)
+    }
+
+    /// Every lane of this user's, with those that lie in this clone's work trees.
+    pub fn lanes(&self) -> Result<Vec<Lane>> {
+        Ok(self.home()?.lanes(&self.repo.work_trees()?)?)
     }
 
     /// The user's switch for every repository, if it is on. This clone may be exempt.

@@ -4,14 +4,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use backtrail_agents::Agent;
-use backtrail_fs::{Document, load_document, remove_file, save_document, write_cache};
+use backtrail_fs::{
+    Document, load_document, remove_file, remove_leftovers, save_document, write_cache,
+};
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git_use::GitUse;
 use crate::ledger::Files;
-use crate::state::documents_in;
+use crate::state::{documents_in, set_aside_as};
 use crate::{Error, Result, StateDir};
 
 /// Names one conversation with one agent.
@@ -172,6 +174,16 @@ impl LiveSession {
         remove_file(&state.live_session(&self.origin.key))?;
         remove_file(&self.mark(state))?;
         Ok(())
+    }
+
+    /// Removes the only text that is kept of a session here. The caller holds the lock.
+    pub(crate) fn forget_prompt(state: &StateDir, key: &SessionKey) -> Result<()> {
+        if let Some(mut live) = Self::load(state, key)? {
+            live.turn.iter_mut().for_each(|turn| turn.prompt = None);
+            live.save(state)?;
+        }
+        remove_file(&set_aside_as(&state.live_session(key)))?;
+        Ok(remove_leftovers(&state.live_sessions())?)
     }
 
     fn mark(&self, state: &StateDir) -> PathBuf {

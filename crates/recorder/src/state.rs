@@ -60,7 +60,7 @@ impl StateDir {
             format!("The file {damage}. It was set aside, so a commit may lack its link.");
         let problem = Problem::new("state-damaged", message, ACKNOWLEDGE);
         Problems::of(self).report(&path.to_string_lossy(), &problem)?;
-        Ok(fs::rename(path, path.with_extension("damaged")).context("rename", path)?)
+        Ok(fs::rename(path, set_aside_as(path)).context("rename", path)?)
     }
 
     /// The clone's own settings.
@@ -90,6 +90,19 @@ impl StateDir {
     /// Created by an installed hook that could not find the program.
     pub(crate) fn missed_hook_marker(&self) -> PathBuf {
         self.0.join("missed-hook")
+    }
+
+    /// Has a file for each session that is only partly forgotten.
+    pub(crate) fn forgettings(&self) -> PathBuf {
+        self.0.join("forgetting")
+    }
+
+    pub(crate) fn forgetting(&self, session_id: &str) -> PathBuf {
+        self.forgettings().join(file_name(session_id.as_bytes()))
+    }
+
+    pub(crate) fn notices(&self) -> PathBuf {
+        self.0.join("notices")
     }
 
     pub(crate) fn pauses(&self) -> PathBuf {
@@ -140,6 +153,11 @@ impl StateDir {
     pub(crate) fn reservations(&self) -> PathBuf {
         self.0.join("reservations")
     }
+}
+
+/// Where a file goes if it is damaged.
+pub(crate) fn set_aside_as(path: &Path) -> PathBuf {
+    path.with_extension("damaged")
 }
 
 /// Names a document after a key that came from outside, and so may not be safe as a name.

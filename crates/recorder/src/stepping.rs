@@ -110,8 +110,13 @@ impl Recorder {
         Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
-    /// Takes a step within the time that a hook has.
+    /// Takes a step within the time that a hook has. That of a forgotten session has only files.
     pub(crate) fn take_step(&self, request: EphemeralRequest) -> Result<Snapshot> {
+        let (kind, mut context) = request.into_parts();
+        if context.session_id.as_ref().is_some_and(|id| self.has_forgotten(id)) {
+            context.forget_session();
+        }
+        let request = EphemeralRequest::WriteCheckpoint { kind, context };
         let captured = match self.steps().take(self.head(), request, within_budget()) {
             Ok(taken) => taken.captured,
             // The transcript is still recorded, and must be redacted as well as ever.

@@ -1,7 +1,8 @@
 //! Steps as commits, and finding them again.
 //!
 //! Steps with the same base and work tree form a chain on one branch. Expiry
-//! cuts a chain with git's `shallow` file, so no commit is ever rewritten.
+//! cuts a chain with git's `shallow` file, so it rewrites no commit. A step's id
+//! is that of its commit, unless its record has been rewritten and names the id.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -184,7 +185,9 @@ pub(crate) fn read_links(
         };
         let record = commit.message.split_once_str("\n\n").unwrap_or_default().1;
         let mut saved: SavedStep = decode_document(Path::new(RECORD), record)?;
-        saved.step.id = id.to_string();
+        if saved.step.id.is_empty() {
+            saved.step.id = id.to_string();
+        }
         let link = Link { id, tree: commit.tree, parent: commit.parents.first().copied(), saved };
         next = link.parent.filter(|_| !is_last(&link));
         links.push(link);

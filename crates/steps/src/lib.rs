@@ -37,6 +37,7 @@ mod draft;
 mod error;
 mod expire;
 mod fill;
+mod forget;
 mod history;
 mod index;
 mod ledger;

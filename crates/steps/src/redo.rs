@@ -185,7 +185,9 @@ impl Steps {
 
     pub(crate) fn goals(&self, saved: &SavedStep) -> Result<Vec<(BString, Option<Node>)>> {
         let mut objects = self.objects();
-        let tree = objects.commit(saved.step.id.parse()?)?.tree;
+        let mut links = self.chains()?.into_iter().flat_map(|chain| chain.links);
+        let link = links.find(|link| link.saved.step.id == saved.step.id);
+        let tree = link.ok_or_else(|| Error::NoSuchStep { prefix: saved.step.id.clone() })?.tree;
         let entry = objects.find(tree, GOALS.as_bytes())?;
         let entry =
             entry.ok_or(Error::Damaged { what: "a rewind step does not list its paths" })?;

@@ -6,6 +6,7 @@
 //! `<id[:2]>/<id[2:]>/`. A request becomes one pack and one commit, and takes effect when the ref
 //! moves, so a crash leaves all of it or none. Writers take turns; readers never wait.
 
+mod forget;
 mod message;
 mod notes;
 mod reader;

@@ -1,6 +1,6 @@
 //! The messages of storage commits. They are Entire's, and only people read them.
 
-use backtrail_checkpoint::WriteRequest;
+use backtrail_checkpoint::{CheckpointId, SessionId, WriteRequest};
 
 pub(crate) fn describe(request: &WriteRequest) -> String {
     let id = request.checkpoint_id();
@@ -25,6 +25,17 @@ pub(crate) fn describe(request: &WriteRequest) -> String {
         WriteRequest::BackfillSummary(request) => {
             format!("Update summary for checkpoint {id} (session: {})\n", request.session_id)
         }
-        _ => format!("Update checkpoint summary for {id}\n"),
+        _ => root_update(id),
     }
+}
+
+pub(crate) fn root_update(id: &CheckpointId) -> String {
+    format!("Update checkpoint summary for {id}\n")
+}
+
+/// The same message without the name of a session.
+pub(crate) fn without(session: &SessionId, message: &[u8]) -> Vec<u8> {
+    let Ok(text) = str::from_utf8(message) else { return message.into() };
+    let text = text.replace(&format!("Entire-Session: {session}\n"), "");
+    text.replace(&format!(" (session: {session})"), "").into()
 }

@@ -26,6 +26,11 @@ impl Notes {
         write_cache(&self.0.join(key), note)
     }
 
+    /// Removes every note. The state of a hash holds the last few bytes of its stream.
+    pub(crate) fn clear(&self) -> Result<()> {
+        list_dir(&self.0)?.iter().try_for_each(|path| remove_file(path).map(drop))
+    }
+
     /// Removes the notes of streams that have ended, and what killed writers left.
     pub(crate) fn expire(&self) -> Result<()> {
         for path in list_dir(&self.0)? {

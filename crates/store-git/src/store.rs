@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use backtrail_checkpoint::backend::{self, Changes, FileSet};
 use backtrail_checkpoint::{
-    Checkpoint, CheckpointId, Error, Outcome, PersistentStore, Result, WriteRequest,
+    Checkpoint, CheckpointId, Error, Outcome, PersistentStore, Result, SessionId, WriteRequest,
 };
 use backtrail_fs::Environment;
 use backtrail_git::{Commit, Kind, ObjectFormat, ObjectId, PackWriter, PrivateRepo, diff_trees};
 use jiff::Timestamp;
 
+use crate::forget::Rewriter;
 use crate::notes::Notes;
 use crate::reader::Reader;
 use crate::writer::Writer;
@@ -87,6 +88,32 @@ impl GitStore {
         Notes::of(&self.repo).expire().map_err(Error::backend)
     }
 
+    /// Takes a session out of every version of every checkpoint, destroys what it had stored, and
+    /// returns the checkpoints that changed. See [`backend::forget`].
+    ///
+    /// If it is cut off, calling it again does the rest.
+    pub fn forget(&self, session: &SessionId) -> Result<Vec<CheckpointId>> {
+        let _lock = self.repo.lock(PATIENCE).map_err(Error::backend)?;
+        let commits = self.version()?.map(|tip| self.history(tip)).transpose();
+        let commits = commits.map_err(Error::backend)?.unwrap_or_default();
+        let (tip, changed) = Rewriter::new(&self.repo, &self.reader, session)?.run(&commits)?;
+        if let Some(tip) = tip {
+            self.repo.write_ref(REF, tip).map_err(Error::backend)?;
+        }
+        Notes::of(&self.repo).clear().map_err(Error::backend)?;
+        self.repo.prune(PATIENCE).map_err(Error::backend)?;
+        // Its git has the old packs open, and would vouch for objects that are gone.
+        *self.reader.objects() = self.repo.objects();
+        Ok(changed)
+    }
+
+    /// Stands in for the slot of a session that is forgotten. See [`backend::note_forgotten`].
+    pub fn note_forgotten(&self, id: &CheckpointId, at: Timestamp) -> Result<Outcome> {
+        self.change(id, message::root_update(id), |files, _, writer| {
+            backend::note_forgotten(at, files, writer)
+        })
+    }
+
     /// Measures it.
     pub fn size(&self) -> Result<Size> {
         let bytes = backtrail_fs::tree_size(self.repo.dir()).map_err(Error::backend)?;
@@ -107,28 +134,51 @@ impl GitStore {
         Ok(FileSet::new(id.clone(), paths, self.reader.clone()))
     }
 
+    /// Makes one commit of what `edit` does to a checkpoint, given its files and its folder.
+    fn change(
+        &self,
+        id: &CheckpointId,
+        message: String,
+        edit: impl FnOnce(&FileSet, &str, &mut Writer) -> Result<Changes>,
+    ) -> Result<Outcome> {
+        let _lock = self.repo.lock(PATIENCE).map_err(Error::backend)?;
+        let tip = self.tip()?;
+        let mut writer = Writer::new(&self.repo, &self.reader).map_err(Error::backend)?;
+        let folder = format!("{}/", tree::folder(id));
+        let changes = edit(&self.files(tip, id)?, &folder, &mut writer)?;
+        if changes.is_empty() {
+            // The trees name it already, so it had been lost, and this mends the checkpoint.
+            if writer.has_new_blob {
+                writer.pack.finish().map_err(Error::backend)?;
+            }
+            return Ok(Outcome::Unchanged);
+        }
+        self.commit(writer.pack, tip, &folder, &changes, message).map_err(Error::backend)?;
+        Ok(Outcome::Written)
+    }
+
     fn commit(
         &self,
         mut pack: PackWriter,
         tip: Option<Tip>,
-        request: &WriteRequest,
+        folder: &str,
         changes: &Changes,
+        message: String,
     ) -> backtrail_git::Result<()> {
-        let folder = tree::folder(request.checkpoint_id());
-        let paths: Vec<String> = changes.keys().map(|path| format!("{folder}/{path}")).collect();
-        let mut edits = Vec::new();
-        for (path, content) in paths.iter().zip(changes.values()) {
-            edits.push((&**path, content.as_ref().map(|id| id.as_str().parse()).transpose()?));
-        }
         let base = tip.map(|tip| tip.tree);
-        let tree = tree::edit(&mut self.reader.objects(), &mut pack, base, &edits)?
-            .expect("a checkpoint always has a root record");
+        let tree = tree::apply(&mut self.reader.objects(), &mut pack, base, folder, changes)?;
         let parents = tip.map(|tip| tip.commit).into_iter().collect();
-        let message = message::describe(request).into();
-        let commit = Commit::new(tree, parents, Timestamp::now().as_second(), message);
+        let commit = Commit::new(tree, parents, Timestamp::now().as_second(), message.into());
         let commit = pack.add(Kind::Commit, &commit.encode())?;
         pack.finish()?;
         self.repo.write_ref(REF, commit)
+    }
+
+    /// The commits up to `tip`, parents first.
+    fn history(&self, tip: ObjectId) -> backtrail_git::Result<Vec<ObjectId>> {
+        let args = ["rev-list", "--topo-order", "--reverse", &tip.to_string()];
+        let listing = self.repo.git().args(args).run()?;
+        listing.trim_ascii().split(|byte| *byte == b'\n').map(ObjectId::from_hex).collect()
     }
 }
 
@@ -143,20 +193,8 @@ impl PersistentStore for GitStore {
     }
 
     fn write(&self, request: &WriteRequest) -> Result<Outcome> {
-        let _lock = self.repo.lock(PATIENCE).map_err(Error::backend)?;
-        let id = request.checkpoint_id();
-        let tip = self.tip()?;
-        let mut writer = Writer::new(&self.repo, &self.reader).map_err(Error::backend)?;
-        let folder = format!("{}/", tree::folder(id));
-        let changes = backend::apply(request, &self.files(tip, id)?, &folder, &mut writer)?;
-        if changes.is_empty() {
-            // The trees name it already, so it had been lost, and this mends the checkpoint.
-            if writer.has_new_blob {
-                writer.pack.finish().map_err(Error::backend)?;
-            }
-            return Ok(Outcome::Unchanged);
-        }
-        self.commit(writer.pack, tip, request, &changes).map_err(Error::backend)?;
-        Ok(Outcome::Written)
+        self.change(request.checkpoint_id(), message::describe(request), |files, folder, writer| {
+            backend::apply(request, files, folder, writer)
+        })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use backtrail_checkpoint::CheckpointId;
-use backtrail_checkpoint::backend::ContentId;
+use backtrail_checkpoint::backend::{Changes, ContentId};
 use backtrail_git::{Kind, Mode, ObjectId, ObjectReader, PackWriter, Result, Tree, TreeEntry};
 
 /// Where a checkpoint lies in the top tree, without a final slash.
@@ -48,9 +48,17 @@ pub(crate) fn files(
     top: ObjectId,
     checkpoint: &CheckpointId,
 ) -> Result<BTreeMap<String, ContentId>> {
-    let mut files = BTreeMap::new();
     let found = objects.find(top, folder(checkpoint).as_bytes())?;
-    let mut pending = Vec::from_iter(found.map(|entry| (String::new(), entry.id)));
+    found.map_or(Ok(BTreeMap::new()), |entry| files_below(objects, entry.id))
+}
+
+/// The files below a tree, by their paths within it.
+pub(crate) fn files_below(
+    objects: &mut ObjectReader,
+    top: ObjectId,
+) -> Result<BTreeMap<String, ContentId>> {
+    let mut files = BTreeMap::new();
+    let mut pending = vec![(String::new(), top)];
     while let Some((folder, tree)) = pending.pop() {
         for TreeEntry { name, mode, id } in objects.tree(tree)?.entries {
             if mode == Mode::Tree {
@@ -63,10 +71,26 @@ pub(crate) fn files(
     Ok(files)
 }
 
+/// Writes `base` with the changes to the checkpoint in `folder`, which is empty or ends in a slash.
+pub(crate) fn apply(
+    objects: &mut ObjectReader,
+    pack: &mut PackWriter,
+    base: Option<ObjectId>,
+    folder: &str,
+    changes: &Changes,
+) -> Result<ObjectId> {
+    let paths: Vec<String> = changes.keys().map(|path| format!("{folder}{path}")).collect();
+    let mut edits = Vec::new();
+    for (path, content) in paths.iter().zip(changes.values()) {
+        edits.push((&**path, content.as_ref().map(|id| id.as_str().parse()).transpose()?));
+    }
+    Ok(edit(objects, pack, base, &edits)?.expect("a checkpoint always has a root record"))
+}
+
 /// Writes `base` with files set or removed, or returns `None` if that leaves it empty.
 ///
 /// Every other entry stays exactly as it is, whatever its name and mode.
-pub(crate) fn edit(
+fn edit(
     objects: &mut ObjectReader,
     pack: &mut PackWriter,
     base: Option<ObjectId>,

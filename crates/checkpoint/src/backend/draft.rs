@@ -62,6 +62,12 @@ impl<'a> Draft<'a> {
         self.paths.retain(|path, _| !path.strip_prefix(folder).is_some_and(&unwanted));
     }
 
+    /// Moves the files of one folder into another.
+    pub(super) fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        let files: Vec<_> = self.paths.extract_if(.., |path, _| path.starts_with(from)).collect();
+        files.into_iter().try_for_each(|(path, id)| self.set(path.replacen(from, to, 1), id))
+    }
+
     pub(super) fn into_changes(self) -> Changes {
         let paths = self.base.paths.keys().chain(self.paths.keys());
         let changed = paths.filter(|path| self.has_changed(path));

@@ -11,6 +11,7 @@
 mod apply;
 mod draft;
 mod files;
+mod forget;
 mod inherit;
 mod root;
 mod stream;
@@ -20,6 +21,7 @@ use std::io::Read;
 
 pub use apply::apply;
 pub use files::FileSet;
+pub use forget::{forget, note_forgotten};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;

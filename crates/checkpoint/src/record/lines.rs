@@ -51,6 +51,18 @@ impl LineRecord {
             unknown: Unknown::new(),
         }
     }
+
+    /// Takes what was said out of a session's turns, and says whether there was anything.
+    ///
+    /// The lines keep their author.
+    pub fn forget(&mut self, session: &SessionId) -> bool {
+        let mut changed = false;
+        for turn in self.turns.iter_mut().filter(|turn| turn.session_id == *session) {
+            changed |= turn.prompt.take().is_some() | turn.transcript_start.take().is_some();
+            changed |= !std::mem::take(&mut turn.unknown).is_empty();
+        }
+        changed
+    }
 }
 
 /// A turn that wrote some lines.

@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::field::{is_blank, is_default, non_empty, or_default};
@@ -55,6 +56,14 @@ pub struct RootRecord {
     /// Whether a slot ever had the kind `imported`.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub imported: bool,
+    /// For each session that the user has had forgotten, when its slot was or would be written.
+    #[serde(
+        rename = "backtrail_forgotten",
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "is_default"
+    )]
+    pub forgotten: Vec<Timestamp>,
     /// 0 in a record that Backtrail did not write.
     #[serde(
         rename = "backtrail_format",
@@ -88,6 +97,7 @@ impl RootRecord {
             has_review: false,
             has_investigation: false,
             imported: false,
+            forgotten: Vec::new(),
             format: super::FORMAT,
             unknown: Unknown::new(),
         }

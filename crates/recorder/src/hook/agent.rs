@@ -42,8 +42,13 @@ pub fn agent_hook(
         Ok(Some(found)) => found,
         // The user's hooks also run where nobody has asked for them, and must not nag there.
         Err(error) if greets || scope == Scope::Clone => return Outcome::failed(&error),
+        Ok(None) if scope == Scope::Clone => {
+            let notes = vec!["Nothing is recorded, since this is not a git repository.".into()];
+            return Outcome { notes, ..Outcome::default() };
+        }
         Ok(None) | Err(_) => return Outcome::default(),
     };
+    let mut notes = Vec::new();
     let work = |recorder: &Recorder| {
         let event = event?;
         // An event that is recorded twice does less harm than one that is lost.
@@ -51,13 +56,23 @@ pub fn agent_hook(
         {
             return Ok(None);
         }
-        recorder.handle(agent, &event)?;
-        if greets { recorder.greeting(program) } else { recorder.restore_agent_hooks(program) }
+        let handled = recorder.handle(agent, &event);
+        // A turn can run hundreds of commands, and its start has said it all.
+        if !matches!(event.kind, EventKind::BeforeShell { .. }) {
+            notes = recorder.corpus_notes_quickly();
+        }
+        handled?;
+        if greets {
+            recorder.greeting(program, &event.session_id)
+        } else {
+            recorder.restore_agent_hooks(program)
+        }
     };
-    match scope {
+    let outcome = match scope {
         Scope::Clone => guarded(found, agent.name(), work),
         Scope::User => user::guarded(found, agent, greets, work),
-    }
+    };
+    Outcome { notes, ..outcome }
 }
 
 fn read_event(agent: &dyn Agent, payload: impl Read, bytes: &mut Vec<u8>) -> Result<Option<Event>> {
@@ -160,20 +175,28 @@ impl Recorder {
     }
 
     /// Gets ready for a new session, and returns what its user should know.
-    fn greeting(&self, program: &Path) -> Result<Option<String>> {
+    fn greeting(&self, program: &Path, session_id: &str) -> Result<Option<String>> {
         self.restore_git_hooks(program)?;
         if Pauses::load_for_hook(self.state()).is_paused() {
             return Ok(Some(
                 "Recording is paused. Run `backtrail unpause` to record again.".into(),
             ));
         }
-        let problems = self.current_problems()?;
-        Ok(problems.last().map(|latest| {
-            let others = match problems.len() - 1 {
+        let (mut problems, mut sentences) = (self.current_problems()?, self.take_news());
+        if self.has_forgotten(session_id) {
+            sentences.push("This session was forgotten, so what is said in it is not kept.".into());
+        }
+        let latest = problems.pop();
+        // Unredacted bytes are named however many problems there are.
+        let named = problems.extract_if(.., |problem| problem.code == "staging");
+        sentences.extend(named.map(|problem| problem.message));
+        sentences.extend(latest.map(|latest| {
+            let others = match problems.len() {
                 0 => String::new(),
                 more => format!(" (and {more} more)"),
             };
             format!("{}{others} See `backtrail status`.", latest.message)
-        }))
+        }));
+        Ok((!sentences.is_empty()).then(|| sentences.join(" ")))
     }
 }

@@ -27,6 +27,8 @@ use crate::{Error, Problem, Recorder, Result, StateDir};
 pub struct Outcome {
     /// What to tell the user, and not the model.
     pub message: Option<String>,
+    /// What to say about the corpus, on standard error.
+    pub notes: Vec<String>,
     /// The work tree in which to start a worker, if jobs are waiting.
     pub start_worker_in: Option<PathBuf>,
 }
@@ -35,7 +37,7 @@ impl Outcome {
     /// A failure with no clone to keep it in.
     fn failed(error: &Error) -> Self {
         let message = format!("Backtrail recorded nothing: {}.", describe(error));
-        Self { message: Some(message), start_worker_in: None }
+        Self { message: Some(message), ..Self::default() }
     }
 }
 
@@ -67,7 +69,7 @@ fn keeping_failure(
     });
     let message = message.map(|message| format!("Backtrail: {message}"));
     let jobs_wait = Queue::of(&state).tickets().is_ok_and(|tickets| !tickets.is_empty());
-    Outcome { message, start_worker_in: jobs_wait.then_some(work_tree) }
+    Outcome { message, start_worker_in: jobs_wait.then_some(work_tree), notes: Vec::new() }
 }
 
 /// Turns a panic into an error. Its message is dropped, since it may quote recorded text.

@@ -30,9 +30,10 @@ impl Recorder {
         prompt: Option<&str>,
     ) -> Result<()> {
         live.origin.work_tree = self.repo().work_tree().to_owned();
+        let is_kept = !self.has_forgotten(&live.origin.key.session_id);
         let turn = live.turn.insert(Turn {
             id: id.map_or_else(backtrail_fs::random_hex::<6>, str::to_owned),
-            prompt: prompt.map(|prompt| label(prompt, LABEL_LENGTH)),
+            prompt: prompt.filter(|_| is_kept).map(|prompt| label(prompt, LABEL_LENGTH)),
             started_at: Timestamp::now(),
             start_offset: live.origin.transcript_length(),
             running: true,

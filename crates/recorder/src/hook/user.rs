@@ -28,7 +28,7 @@ pub(super) fn guarded(
                 agent.display_name()
             )
         });
-        return Outcome { message, start_worker_in: None };
+        return Outcome { message, ..Outcome::default() };
     };
     match state.create() {
         Ok(()) => keeping_failure(found, agent.name(), |recorder| {

@@ -15,10 +15,10 @@ use std::rc::Rc;
 use backtrail_checkpoint::record::{
     Document as _, DocumentError, FileLines, LineRecord, LineRun, LineTurn,
 };
-use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
+use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_fs::{
-    Context as _, Document, PRIVATE_FILE, decode_document, encode_document, read_capped,
-    remove_file, save_document, write_atomic,
+    Context as _, Document, PRIVATE_FILE, decode_document, encode_document, list_dir, read_capped,
+    remove_file, remove_leftovers, save_document, write_atomic,
 };
 use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Author;
 use crate::problems::{ACKNOWLEDGE, describe};
+use crate::state::set_aside_as;
 use crate::{Error, Problem, Recorder, Result, StateDir};
 
 /// Only this many of a file's newest records are searched for lines that are repeated.
@@ -231,6 +232,26 @@ impl Records {
         Ok(())
     }
 
+    /// Takes a session's prompts out of every record, and deletes unusable copies that name it.
+    pub(crate) fn forget_prompts(&mut self, session: &SessionId) -> Result<()> {
+        remove_leftovers(&self.state.lines())?;
+        for path in list_dir(&self.state.lines())? {
+            let Some(commit) = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) else {
+                continue;
+            };
+            if !read_capped(&path, u64::MAX)?.unwrap_or_default().contains_str(session.as_str()) {
+                continue;
+            }
+            if let Some(mut lines) = self.get(commit)?.map(|record| record.lines.clone())
+                && lines.forget(session)
+            {
+                self.save(commit, &lines)?;
+            }
+            remove_file(&set_aside_as(&path))?;
+        }
+        Ok(())
+    }
+
     fn catalog(&self) -> Result<&[u8]> {
         if self.catalog.get().is_none() {
             let bytes = read_capped(&self.catalog_path(), u64::MAX)?;
@@ -293,6 +314,11 @@ impl Recorder {
                 }
             }
         }
+        self.note_copied(version)
+    }
+
+    /// Notes that the records have all that one version of the checkpoints says.
+    pub(crate) fn note_copied(&self, version: Option<ObjectId>) -> Result<()> {
         Ok(save_document(&self.state().lines().join("copied.json"), &Copied { version })?)
     }
 

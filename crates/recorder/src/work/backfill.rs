@@ -27,6 +27,9 @@ impl Recorder {
     /// Stores what is new in a session, and completes the checkpoints that were waiting for it.
     pub(super) fn follow_session(&self, job: &Capture) -> Result<()> {
         let key = &job.moment.origin.key;
+        if self.has_forgotten(&key.session_id) {
+            return Ok(());
+        }
         let awaited = job.awaited_reply.as_ref();
         let reply_end =
             awaited.map_or(Ok(None), |reply| await_reply(&job.moment, reply, Some(job.at)))?;

@@ -5,7 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use backtrail_agents::{Agent, ReplyMark, SideFormat};
-use backtrail_corpus::{CaptureOptions, Format, Record, Session, Source, SourceLine, Summary};
+use backtrail_corpus::{
+    CaptureOptions, Format, Lane, Record, Session, Source, SourceLine, Summary,
+};
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_redact::Redactor;
 use jiff::{SignedDuration, Timestamp};
@@ -49,22 +51,29 @@ impl Recorder {
         if pauses.has_heard(&origin.key) {
             return Ok(());
         }
-        let lane = self.home()?.resolve_quickly(self.repo(), self.state().path())?;
+        let lane = self.lane_quickly()?;
         let sources = sources(origin, &pauses.intervals())?;
-        let outcome = lane.stage(&self.corpus_session(origin), &sources)?;
+        let outcome = match lane.stage(&self.corpus_session(origin), &sources) {
+            Err(backtrail_corpus::Error::Forgotten { .. }) => return Ok(()),
+            outcome => outcome?,
+        };
         outcome.failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.into()))
     }
 
     /// Stores what is new in a session's files.
     pub(super) fn capture(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
         // The session's own work tree decides its lane and its rules, while it exists.
-        let fresh =
-            self.in_work_tree(&origin.work_tree, |tree| tree.capture_here(origin, session_over))?;
-        fresh.map_or_else(|| self.capture_here(origin, session_over), Ok)
+        let capture = |tree: &Self| tree.capture_into(&tree.lane()?, origin, session_over);
+        self.in_work_tree(&origin.work_tree, capture)?.map_or_else(|| capture(self), Ok)
     }
 
-    fn capture_here(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
-        let (agent, lane, redactor) = (origin.key.agent()?, self.lane()?, self.redactor()?);
+    pub(super) fn capture_into(
+        &self,
+        lane: &Lane,
+        origin: &Origin,
+        session_over: bool,
+    ) -> Result<Fresh> {
+        let (agent, redactor) = (origin.key.agent()?, self.redactor()?);
         let pauses = Pauses::load(self.state())?;
         let (heard, pauses) = (pauses.has_heard(&origin.key), pauses.intervals());
         let mut withhold = |line: SourceLine, tainted: &mut bool| {

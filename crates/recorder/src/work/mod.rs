@@ -8,6 +8,7 @@ mod capture;
 mod checkpoint;
 mod commit;
 mod cursor;
+mod drain;
 mod observe;
 mod outline;
 mod part;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use backtrail_fs::{Environment, Lock};
 
 pub(crate) use self::capture::await_reply;
+pub use self::drain::Drained;
 use crate::hook::catch_panic;
 use crate::ledger::Ledger;
 use crate::problems::{ACKNOWLEDGE, describe};
@@ -104,7 +106,7 @@ impl Recorder {
             }
             self.sweep()?;
             if self.is_enabled() {
-                self.attempt("staging", "Storing staged transcripts", || self.drain_staged())?;
+                self.drain_staged()?;
             }
             drop(lock);
             if attempts.next(&queue)?.is_none() {

@@ -3,14 +3,14 @@
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionMetrics;
 use backtrail_corpus::Record;
-use backtrail_fs::{Document, save_document};
+use backtrail_fs::{Document, remove_file, save_document};
 use serde::{Deserialize, Serialize};
 
 use super::outline::Outline;
 use super::part::{Part, PartStart};
 use super::story::Passage;
 use crate::session::Origin;
-use crate::{Result, SessionKey, StateDir};
+use crate::{Recorder, Result, SessionKey, StateDir};
 
 /// Only the worker stores this. It outlives the session, whose work may be committed much later.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -96,5 +96,18 @@ impl Progress {
             self.turns += 1;
         }
         self.last_turn_end = end;
+    }
+}
+
+impl Recorder {
+    /// The last that the worker has heard of a session's files.
+    pub(crate) fn last_origin(&self, session: &SessionKey) -> Result<Option<Origin>> {
+        Ok(Progress::load(self.state(), session)?.origin)
+    }
+
+    /// Drops what the worker remembers about a session. The caller holds its lock.
+    pub(crate) fn forget_progress(&self, session: &SessionKey) -> Result<()> {
+        remove_file(&self.state().progress(session))?;
+        Ok(())
     }
 }

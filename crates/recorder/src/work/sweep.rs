@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::recording;
 use crate::queue::{Capture, Queue};
-use crate::session::{LiveSession, Origin};
-use crate::{Error, Recorder, Result, SessionKey};
+use crate::session::LiveSession;
+use crate::{Recorder, Result};
 
 /// A session with no event for this long was killed, or will announce itself again.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -32,27 +32,6 @@ impl Recorder {
             if !is_stored && !jobs.iter().any(|job| job.session() == Some(key)) {
                 let capture = || self.follow_session(&Capture::new(moment));
                 self.attempt(&key.to_string(), &recording(key), capture)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Stores the staged bytes that no job is coming for, as when a hook was killed.
-    ///
-    /// Another clone's are left to it while it exists, since only it knows their secrets.
-    pub(super) fn drain_staged(&self) -> Result<()> {
-        let jobs = Queue::of(self.state()).jobs()?;
-        for session in self.lane()?.staged_sessions()?.items {
-            let key = SessionKey { agent: session.agent, session_id: session.id };
-            let is_ours =
-                || Ok::<_, Error>(self.in_work_tree(&session.work_tree, |_| Ok(()))?.is_some());
-            if !jobs.iter().any(|job| job.session() == Some(&key))
-                && (!session.work_tree.exists() || is_ours()?)
-            {
-                let origin = Origin::new(key.clone(), &session.work_tree);
-                self.attempt(&key.to_string(), &recording(&key), || {
-                    self.capture(&origin, false).map(drop)
-                })?;
             }
         }
         Ok(())

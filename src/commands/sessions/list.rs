@@ -1,39 +1,19 @@
 use backtrail_corpus::Record;
-use backtrail_recorder::{describe, sentence};
+use backtrail_recorder::describe;
 use serde_json::{Value, json};
 
-use super::Json;
 use crate::context::{self, Context};
 use crate::error::CommandResult;
 use crate::render;
 use crate::ui::{Ui, style, words};
 
-/// List the recorded conversations of this repository
-///
-/// They are kept, redacted, in your own private store, which outlives the agent's files and this
-/// clone.
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    action: Option<Action>,
-    #[command(flatten)]
-    json: Json,
-}
-
-#[derive(clap::Subcommand)]
-enum Action {
-    /// List the sessions, most recently active first (the default)
-    List,
-}
-
-pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
-    let (None | Some(Action::List)) = args.action;
+pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
     let listing = context::lane(&recorder, ui)?.list()?;
     for error in &listing.unreadable {
-        ui.warn(sentence(&describe(error)));
+        ui.warn(ui.with_tilde(&format!("Skipped a record: {}.", describe(error))));
     }
-    if args.json.wanted {
+    if json {
         return Ok(ui.json(
             &listing.items.iter().map(|record| session_json(context, record)).collect::<Vec<_>>(),
         )?);

@@ -1,0 +1,39 @@
+use backtrail_corpus::RawFile;
+use serde_json::json;
+
+use super::staged::{file_json, write_file};
+use crate::context::{self, Context};
+use crate::error::{CommandError, CommandResult};
+use crate::ui::{Ui, words};
+
+pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
+    let recorder = context.recorder()?;
+    let drained = recorder.drain()?;
+    // Jobs that had failed for the same reason can be done now. Those that cannot are problems.
+    recorder.catch_up(context::PATIENCE)?;
+    let stuck: Vec<_> = drained.failed.iter().chain(&drained.quarantined).collect();
+    if json {
+        let rows = |files: &[RawFile]| files.iter().map(file_json).collect::<Vec<_>>();
+        ui.json(&json!({
+            "stored": rows(&drained.stored),
+            "quarantined": rows(&drained.quarantined),
+            "failed": rows(&drained.failed),
+        }))?;
+    } else if drained.stored.is_empty() && stuck.is_empty() {
+        ui.say("Nothing is staged.")?;
+    } else {
+        ui.say(format_args!("Drained {}.", words::count(drained.stored.len(), "staged file")))?;
+        if !stuck.is_empty() {
+            ui.say("These could not be stored:")?;
+        }
+        stuck.iter().try_for_each(|file| write_file(ui, file))?;
+    }
+    if !drained.failed.is_empty() {
+        ui.hint("Mend the cause and run `backtrail sessions drain` again.");
+    }
+    if stuck.is_empty() {
+        return Ok(());
+    }
+    ui.hint("`backtrail sessions discard NAME` deletes a file that you can do without.");
+    Err(CommandError::Finding)
+}
