@@ -112,7 +112,7 @@ pub(crate) fn program() -> CommandResult<PathBuf> {
 }
 
 /// Resolves `.` and `..` without looking at the disk, where the path may no longer be.
-fn normalize(path: &Path) -> PathBuf {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut parts: Vec<&OsStr> = Vec::new();
     for component in path.components() {
         match component {

@@ -17,6 +17,7 @@ mod gaps;
 mod global;
 mod global_setup;
 mod harness;
+mod import;
 mod linking;
 mod model;
 mod pause;

@@ -77,6 +77,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     if recorder.paused_since()?.is_some() {
         ui.warn("Recording is paused. Run `backtrail unpause`.");
     }
+    offer_import(&recorder, ui);
     ui.hint(WHAT_NEXT);
     Ok(())
 }
@@ -103,12 +104,22 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
                 "This repository is left out, since {}. Run `backtrail enable` to record it.",
                 render::exemption(exemption)
             )),
-            None => context.recorder().into_iter().for_each(|recorder| seed(&recorder, ui)),
+            None => context.recorder().into_iter().for_each(|recorder| {
+                seed(&recorder, ui);
+                offer_import(&recorder, ui);
+            }),
         }
     }
     ui.hint(WHAT_NEXT);
     ui.hint("To leave a repository out, run `backtrail disable` in it.");
     Ok(())
+}
+
+fn offer_import(recorder: &Recorder, ui: &mut Ui) {
+    // Whatever keeps this from looking, `import` itself would report.
+    if recorder.has_sessions_to_import().unwrap_or(false) {
+        ui.hint("This repository has past sessions. Run `backtrail import` to keep them too.");
+    }
 }
 
 /// Lists the problems, and fails if one of them keeps a hook from running.

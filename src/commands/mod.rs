@@ -11,6 +11,7 @@ mod doctor;
 mod enable;
 mod gc;
 mod hook;
+mod import;
 mod log;
 mod pause;
 mod redact;
@@ -44,6 +45,7 @@ pub(crate) enum Command {
     Enable(enable::Args),
     Gc(gc::Args),
     Hook(hook::Args),
+    Import(import::Args),
     Log(log::Args),
     Pause(pause::Args),
     Redact(redact::Args),
@@ -75,6 +77,7 @@ impl Command {
             Self::Enable(args) => enable::run(&args, context, ui),
             Self::Gc(args) => gc::run(&args, context, ui),
             Self::Hook(args) => hook::run(&args, context),
+            Self::Import(args) => import::run(&args, context, ui),
             Self::Log(args) => log::run(&args, context, ui),
             Self::Pause(_) => pause::run(context, ui),
             Self::Redact(args) => redact::run(&args, context, ui),

@@ -10,7 +10,8 @@ use backtrail_transcript::{Findings, Message, ToolCall};
 use jiff::Timestamp;
 
 use crate::{
-    Digest, Effect, Event, Inspection, LastResponse, ReplyMark, Result, SideFile, Site, Subagent,
+    Digest, Effect, Event, Identity, Inspection, LastResponse, Partial, ReplyMark, Result,
+    SideFile, Site, Subagent,
 };
 
 /// One coding agent: its set-up, its hook events and its transcripts.
@@ -59,6 +60,22 @@ pub trait Agent: fmt::Debug + Sync {
 
     /// Whether this agent wrote the transcript that begins with these bytes.
     fn recognizes(&self, start: &[u8]) -> bool;
+
+    /// The folder below which it keeps the transcripts of every project, if that can be told.
+    fn transcript_root(&self, env: &Environment) -> Option<PathBuf>;
+
+    /// Lists the transcripts below that `root`, without the side files of any that is listed.
+    ///
+    /// Given `likely_in`, it may leave out those that seem, unread, to be of other folders.
+    fn find_transcripts(&self, root: &Path, likely_in: Option<&[PathBuf]>) -> Partial<PathBuf>;
+
+    /// Says whose transcript is in `file`, from offset `start` on, by reading its two ends.
+    ///
+    /// `path` is where the file is. The file's position moves.
+    fn identify(&self, path: &Path, file: &File, start: u64) -> io::Result<Identity>;
+
+    /// The name of the side file with a subagent's transcript.
+    fn subagent_file(&self, agent_id: &str) -> String;
 
     /// Lists the other files of a transcript's session, in name order. Links are left out.
     fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>>;

@@ -38,6 +38,8 @@ pub struct Digest {
     pub last_uuid: Option<String>,
     /// The session that the last record names.
     pub session_id: Option<String>,
+    /// The session from which the last inherited record was copied.
+    pub parent_session_id: Option<String>,
     /// The best title in this part.
     pub title: Option<Title>,
     /// The git branch that the last record names.

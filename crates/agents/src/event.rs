@@ -92,7 +92,7 @@ pub enum StartSource {
 }
 
 /// Whether an id can name a file, a ref or an argument without meaning something else.
-pub(crate) fn is_safe_id(id: &str) -> bool {
+pub fn is_safe_id(id: &str) -> bool {
     (1..=128).contains(&id.len())
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))

@@ -10,7 +10,7 @@ use crate::cursor::Cursor;
 use crate::header::Stream;
 use crate::input::Input;
 use crate::quarantine::Quarantine;
-use crate::sanitize::{Sanitizer, Verdict, is_whole_json, placeholder};
+use crate::sanitize::{Sanitizer, Verdict, placeholder};
 use crate::writer::Writer;
 use crate::{CaptureOptions, Error, Finding, Format, Lane, Omission, Result, Session};
 
@@ -87,7 +87,7 @@ impl Append<'_> {
         while let Some(line) = lines.next_line().context("read", path)? {
             reached = line.end;
             if !line.terminated {
-                if !self.keeps_unfinished(&line) {
+                if !self.input.keeps_unfinished(line.bytes) {
                     break;
                 }
                 counts_before_open_line = Some(sanitizer.counts());
@@ -126,10 +126,6 @@ impl Append<'_> {
         let findings =
             omitted.into_iter().map(|lines| self.report(lines)).collect::<Result<_>>()?;
         Ok((writer.finish()?, findings))
-    }
-
-    fn keeps_unfinished(&self, line: &Line<'_>) -> bool {
-        self.input.is_final || self.input.format != Format::JsonLines || is_whole_json(line.bytes)
     }
 
     fn advance(&self, cursor: &mut Cursor, line: &Line<'_>) -> Result<()> {

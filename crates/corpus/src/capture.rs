@@ -15,13 +15,16 @@ use crate::quarantine::Quarantine;
 use crate::session::path_id;
 use crate::staging::Part;
 use crate::{
-    Error, Failure, Finding, Format, Lane, LineFilter, Record, Result, Session, Source, Staged,
-    Summary,
+    Arrival, Error, Failure, Finding, Format, Import, Lane, LineFilter, Record, Result, Session,
+    Source, Staged, Summary,
 };
+
+/// The start of the names of the side files that hold stubs.
+pub(crate) const STUBS: &str = "stubs/";
 
 /// Brings a summary up to date with a record that has grown.
 ///
-/// It runs under the lane's lock, after the new bytes are stored and before the header is, so it
+/// It runs under the session's lock, after the new bytes are stored and before the header is, so it
 /// may read the record but must not capture. A capture that ends one generation and starts another
 /// calls it for each.
 pub type Digest<'a> = dyn FnMut(&Record, &mut Summary) + 'a;
@@ -74,8 +77,18 @@ impl Lane {
         sources: &[Source],
         options: CaptureOptions<'_>,
     ) -> Result<Captured> {
+        self.take_in(session, sources, &[], options)
+    }
+
+    pub(crate) fn take_in(
+        &self,
+        session: &Session,
+        sources: &[Source],
+        imports: &[Import],
+        options: CaptureOptions<'_>,
+    ) -> Result<Captured> {
         let dir = self.session_dir(&session.agent, &session.id)?;
-        let lock = self.lock_records()?;
+        let lock = self.lock_session(&session.id)?;
         self.admit(&session.id)?;
         let entries = self.staged_for(session)?;
         let parts = entries.iter().flat_map(|entry| &entry.sidecar.parts);
@@ -102,6 +115,7 @@ impl Lane {
             attempt(&source.name, &mut || capture.take_live(source));
         }
         capture.commit()?;
+        failures.extend(capture.take_imports(imports)?);
         drop(lock);
 
         let Capture { record, saved, grew, mut findings, .. } = capture;
@@ -114,21 +128,23 @@ impl Lane {
     }
 }
 
-/// One capture, under the records lock.
-struct Capture<'a, 'o> {
-    lane: &'a Lane,
-    session: &'a Session,
-    options: CaptureOptions<'o>,
+/// One capture, under the session's lock.
+pub(crate) struct Capture<'a, 'o> {
+    pub(crate) lane: &'a Lane,
+    pub(crate) session: &'a Session,
+    pub(crate) options: CaptureOptions<'o>,
+    /// How the bytes that are being taken have come.
+    pub(crate) arrival: Arrival,
     /// The latest generation, with what has been added to it.
-    record: Record,
+    pub(crate) record: Record,
     /// Its header as it is on disk.
-    saved: Option<Header>,
+    pub(crate) saved: Option<Header>,
     /// Whether bytes were added since that was saved.
-    undigested: bool,
-    grew: bool,
+    pub(crate) undigested: bool,
+    pub(crate) grew: bool,
     /// Whether the session's directory has been proved.
     prepared: bool,
-    findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
 }
 
 impl<'a, 'o> Capture<'a, 'o> {
@@ -153,10 +169,13 @@ impl<'a, 'o> Capture<'a, 'o> {
             session_id: session.id.clone(),
             generation: latest.as_deref().map_or(0, Header::generation_of).saturating_add(1),
             work_tree_id: String::new(),
+            arrival: Arrival::Native,
+            labels: Vec::new(),
             summary: Summary { started_at: Timestamp::now(), ..Summary::default() },
             body: Stream::new(None, format.unwrap_or(Format::JsonLines)),
             side_files: Vec::new(),
             superseded: Vec::new(),
+            copies: Vec::new(),
             drained: Vec::new(),
         });
         if (&header.agent, &header.session_id) != (&session.agent, &session.id) {
@@ -165,7 +184,19 @@ impl<'a, 'o> Capture<'a, 'o> {
         }
         let record = Record { dir, header };
         let (undigested, grew, prepared) = (false, false, false);
-        Ok(Self { lane, session, options, record, saved, undigested, grew, prepared, findings })
+        let arrival = Arrival::Native;
+        Ok(Self {
+            lane,
+            session,
+            options,
+            arrival,
+            record,
+            saved,
+            undigested,
+            grew,
+            prepared,
+            findings,
+        })
     }
 
     fn take_live(&mut self, source: &Source) -> Result<()> {
@@ -222,7 +253,7 @@ impl<'a, 'o> Capture<'a, 'o> {
             Relation::Behind => Ok(true),
             Relation::Continues => self.append(name, input, stored, Some(rewritten)).map(|()| true),
             Relation::Differs if is_stub => {
-                let name = format!("stubs/{:.12}", input.cursor.origin);
+                let name = format!("{STUBS}{:.12}", input.cursor.origin);
                 let was_known = self.record.side_file(&name).is_some();
                 let taken = self.take(Some(&name), input)?;
                 if !was_known && self.record.side_file(&name).is_some() {
@@ -234,7 +265,7 @@ impl<'a, 'o> Capture<'a, 'o> {
         }
     }
 
-    fn take_anew(
+    pub(crate) fn take_anew(
         &mut self,
         name: Option<&str>,
         input: &Input<'_>,
@@ -243,13 +274,17 @@ impl<'a, 'o> Capture<'a, 'o> {
         if input.base.length > 0 {
             return Ok(false);
         }
-        let stored_name = name
+        self.append(name, input, self.new_stream(name, input.format), why).map(|()| true)
+    }
+
+    pub(crate) fn new_stream(&self, name: Option<&str>, format: Format) -> Stream {
+        let name = name
             .map(|name| Name { text: self.redact(name).unwrap_or_default(), id: path_id(name) });
-        self.append(name, input, Stream::new(stored_name, input.format), why).map(|()| true)
+        Stream::new(name, format)
     }
 
     /// Extends `stream` and puts it in the header. `why` is reported if it displaces another.
-    fn append(
+    pub(crate) fn append(
         &mut self,
         name: Option<&str>,
         input: &Input<'_>,
@@ -257,12 +292,7 @@ impl<'a, 'o> Capture<'a, 'o> {
         why: Option<Finding>,
     ) -> Result<()> {
         let kept_before = stream.cursor.kept.length;
-        if input.length > kept_before {
-            self.prepare()?;
-        }
-        let Self { lane, session, .. } = *self;
-        let append = Append { lane, session, dir: &self.record.dir, name, input };
-        let (stream, findings) = append.run(stream, &mut self.options)?;
+        let (stream, findings) = self.extend(name, input, stream)?;
         // A file with no whole line yet displaces nothing.
         if stream.cursor.kept.length == 0 {
             return Ok(());
@@ -275,6 +305,9 @@ impl<'a, 'o> Capture<'a, 'o> {
                 self.record.header.start_generation();
             }
         }
+        if kept_before == 0 && (name.is_none() || self.record.header.body.length == 0) {
+            self.record.header.arrival = self.arrival;
+        }
         self.record.header.put(stream);
         self.findings.extend(why.filter(|_| displaces).into_iter().chain(findings));
         self.undigested |= grew;
@@ -282,19 +315,33 @@ impl<'a, 'o> Capture<'a, 'o> {
         Ok(())
     }
 
+    /// Writes what `stream` lacks of the input. It counts once the header has the result.
+    pub(crate) fn extend(
+        &mut self,
+        name: Option<&str>,
+        input: &Input<'_>,
+        stream: Stream,
+    ) -> Result<(Stream, Vec<Finding>)> {
+        if input.length > stream.cursor.kept.length {
+            self.prepare()?;
+        }
+        let Self { lane, session, .. } = *self;
+        let append = Append { lane, session, dir: &self.record.dir, name, input };
+        append.run(stream, &mut self.options)
+    }
+
     /// Makes the session's directory, and clears away what a killed capture left.
     fn prepare(&mut self) -> Result<()> {
         if !self.prepared {
             ensure_private_dir(&self.record.dir)?;
             remove_leftovers(&self.record.dir)?;
-            self.lane.tidy_quarantine()?;
             self.prepared = true;
         }
         Ok(())
     }
 
     /// Saves the header, which is what makes appended bytes count.
-    fn commit(&mut self) -> Result<()> {
+    pub(crate) fn commit(&mut self) -> Result<()> {
         if self.undigested {
             self.digest();
         } else if self.saved.as_ref().is_none_or(|saved| *saved == self.record.header) {
@@ -312,12 +359,19 @@ impl<'a, 'o> Capture<'a, 'o> {
     fn digest(&mut self) {
         let work_tree: &Path = &self.session.work_tree;
         let mut summary = self.record.summary().clone();
-        summary.updated_at = Timestamp::now();
-        summary.worktree = self.redact(&work_tree.to_string_lossy());
-        if let Some(branch) = &self.session.branch {
-            summary.branch = self.redact(branch);
+        let is_native = self.arrival == Arrival::Native;
+        if is_native {
+            summary.updated_at = Timestamp::now();
         }
-        self.record.header.work_tree_id = path_id(work_tree);
+        // An imported side file or lesser copy does not say where the session now stands.
+        let body = &self.record.header.body;
+        if is_native || self.saved.as_ref().is_none_or(|saved| saved.body != *body) {
+            summary.worktree = self.redact(&work_tree.to_string_lossy());
+            if let Some(branch) = &self.session.branch {
+                summary.branch = self.redact(branch);
+            }
+            self.record.header.work_tree_id = path_id(work_tree);
+        }
         if let Some(digest) = &mut self.options.digest {
             digest(&self.record, &mut summary);
         }

@@ -1,5 +1,6 @@
 //! The stored description of one generation of a session.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Document, list_dir, load_document, random_hex};
@@ -37,9 +38,25 @@ pub struct Summary {
     pub token_usage: Usage,
     /// The model, as the redacted transcript names it.
     pub model: Option<String>,
+    /// The session that it was forked from, as the redacted transcript names it.
+    pub parent_session_id: Option<String>,
     /// The caller's own note of how much of the record this covers.
     pub progress: serde_json::Value,
 }
+
+/// How a transcript was first stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Arrival {
+    /// It was recorded as the session went on.
+    #[default]
+    Native,
+    /// It was imported.
+    Import,
+}
+
+/// What another tool's store said about a file that was imported from it, in that tool's words.
+pub type Labels = BTreeMap<String, Redacted>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -47,12 +64,19 @@ pub(crate) struct Header {
     pub(crate) session_id: String,
     pub(crate) generation: u32,
     pub(crate) work_tree_id: String,
+    #[serde(default)]
+    pub(crate) arrival: Arrival,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) labels: Vec<Labels>,
     pub(crate) summary: Summary,
     pub(crate) body: Stream,
     /// Shared with the generations before, since rewriting a transcript leaves these alone.
     pub(crate) side_files: Vec<Stream>,
     /// Earlier versions of side files, oldest first.
     pub(crate) superseded: Vec<Stream>,
+    /// Imported copies of the body or a side file, each with lines that nothing else here has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) copies: Vec<Stream>,
     /// The staged parts that are stored here and may not have been removed yet.
     pub(crate) drained: Vec<String>,
 }
@@ -91,7 +115,7 @@ impl Header {
     }
 
     pub(crate) fn streams(&self) -> impl Iterator<Item = &Stream> {
-        [&self.body].into_iter().chain(&self.side_files).chain(&self.superseded)
+        [&self.body].into_iter().chain(&self.side_files).chain(&self.superseded).chain(&self.copies)
     }
 
     /// The present version of a side file, or with no name the body.
@@ -172,6 +196,11 @@ impl Stream {
             redactor_state: StreamState::default(),
             cursor: Cursor::default(),
         }
+    }
+
+    /// Whether it is a version of the side file `name`, or with no name of the transcript.
+    pub(crate) fn is_called(&self, name: Option<&str>) -> bool {
+        self.name_id() == name.map(path_id).as_deref()
     }
 
     fn name_id(&self) -> Option<&str> {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_fs::{Lock, remove_file, sync_dir};
+use backtrail_fs::{Lock, ensure_private_dir, remove_file, sync_dir};
 
 use crate::layout::{LOCK_FILE, LanePaths, Shelf, ShelfKind};
-use crate::session::check_names;
+use crate::session::{check_names, path_id};
 use crate::{Home, Key, Note, Result};
 
 const RECORDS_PATIENCE: Duration = Duration::from_secs(120);
@@ -74,6 +74,24 @@ impl Lane {
     /// Guards the records and the quarantine. Never take it with the staging lock held.
     pub(crate) fn lock_records(&self) -> Result<Lock> {
         self.revive(self.hold_records()?)
+    }
+
+    /// Guards one session's record, and shares the records lock with captures of other sessions.
+    ///
+    /// Sessions are spread over 256 lock files, which can then stay for ever and name nobody.
+    pub(crate) fn lock_session(&self, session_id: &str) -> Result<[Lock; 2]> {
+        let records = self.paths.records.join(LOCK_FILE);
+        // What is unfinished in the quarantine is a leftover only while no capture is running.
+        if exists(&self.paths.quarantine)
+            && let Some(_alone) = Lock::try_acquire(&records)?
+        {
+            self.tidy_quarantine()?;
+        }
+        ensure_private_dir(&self.paths.locks)?;
+        // On some file systems, ids that differ only in case share a directory.
+        let own = self.paths.locks.join(&path_id(session_id.to_ascii_lowercase())[..2]);
+        let own = Lock::acquire(&own, RECORDS_PATIENCE)?;
+        Ok([self.revive(Lock::share(&records, RECORDS_PATIENCE)?)?, own])
     }
 
     /// Guards adding and removing staged entries. Never take it with the records lock held.

@@ -59,6 +59,7 @@ impl Shelf {
             records: top.join(if self.kind == ShelfKind::Flat { "transcripts" } else { "records" }),
             staging: top.join("staging"),
             quarantine: top.join("quarantine"),
+            locks: top.join("locks"),
             tombstone: top.join("transcripts.moved"),
             top,
         }
@@ -71,6 +72,7 @@ pub(crate) struct LanePaths {
     pub(crate) records: PathBuf,
     pub(crate) staging: PathBuf,
     pub(crate) quarantine: PathBuf,
+    pub(crate) locks: PathBuf,
     /// Says that everything has been moved away.
     pub(crate) tombstone: PathBuf,
 }

@@ -12,7 +12,7 @@ use backtrail_transcript::LineReader;
 
 use crate::header::{Header, INDEX_ENTRY_SIZE, Stream};
 use crate::session::path_id;
-use crate::{Error, Format, Result, Summary};
+use crate::{Arrival, Error, Format, Labels, Result, Summary};
 
 /// One generation of a session, as it was when its header was read.
 ///
@@ -54,6 +54,16 @@ impl Record {
         &self.header.summary
     }
 
+    /// How its transcript was first stored.
+    pub fn arrival(&self) -> Arrival {
+        self.header.arrival
+    }
+
+    /// What other tools' stores said about the files that were imported from them.
+    pub fn labels(&self) -> &[Labels] {
+        &self.header.labels
+    }
+
     /// Whether it was last captured from this work tree. The summary has only a redacted path.
     pub fn ran_in(&self, work_tree: &Path) -> bool {
         self.header.work_tree_id == path_id(work_tree)
@@ -77,6 +87,11 @@ impl Record {
     /// The versions of side files that were rewritten during this generation, oldest first.
     pub fn superseded_files(&self) -> impl Iterator<Item = RecordFile<'_>> {
         self.header.superseded.iter().map(|stream| self.file(stream))
+    }
+
+    /// Imported copies of the transcript or a side file that hold lines which it lacks.
+    pub fn other_copies(&self) -> impl Iterator<Item = RecordFile<'_>> {
+        self.header.copies.iter().map(|stream| self.file(stream))
     }
 
     /// What was masked in the body and the present side files.

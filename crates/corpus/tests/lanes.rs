@@ -108,7 +108,7 @@ fn a_session_before_the_first_commit_moves_with_all_that_it_has() {
     );
     let tombstone = provisional.path().join("transcripts.moved");
     let mut left = files(provisional.path());
-    left.retain(|file| !file.ends_with(".lock"));
+    left.retain(|file| file.metadata().unwrap().len() > 0);
     assert_eq!(left, std::slice::from_ref(&tombstone));
     assert_eq!(fixture.lane.quarantined().unwrap().items.len(), 1);
     assert_eq!(fixture.capture().id(), id);

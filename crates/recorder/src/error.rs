@@ -106,7 +106,8 @@ impl Error {
                 "Name commits or ranges, such as `main..HEAD`. Paths are not taken."
             }
             Self::UnknownFormat => {
-                "It reads Claude Code's transcripts, which are JSON Lines in UTF-8."
+                "It reads Claude Code's transcripts, which are JSON Lines in UTF-8. \
+                 `backtrail transcript --raw` prints any other."
             }
             Self::Agents(error) => return error.hint(),
             Self::Corpus(

@@ -17,6 +17,7 @@ use crate::history::MIN_PREFIX;
 use crate::lines::Records;
 use crate::session::{LiveSession, Origin};
 use crate::state::documents_in;
+use crate::work::last_origin;
 use crate::{Error, Recorder, Result, SessionKey};
 
 /// Long enough for a worker to store a huge session.
@@ -102,7 +103,8 @@ impl Recorder {
         for key in keys_of(session_id) {
             let live = LiveSession::load(self.state(), &key)?;
             is_live |= live.is_some();
-            let origins = live.map(|live| live.origin).into_iter().chain(self.last_origin(&key)?);
+            let origins =
+                live.map(|live| live.origin).into_iter().chain(last_origin(self.state(), &key)?);
             files.extend(origins.filter_map(|origin: Origin| origin.transcript));
         }
         let unfinished: Option<Unfinished> =

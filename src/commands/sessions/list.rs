@@ -20,6 +20,9 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
     }
     if listing.items.is_empty() {
         ui.note("No session has been recorded yet.");
+        if recorder.has_sessions_to_import().unwrap_or(false) {
+            ui.hint("Run `backtrail import` to take in past ones.");
+        }
         if !recorder.is_enabled() {
             ui.hint("Run `backtrail enable`.");
         }
@@ -52,6 +55,8 @@ fn session_json(context: &Context, record: &Record) -> Value {
             _ => path.clone(),
         }
     });
+    let other_copies: Vec<_> =
+        record.other_copies().map(|copy| copy.path().to_string_lossy().into_owned()).collect();
     json!({
         "session_id": record.session_id(),
         "agent": record.agent(),
@@ -61,6 +66,9 @@ fn session_json(context: &Context, record: &Record) -> Value {
         "started_at": summary.started_at,
         "updated_at": summary.updated_at,
         "token_usage": summary.token_usage,
+        "source": record.arrival(),
+        "parent_session_id": summary.parent_session_id,
+        "other_copies": other_copies,
         "generation": record.generation(),
         "path": record.body().path().to_string_lossy(),
     })

@@ -49,6 +49,8 @@ struct Reader {
     subagents: Tally,
     /// Whether this session has called the model itself. Nothing after that is inherited.
     has_own_response: bool,
+    /// The session that the last record of the conversation names.
+    speaker: Option<String>,
     /// The title that the first prompt gives, even if it is inherited.
     fallback_title: Option<String>,
     turn_id: Option<String>,
@@ -62,6 +64,7 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, record: &Record, line: u64) {
+        self.note_lineage(record);
         self.note_stamp(record);
         if record.is_inline_subagent() {
             return record.message.all().iter().for_each(|row| self.read_subagent_row(row));
@@ -107,6 +110,20 @@ impl Reader {
         digest.title =
             digest.title.or(text.map(|text| Title { text, source: TitleSource::FirstPrompt }));
         digest
+    }
+
+    fn note_lineage(&mut self, record: &Record) {
+        let Some(id) = record.session_id.id().filter(|_| record.uuid.is_present()) else { return };
+        // Older versions copy a parent's records as they are, so that they still name it.
+        if let Some(parent) = self.speaker.take_if(|speaker| speaker != id) {
+            self.digest.parent_session_id = Some(parent);
+            (self.own, self.subagents, self.has_own_response) = Default::default();
+            self.forget_inherited();
+        }
+        self.speaker.get_or_insert_with(|| id.to_owned());
+        let source = record.forked_from.parse::<Record>().and_then(|from| from.session_id.id());
+        let parent = source.or(record.request_session_id.id()).filter(|parent| *parent != id);
+        set(&mut self.digest.parent_session_id, parent);
     }
 
     fn note_stamp(&mut self, record: &Record) {

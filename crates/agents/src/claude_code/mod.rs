@@ -1,6 +1,7 @@
 //! Claude Code, from its first JSON Lines transcripts to version 2.1.
 
 mod digest;
+mod discovery;
 mod events;
 mod inspect;
 mod messages;
@@ -25,8 +26,8 @@ use jiff::Timestamp;
 
 use crate::event::is_safe_id;
 use crate::{
-    Agent, Digest, Effect, Error, Event, Inspection, LastResponse, ReplyMark, Result, SideFile,
-    Site, Subagent,
+    Agent, Digest, Effect, Error, Event, Identity, Inspection, LastResponse, Partial, ReplyMark,
+    Result, SideFile, Site, Subagent,
 };
 
 const NAME: &str = "claude-code";
@@ -79,6 +80,22 @@ impl Agent for ClaudeCode {
 
     fn recognizes(&self, start: &[u8]) -> bool {
         record::recognizes(start)
+    }
+
+    fn transcript_root(&self, env: &Environment) -> Option<PathBuf> {
+        Some(config_dir(env).ok()?.join("projects"))
+    }
+
+    fn find_transcripts(&self, root: &Path, likely_in: Option<&[PathBuf]>) -> Partial<PathBuf> {
+        discovery::find(root, likely_in)
+    }
+
+    fn identify(&self, path: &Path, file: &File, start: u64) -> io::Result<Identity> {
+        discovery::identify(path, file, start)
+    }
+
+    fn subagent_file(&self, agent_id: &str) -> String {
+        side_files::subagent_file(agent_id)
     }
 
     fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>> {

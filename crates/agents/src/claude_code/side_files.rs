@@ -9,7 +9,7 @@ use crate::event::is_safe_id;
 use crate::side_file::collect;
 use crate::{Result, SideFile, Subagent};
 
-const SUBAGENTS: &str = "subagents";
+pub(super) const SUBAGENTS: &str = "subagents";
 const TOOL_RESULTS: &str = "tool-results";
 
 pub(super) fn list(transcript: &Path) -> Result<Vec<SideFile>> {
@@ -22,6 +22,10 @@ pub(super) fn list(transcript: &Path) -> Result<Vec<SideFile>> {
     }
     files.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(files)
+}
+
+pub(super) fn subagent_file(agent_id: &str) -> String {
+    format!("{SUBAGENTS}/agent-{agent_id}.jsonl")
 }
 
 pub(super) fn subagent(name: &str, meta: Option<&[u8]>) -> Option<Subagent> {

@@ -1,6 +1,7 @@
 //! From the agent's files to the corpus.
 
 use std::ops::Range;
+use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
@@ -162,11 +163,20 @@ pub(crate) fn await_reply(
     }
 }
 
-/// Lists a session's files, without those that have no times inside and date from a pause.
 fn sources(origin: &Origin, pauses: &[Range<Timestamp>]) -> Result<Vec<Source>> {
     let Some(transcript) = &origin.transcript else { return Ok(Vec::new()) };
-    let mut sources = vec![Source::transcript(transcript, Format::JsonLines)];
-    for file in origin.key.agent()?.side_files(transcript)? {
+    let side_files = side_sources(origin.key.agent()?, transcript, pauses)?;
+    Ok([vec![Source::transcript(transcript, Format::JsonLines)], side_files].concat())
+}
+
+/// Lists a transcript's side files, without those that have no times inside and date from a pause.
+pub(crate) fn side_sources(
+    agent: &dyn Agent,
+    transcript: &Path,
+    pauses: &[Range<Timestamp>],
+) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for file in agent.side_files(transcript)? {
         let format = match file.format {
             SideFormat::JsonLines => Format::JsonLines,
             SideFormat::Json => Format::Json,

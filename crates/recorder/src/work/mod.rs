@@ -25,8 +25,10 @@ use std::time::Duration;
 
 use backtrail_fs::{Environment, Lock};
 
-pub(crate) use self::capture::await_reply;
+pub(crate) use self::capture::{await_reply, side_sources};
 pub use self::drain::Drained;
+pub(crate) use self::progress::last_origin;
+pub(crate) use self::summary::summarize_import;
 use crate::hook::catch_panic;
 use crate::ledger::Ledger;
 use crate::problems::{ACKNOWLEDGE, describe};

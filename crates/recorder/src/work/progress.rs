@@ -54,6 +54,11 @@ impl Document for Progress {
     const FORMAT: u32 = 1;
 }
 
+/// The last that the worker has heard of a session's files.
+pub(crate) fn last_origin(state: &StateDir, session: &SessionKey) -> Result<Option<Origin>> {
+    Ok(Progress::load(state, session)?.origin)
+}
+
 impl Progress {
     pub(super) fn load(state: &StateDir, session: &SessionKey) -> Result<Self> {
         Ok(state.load(&state.progress(session))?.unwrap_or_default())
@@ -100,11 +105,6 @@ impl Progress {
 }
 
 impl Recorder {
-    /// The last that the worker has heard of a session's files.
-    pub(crate) fn last_origin(&self, session: &SessionKey) -> Result<Option<Origin>> {
-        Ok(Progress::load(self.state(), session)?.origin)
-    }
-
     /// Drops what the worker remembers about a session. The caller holds its lock.
     pub(crate) fn forget_progress(&self, session: &SessionKey) -> Result<()> {
         remove_file(&self.state().progress(session))?;

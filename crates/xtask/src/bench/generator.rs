@@ -14,6 +14,7 @@ use super::transcripts::files_below;
 use crate::{Result, workspace};
 
 const SEED: u64 = 1;
+pub(super) const SESSION_ID: &str = "00000000-0000-4000-8000-000000000000";
 
 pub(super) struct Generator {
     rng: Rng,
@@ -121,7 +122,7 @@ impl Generator {
             "isSidechain": false,
             "userType": "external",
             "cwd": "/project",
-            "sessionId": "00000000-0000-4000-8000-000000000000",
+            "sessionId": SESSION_ID,
             "gitBranch": "main",
             "type": message["role"],
             "message": message,

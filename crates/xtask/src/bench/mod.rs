@@ -5,6 +5,7 @@
 mod blame;
 mod commit;
 mod generator;
+mod import;
 mod machine;
 mod memory;
 mod meter;
@@ -73,6 +74,8 @@ enum Name {
     Past,
     /// How long `blame` takes
     Blame,
+    /// How long `import` takes
+    Import,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -118,6 +121,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Commit => commit::measure(binary),
         Name::Past => past::measure(binary),
         Name::Blame => blame::measure(binary),
+        Name::Import => import::measure(binary, transcripts),
     };
     for row in rows? {
         println!("{row}");

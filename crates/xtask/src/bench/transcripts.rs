@@ -20,7 +20,7 @@ pub(super) enum Transcripts {
 
 /// Files that are read one after the other, and then again.
 pub(super) struct Recordings {
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     bytes: u64,
     next: usize,
     current: Option<BufReader<File>>,

@@ -1,0 +1,75 @@
+//! Several files of one session.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{corpus, holding, import, listed, stored, transcript};
+use crate::harness::Project;
+
+#[test]
+fn the_fullest_copy_is_kept_in_whatever_order_they_come() {
+    for order in [&["."][..], &["2", "3", "1"], &["3", "1", "2"], &["1", "2", "3"]] {
+        let project = Project::plain();
+        for days in 1..=3 {
+            project.write(format!("../in/{days}/full.jsonl"), transcript("s1", 1..=days));
+        }
+        for folder in order {
+            import(&project, &[&format!("../in/{folder}")]);
+        }
+        assert_eq!(stored(&project, "s1"), transcript("s1", 1..=3), "{order:?}");
+        assert_eq!(holding(&project, "Reply 1"), 1, "{order:?}");
+        assert_eq!(listed(&project, "s1")["token_usage"]["api_call_count"], 3, "{order:?}");
+        assert_eq!(import(&project, &["../in"]), ["unchanged s1"]);
+    }
+}
+
+#[test]
+fn a_copy_with_lines_of_its_own_is_kept_beside_the_fullest() {
+    let project = Project::plain();
+    project.write("../in/a.jsonl", transcript("s1", [1, 5]));
+    project.write("../in/b.jsonl", transcript("s1", 1..=3));
+    project.write("../in/middle.jsonl", transcript("s1", [2]));
+    assert_eq!(import(&project, &["../in"]), ["imported s1"]);
+    assert_eq!(stored(&project, "s1"), transcript("s1", 1..=3));
+    let session = listed(&project, "s1");
+    let others = session["other_copies"].as_array().unwrap().iter();
+    let others: Vec<_> =
+        others.map(|path| fs::read_to_string(path.as_str().unwrap()).unwrap()).collect();
+    assert_eq!(others, [transcript("s1", [1, 5])]);
+
+    let before = corpus(&project);
+    assert_eq!(import(&project, &["../in"]), ["unchanged s1"]);
+    assert_eq!(corpus(&project), before);
+}
+
+#[test]
+fn a_fuller_copy_that_comes_later_starts_a_generation() {
+    let project = Project::plain();
+    project.write("../early.jsonl", transcript("s1", [1]));
+    project.write("../late.jsonl", transcript("s1", 2..=3));
+    for file in ["../early.jsonl", "../late.jsonl"] {
+        assert_eq!(import(&project, &[file]), ["imported s1"]);
+    }
+    assert_eq!(import(&project, &["../early.jsonl", "../late.jsonl"]), ["unchanged s1"]);
+    assert_eq!(stored(&project, "s1"), transcript("s1", 2..=3));
+    assert_eq!(holding(&project, "Reply 1"), 1);
+    let session = listed(&project, "s1");
+    let found =
+        [&session["generation"], &session["title"], &session["token_usage"]["api_call_count"]];
+    assert_eq!(json!(found), json!([2, "Prompt 1", 3]));
+}
+
+#[test]
+fn a_damaged_record_is_made_whole_again() {
+    let project = Project::plain();
+    project.write("../s1.jsonl", transcript("s1", 1..=2));
+    import(&project, &["../s1.jsonl"]);
+    fs::write(listed(&project, "s1")["path"].as_str().unwrap(), "").unwrap();
+    assert_eq!(
+        import(&project, &["../s1.jsonl"]),
+        ["imported s1", "warnings s1.jsonl record-damaged"]
+    );
+    assert_eq!(stored(&project, "s1"), transcript("s1", 1..=2));
+    assert_eq!(listed(&project, "s1")["token_usage"]["api_call_count"], 2);
+}
