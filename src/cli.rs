@@ -16,7 +16,10 @@ use crate::ui::Ui;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Everyday commands", &["enable", "undo", "log", "show", "blame", "why", "review", "status"]),
     ("Steps", &["steps", "save", "diff", "rewind", "redo", "gc"]),
-    ("Conversations", &["sessions", "checkpoints", "transcript", "import", "redact"]),
+    (
+        "Conversations",
+        &["sessions", "checkpoints", "transcript", "resume", "fork", "import", "redact"],
+    ),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
 ];
 

@@ -28,10 +28,13 @@ ESCAPE_OR_SPACE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\s")
 class Options(TypedDict, total=False):
     """How an agent is started, beyond its prompt."""
 
-    resume: Run
+    # An earlier run, or the id of a session.
+    resume: Run | str
     fork: bool
     env: Mapping[str, str]
     interactive: bool
+    # The model may refuse requests, which leaves them in `model.faults` and the script unplayed.
+    may_be_refused: bool
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,11 @@ class Run:
         os.write(self.terminal, keys.encode())
 
 
+def session_of(run: Run | str) -> str:
+    """The id of a session that is named by a run, or by that id."""
+    return run if isinstance(run, str) else run.session_id
+
+
 class Agent(ABC):
     """One agent's program, installed below `tools`."""
 
@@ -82,14 +90,14 @@ class Agent(ABC):
         """Readies the home folder for a run against the mock at `url`."""
 
     @abstractmethod
-    def transcripts(self, where: Repository, run: Run) -> list[Path]:
+    def transcripts(self, where: Repository, run: Run | str) -> list[Path]:
         """Finds the agent's own transcript of a session, without any side files."""
 
     @abstractmethod
     def failed_tools(self, run: Run) -> list[str]:
         """Lists the errors that the tools of a finished run returned."""
 
-    def transcript_text(self, where: Repository, run: Run) -> str:
+    def transcript_text(self, where: Repository, run: Run | str) -> str:
         """Reads as much of that transcript as the agent has written."""
         return "".join(path.read_text(errors="replace") for path in self.transcripts(where, run))
 
@@ -121,8 +129,9 @@ class Agent(ABC):
                 finally:
                     process.kill()
                     process.wait()
-        assert model.faults == []
-        assert model.script.unused() == []
+        if not (model.faults and options.get("may_be_refused")):
+            assert model.faults == []
+            assert model.script.unused() == []
 
 
 Spawned = tuple[subprocess.Popen[bytes], int | None, bytearray]

@@ -4,7 +4,7 @@ import json
 import uuid
 from pathlib import Path
 
-from harness.agent import DUMMY_KEY, Agent, Launch, Options, Run
+from harness.agent import DUMMY_KEY, Agent, Launch, Options, Run, session_of
 from harness.mock_anthropic import AnthropicModel
 from harness.mock_server import Json
 from harness.repository import Repository
@@ -32,19 +32,19 @@ class ClaudeCode(Agent):
             args += ["--print", "--verbose", "--output-format=stream-json"]
         earlier, fork = options.get("resume"), options.get("fork")
         if earlier:
-            args.append(f"--resume={earlier.session_id}")
+            args.append(f"--resume={session_of(earlier)}")
         if fork:
             args.append("--fork-session")
         if earlier and not fork:
-            session_id = earlier.session_id
+            session_id = session_of(earlier)
         else:
             session_id = str(uuid.uuid4())
             args.append(f"--session-id={session_id}")
         env = OFFLINE | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": DUMMY_KEY}
         return Launch(session_id, [*args, "--", prompt], env)
 
-    def transcripts(self, where: Repository, run: Run) -> list[Path]:
-        return list(where.sandbox.home.glob(f".claude/projects/*/{run.session_id}.jsonl"))
+    def transcripts(self, where: Repository, run: Run | str) -> list[Path]:
+        return list(where.sandbox.home.glob(f".claude/projects/*/{session_of(run)}.jsonl"))
 
     def failed_tools(self, run: Run) -> list[str]:
         contents = [event["message"]["content"] for event in events(run) if event["type"] == "user"]

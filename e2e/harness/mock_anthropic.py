@@ -1,23 +1,17 @@
 """A scripted Anthropic Messages API that calls Claude Code's tools."""
 
-import base64
-import hashlib
 import json
 import re
 import secrets
 from collections import Counter
 from typing import assert_never
 
-from harness.mock_server import Answer, Json, Model, RejectedError
+from harness.anthropic_rules import blocks, sign, validate
+from harness.mock_server import Answer, Json, Model, Part, RejectedError, Sent
 from harness.script import Action, ApiError, Delegate, Edit, Read, Response, Shell, Skill, Write
 
 COMPACTION_PROMPT = re.compile(r"(create|write) a (detailed )?summary of", re.IGNORECASE)
 SUMMARY = "A mock summary of the earlier conversation."
-
-
-def sign(thinking: str) -> str:
-    """Stands in for the vendor's signature, and looks as much like a secret as that does."""
-    return base64.b64encode(hashlib.shake_256(thinking.encode()).digest(240)).decode()
 
 
 class AnthropicModel(Model):
@@ -28,7 +22,7 @@ class AnthropicModel(Model):
             return Answer({"input_tokens": len(json.dumps(request)) // 4})
         if path != "/v1/messages":
             raise RejectedError(f"there is no endpoint {path}")
-        _validate(request["messages"])
+        validate(request["messages"])
         response, account = self._choose(request)
         if isinstance(response, ApiError):
             return self.error(response.status, "a scripted error")
@@ -38,7 +32,7 @@ class AnthropicModel(Model):
             "role": "assistant",
             "model": request["model"],
             "content": self._content(response),
-            "stop_reason": "tool_use" if response.action else "end_turn",
+            "stop_reason": "tool_use" if response.actions else "end_turn",
             "stop_sequence": None,
             "usage": self._charge(account),
         }
@@ -47,6 +41,11 @@ class AnthropicModel(Model):
     def error(self, status: int, message: str) -> Answer:
         detail = {"type": "invalid_request_error", "message": message}
         return Answer({"type": "error", "error": detail}, status=status)
+
+    def sent(self, index: int = -1) -> Sent:
+        turns = [request for request in self.requests if "max_tokens" in request]
+        messages = [request for request in turns if request.get("tools")][index]["messages"]
+        return Sent([_part(m["role"], block) for m in messages for block in blocks(m)])
 
     def _choose(self, request: Json) -> tuple[Response | ApiError, Counter[str]]:
         """Picks the response and who pays for it. The agent's own errands are in no transcript."""
@@ -86,8 +85,8 @@ class AnthropicModel(Model):
             content.append({"type": "thinking", "thinking": response.think, "signature": signature})
         if response.say:
             content.append({"type": "text", "text": response.say})
-        if response.action:
-            name, arguments = self._tool_call(response.action)
+        for action in response.actions:
+            name, arguments = self._tool_call(action)
             call = {"id": _new_id("toolu"), "name": name, "input": arguments}
             content.append({"type": "tool_use", **call})
         return content
@@ -139,21 +138,19 @@ def _stream(message: Json) -> list[Json]:
     return [*events, {"type": "message_stop"}]
 
 
-def _blocks(message: Json) -> list[Json]:
-    content = message["content"]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+def _text(holder: Json) -> str:
+    return "\n".join(block["text"] for block in blocks(holder) if block["type"] == "text")
 
 
-def _text(message: Json) -> str:
-    return "\n".join(block["text"] for block in _blocks(message) if block["type"] == "text")
-
-
-def _validate(messages: list[Json]) -> None:
-    """Refuses a history with forged thinking, or with calls and results that do not pair up."""
-    blocks = [block for message in messages for block in _blocks(message)]
-    if any(b["type"] == "thinking" and b["signature"] != sign(b["thinking"]) for b in blocks):
-        raise RejectedError("Invalid `signature` in `thinking` block")
-    calls = sorted(block["id"] for block in blocks if block["type"] == "tool_use")
-    results = sorted(block["tool_use_id"] for block in blocks if block["type"] == "tool_result")
-    if calls != results:
-        raise RejectedError("each `tool_use` must have a single `tool_result`")
+def _part(role: str, block: Json) -> Part:
+    match block["type"]:
+        case "text":
+            return Part(role, block["text"])
+        case "thinking":
+            return Part("thinking", block["thinking"])
+        case "tool_use":
+            return Part("call", json.dumps(block["input"], ensure_ascii=False), block["id"])
+        case "tool_result":
+            kind = "error" if block.get("is_error") else "result"
+            return Part(kind, _text(block), block["tool_use_id"])
+    return Part(block["type"], "")

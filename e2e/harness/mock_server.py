@@ -28,6 +28,30 @@ class Answer:
     status: int = 200
 
 
+@dataclass(frozen=True)
+class Part:
+    """One block of a history.
+
+    `kind` is who speaks ("user", "assistant", "system"), or "thinking", "call", "result", "error"
+    (a failed result) or "image". The text of a call is its input, as JSON.
+    """
+
+    kind: str
+    text: str
+    call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The history in one request, with whatever the agent adds of its own."""
+
+    parts: list[Part]
+
+    def texts(self, *kinds: str) -> list[str]:
+        """The texts of the parts of some kinds, or of all, in order."""
+        return [part.text for part in self.parts if not kinds or part.kind in kinds]
+
+
 class Model(ABC):
     """One vendor's API. It answers from a script, and keeps count of what it has charged."""
 
@@ -43,6 +67,10 @@ class Model(ABC):
     def heard(self) -> str:
         """Everything that was sent to the model."""
         return json.dumps(self.requests, ensure_ascii=False)
+
+    @abstractmethod
+    def sent(self, index: int = -1) -> Sent:
+        """The history in one request for a response, refused or not. Errands do not count."""
 
     @abstractmethod
     def answer(self, path: str, request: Json) -> Answer:

@@ -62,8 +62,13 @@ class Response:
     """One response of the model. Without an action, it ends the turn."""
 
     say: str | None = None
-    action: Action | None = None
+    action: Action | Sequence[Action] = ()
     think: str | None = None
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        """The tool calls, which the agent may run in parallel."""
+        return self.action if isinstance(self.action, Sequence) else [self.action]
 
 
 @dataclass(frozen=True)
@@ -100,8 +105,9 @@ class Script:
             self._outage = line
             return line
         response = line if isinstance(line, Response) else Response(action=line)
-        if isinstance(response.action, Delegate):
-            self._subagents[response.action.task] = Script(response.action.lines)
+        for action in response.actions:
+            if isinstance(action, Delegate):
+                self._subagents[action.task] = Script(action.lines)
         return response
 
     def unused(self) -> list[Line]:

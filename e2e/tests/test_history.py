@@ -5,8 +5,9 @@ import secrets
 
 from harness import stores
 from harness.agent import Run
+from harness.anthropic_rules import sign
 from harness.claude_code import ClaudeCode
-from harness.mock_anthropic import SUMMARY, sign
+from harness.mock_anthropic import SUMMARY
 from harness.repository import Repository, tokens
 from harness.script import Delegate, Response, Shell, Write
 

@@ -9,6 +9,7 @@ mod diff;
 mod disable;
 mod doctor;
 mod enable;
+mod fork;
 mod gc;
 mod hook;
 mod import;
@@ -16,6 +17,7 @@ mod log;
 mod pause;
 mod redact;
 mod redo;
+mod resume;
 mod review;
 mod rewind;
 mod save;
@@ -43,6 +45,7 @@ pub(crate) enum Command {
     Disable(disable::Args),
     Doctor(doctor::Args),
     Enable(enable::Args),
+    Fork(fork::Args),
     Gc(gc::Args),
     Hook(hook::Args),
     Import(import::Args),
@@ -50,6 +53,7 @@ pub(crate) enum Command {
     Pause(pause::Args),
     Redact(redact::Args),
     Redo(redo::Args),
+    Resume(resume::Args),
     Review(review::Args),
     Rewind(rewind::Args),
     Save(save::Args),
@@ -75,6 +79,7 @@ impl Command {
             Self::Disable(args) => disable::run(&args, context, ui),
             Self::Doctor(args) => doctor::run(&args, context, ui),
             Self::Enable(args) => enable::run(&args, context, ui),
+            Self::Fork(args) => fork::run(&args, context, ui),
             Self::Gc(args) => gc::run(&args, context, ui),
             Self::Hook(args) => hook::run(&args, context),
             Self::Import(args) => import::run(&args, context, ui),
@@ -82,6 +87,7 @@ impl Command {
             Self::Pause(_) => pause::run(context, ui),
             Self::Redact(args) => redact::run(&args, context, ui),
             Self::Redo(args) => redo::run(&args, context, ui),
+            Self::Resume(args) => resume::run(&args, context, ui),
             Self::Review(args) => review::run(&args, context, ui),
             Self::Rewind(args) => rewind::run(&args, context, ui),
             Self::Save(args) => save::run(&args, context, ui),

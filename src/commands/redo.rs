@@ -20,5 +20,5 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         )
     })?;
     let title = format!("Take back {}", Labeller::new(context).what_followed(&plan.source));
-    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan, None)
 }

@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// Write the step's files into this new or empty folder, and leave the work tree alone
     #[arg(long, value_name = "DIR", conflicts_with = "dry_run")]
     to: Option<PathBuf>,
+    /// Also start a new session that holds the conversation up to that step
+    #[arg(long, conflicts_with_all = ["to", "resume"])]
+    fork: bool,
     /// Finish a rewind, undo or redo that was cut off
     #[arg(long = "continue", conflicts_with_all = ["step", "paths", "to"])]
     resume: bool,
@@ -31,14 +34,14 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
-    let recorder = context.recorder()?;
+    let recorder = if args.fork { context.caught_up(ui)? } else { context.recorder()? };
     let labeller = Labeller::new(context);
     if args.resume {
         let nothing =
             || CommandError::new("no rewind was cut off", "`backtrail steps` lists the steps.");
         let plan = recorder.steps().plan_finish()?.ok_or_else(nothing)?;
         let title = format!("Finish {}", labeller.what_followed(&plan.source));
-        return plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan);
+        return plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan, None);
     }
     let saved = match &args.step {
         Some(id) => recorder.steps().find(id)?,
@@ -57,7 +60,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let plan = recorder.steps().plan_rewind(&saved, &paths)?;
     let title = format!("Rewind to step {:.8}, {}", saved.step.id, labeller.label(&saved.step));
-    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)
+    let fork = args.fork.then(|| recorder.fork_at_step(&context.dir, &saved)).transpose();
+    let fork = fork.map_err(|error| CommandError::Failure {
+        error: error.into(),
+        hint: Some("Nothing was changed. Leave out `--fork` to rewind the files alone.".into()),
+    })?;
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan, fork)
 }
 
 fn pick(recorder: &Recorder, labeller: &Labeller, ui: &mut Ui) -> CommandResult<SavedStep> {

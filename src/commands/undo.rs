@@ -42,7 +42,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
         plan => plan?,
     };
-    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan)?;
+    plan::carry_out(ui, context, &recorder, &args.flags, &title, &plan, None)?;
     if plan.is_empty() && args.step.is_none() && !args.flags.dry_run {
         ui.note("The next `backtrail undo` goes on to the turn before.");
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
-use backtrail_recorder::{Recorder, describe, sentence};
+use backtrail_recorder::{Draft, Planted, Recorder, describe, sentence};
 use backtrail_steps::{Applied, ApplyOptions, Gap, Kept, KeptReason, Plan, SavedStep, spell_path};
 use bstr::BString;
 use serde_json::{Value, json};
@@ -57,6 +57,7 @@ pub(crate) fn carry_out(
     flags: &Flags,
     title: &str,
     plan: &Plan,
+    fork: Option<Draft>,
 ) -> CommandResult {
     write_plan(ui, flags, title, plan)?;
     warn_of_losses(ui, flags, &plan.kept);
@@ -81,7 +82,7 @@ pub(crate) fn carry_out(
         for blocker in blockers {
             ui.warn(format_args!("This needs `--force`: {blocker}."));
         }
-        return write_json(ui, flags, &plan.written, &plan.deleted, &plan.kept, None);
+        return write_json(ui, flags, &plan.written, &plan.deleted, &plan.kept, None, None);
     }
     if let Some(blocker) = blockers.first() {
         return Err(backtrail_steps::Error::Blocked(blocker.clone()).into());
@@ -112,7 +113,12 @@ pub(crate) fn carry_out(
     } else {
         "The rest is done. `backtrail steps` lists the states that you can rewind to."
     };
-    conclude(ui, flags, &applied, &plan.kept, hint)
+    // The files are at the step now, or will be after `--continue`.
+    let fork = fork.map(Draft::publish).transpose()?;
+    if let Some(fork) = fork.as_ref().filter(|_| !flags.json) {
+        render::planted::write(ui, context, fork, false)?;
+    }
+    conclude(ui, flags, &applied, &plan.kept, fork.as_ref(), hint)
 }
 
 fn apply(ui: &mut Ui, recorder: &Recorder, flags: &Flags, plan: &Plan) -> CommandResult<Applied> {
@@ -165,7 +171,7 @@ pub(crate) fn report_export(
     }
     let hint =
         "The copy is not complete. Remove the cause, and write it into a new or empty folder.";
-    conclude(ui, flags, applied, &[], hint)
+    conclude(ui, flags, applied, &[], None, hint)
 }
 
 fn write_plan(ui: &mut Ui, flags: &Flags, title: &str, plan: &Plan) -> CommandResult {
@@ -232,6 +238,7 @@ fn conclude(
     flags: &Flags,
     applied: &Applied,
     planned: &[Kept],
+    fork: Option<&Planted>,
     hint: &str,
 ) -> CommandResult {
     write_json(
@@ -241,6 +248,7 @@ fn conclude(
         &applied.deleted,
         &applied.kept,
         applied.saved_as.as_deref(),
+        fork,
     )?;
     let is_planned = |kept: &Kept| {
         planned
@@ -270,6 +278,7 @@ fn write_json(
     deleted: &[BString],
     kept: &[Kept],
     saved_as: Option<&str>,
+    fork: Option<&Planted>,
 ) -> CommandResult {
     if flags.json {
         let paths = |paths: &[BString]| paths.iter().map(ToString::to_string).collect::<Value>();
@@ -277,7 +286,11 @@ fn write_json(
             .iter()
             .map(|kept| json!({"path": kept.path.to_string(), "reason": kept.reason.to_string()}))
             .collect();
-        ui.json(&json!({"written": paths(written), "deleted": paths(deleted), "kept": kept, "saved_as": saved_as}))?;
+        let mut value = json!({"written": paths(written), "deleted": paths(deleted), "kept": kept, "saved_as": saved_as});
+        if let Some(fork) = fork {
+            value["fork"] = render::planted::json(fork);
+        }
+        ui.json(&value)?;
     }
     Ok(())
 }

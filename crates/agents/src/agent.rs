@@ -77,6 +77,9 @@ pub trait Agent: fmt::Debug + Sync {
     /// The name of the side file with a subagent's transcript.
     fn subagent_file(&self, agent_id: &str) -> String;
 
+    /// How to hand a session back to it.
+    fn planting(&self) -> &dyn crate::Planting;
+
     /// Lists the other files of a transcript's session, in name order. Links are left out.
     fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>>;
 

@@ -9,6 +9,7 @@ mod events;
 mod inspect;
 mod install;
 mod messages;
+mod planting;
 mod properties;
 mod records;
 mod side_files;

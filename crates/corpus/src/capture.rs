@@ -41,12 +41,21 @@ pub struct CaptureOptions<'a> {
     pub digest: Option<&'a mut Digest<'a>>,
     /// Whether the agent has stopped writing, so that a torn last line is kept as it is.
     pub session_over: bool,
+    /// Whether the transcript was written to take the place of the stored one, and so is no stub.
+    pub is_planted: bool,
 }
 
 impl<'a> CaptureOptions<'a> {
     /// Options for a running session, with no filter and no digest.
     pub fn new(redactor: &'a Redactor, places: &'a Places) -> Self {
-        Self { redactor, places, filter: None, digest: None, session_over: false }
+        Self {
+            redactor,
+            places,
+            filter: None,
+            digest: None,
+            session_over: false,
+            is_planted: false,
+        }
     }
 }
 
@@ -247,6 +256,7 @@ impl<'a, 'o> Capture<'a, 'o> {
         }
         let rewritten = Finding::Rewritten { name: name.map(String::from) };
         let is_stub = name.is_none()
+            && !self.options.is_planted
             && input.cursor.origin != stored.cursor.origin
             && input.length < stored.cursor.kept.length;
         match input.relation(stored.format, &stored.cursor)? {

@@ -44,6 +44,12 @@ impl AtomicFile {
         self.rename(path)
     }
 
+    /// Like [`Self::publish`], but fails if anything has that name.
+    pub fn publish_new(self, path: &Path) -> Result<()> {
+        self.file().sync_all().context("sync", path)?;
+        self.0.persist_noclobber(path).map(drop).context("create", path)
+    }
+
     fn rename(self, path: &Path) -> Result<()> {
         self.0.persist(path).map(drop).context("write", path)
     }

@@ -41,11 +41,22 @@ pub struct Player {
 impl Player {
     /// Prepares a session in `project`, for the user whose `HOME` or `CLAUDE_CONFIG_DIR` is in `env`.
     pub fn new(env: &Environment, project: &Path) -> io::Result<Self> {
+        Self::with_id(env, project, new_uuid())
+    }
+
+    /// Goes on with a session whose transcript is filed under `project`, as `--resume` does.
+    pub fn resume(env: &Environment, project: &Path, session_id: &str) -> io::Result<Self> {
+        let mut player = Self::with_id(env, project, session_id.to_owned())?;
+        player.transcript.go_on()?;
+        player.hook("SessionStart", json!({"source": "resume"}))?;
+        Ok(player)
+    }
+
+    fn with_id(env: &Environment, project: &Path, session_id: String) -> io::Result<Self> {
         let config = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from);
         let config = config.or_else(|| Some(env.home()?.join(".claude")));
         let config = config.ok_or_else(|| io::Error::other("HOME is not set"))?;
         let folder = project.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let session_id = new_uuid();
         let path = config.join("projects").join(folder).join(format!("{session_id}.jsonl"));
         Ok(Self {
             env: env.clone(),

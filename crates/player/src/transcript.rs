@@ -24,6 +24,15 @@ impl Transcript {
         Self { path, stamp, parent: None }
     }
 
+    /// Makes the last record in the file the parent of the next.
+    pub(crate) fn go_on(&mut self) -> io::Result<()> {
+        let text = fs::read_to_string(&self.path)?;
+        let mut records = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let last = records.rfind(|record| record["uuid"].is_string());
+        self.parent = last.and_then(|record| Some(record["uuid"].as_str()?.to_owned()));
+        Ok(())
+    }
+
     pub(crate) fn user(&mut self, content: Value, fields: Value) -> io::Result<()> {
         self.append(merged(
             json!({"type": "user", "message": {"role": "user", "content": content}}),

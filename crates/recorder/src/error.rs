@@ -1,6 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use backtrail_checkpoint::CheckpointId;
 use backtrail_git::ObjectId;
 use bstr::BString;
 
@@ -51,6 +52,24 @@ pub enum Error {
     NoSuchLine { path: BString, lines: usize },
     #[error("cannot read {}", path.display())]
     LineRecord { path: PathBuf, source: backtrail_checkpoint::record::DocumentError },
+    #[error("no session has been recorded in this work tree")]
+    NoSessionHere,
+    #[error("no conversation is linked to {name}")]
+    NoConversation { name: String },
+    #[error("checkpoint {id} is missing from this clone")]
+    CheckpointMissing { id: CheckpointId },
+    #[error("checkpoint {checkpoint} has no slot {slot}")]
+    NoSuchSlot { checkpoint: CheckpointId, slot: u32, slots: Vec<u32> },
+    #[error("`{name}` leads to one session, so there is no slot to choose")]
+    NoSlots { name: String },
+    #[error("no copy of {key} holds a conversation")]
+    NothingSaid { key: crate::SessionKey },
+    #[error("nothing had been said by then, so there is nothing to fork")]
+    NothingToFork,
+    #[error("a conversation with {from} cannot be handed to {to}")]
+    NoConversion { from: &'static str, to: &'static str },
+    #[error("cannot copy the session into {}", dir.display())]
+    Planting { dir: PathBuf, source: io::Error },
     #[error("Backtrail has a bug, and stopped")]
     Panicked,
     #[error(transparent)]
@@ -109,6 +128,22 @@ impl Error {
                 "It reads Claude Code's transcripts, which are JSON Lines in UTF-8. \
                  `backtrail transcript --raw` prints any other."
             }
+            Self::NoSessionHere | Self::NothingSaid { .. } => {
+                "`backtrail sessions` lists the sessions that can be named."
+            }
+            Self::NoConversation { .. } => {
+                "`backtrail log` and `backtrail sessions` show what is recorded."
+            }
+            Self::CheckpointMissing { .. } => {
+                "A checkpoint stays in the clone where its commit was made. `backtrail sessions` may have the conversation."
+            }
+            Self::NoSuchSlot { slots, .. } => {
+                let slots: Vec<_> = slots.iter().map(u32::to_string).collect();
+                return Some(format!("Its slots are {}.", slots.join(", ")));
+            }
+            Self::NoSlots { .. } => "Leave out `--slot`.",
+            Self::NothingToFork => "Start the agent afresh, or name a later step.",
+            Self::NoConversion { .. } => "Leave out `--agent`.",
             Self::Agents(error) => return error.hint(),
             Self::Corpus(
                 backtrail_corpus::Error::NoHome | backtrail_corpus::Error::UnsafeHome { .. },

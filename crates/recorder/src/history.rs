@@ -171,8 +171,15 @@ impl Recorder {
             })?,
         };
         let ids = listing.lines().map(ObjectId::from_hex).collect::<Result<Vec<_>, _>>()?;
+        Ok(self.linked_commits(ids))
+    }
+
+    pub(crate) fn linked_commits(
+        &self,
+        ids: Vec<ObjectId>,
+    ) -> impl Iterator<Item = Result<LinkedCommit>> {
         let (records, mut blobs) = (Records::of(self.state()), Blobs::new(self));
-        Ok(ids.into_iter().map(move |id| self.link(&records, &mut blobs, id)))
+        ids.into_iter().map(move |id| self.link(&records, &mut blobs, id))
     }
 
     /// Lists the files that a commit changed, against its first parent, with their added and

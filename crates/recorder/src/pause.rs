@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 
 use backtrail_fs::{Document, load_document, save_document};
 use jiff::Timestamp;
@@ -55,6 +56,13 @@ impl Pauses {
     pub(crate) fn intervals(&self) -> Vec<Range<Timestamp>> {
         self.past.iter().cloned().chain(self.since.map(|since| since..Timestamp::MAX)).collect()
     }
+}
+
+/// When a file was created or last written, if that was during one of the `pauses`.
+pub(crate) fn time_in_pause(path: &Path, pauses: &[Range<Timestamp>]) -> Option<Timestamp> {
+    let times = path.metadata().into_iter().flat_map(|file| [file.created(), file.modified()]);
+    let mut times = times.filter_map(|time| Timestamp::try_from(time.ok()?).ok());
+    times.find(|time| pauses.iter().any(|pause| pause.contains(time)))
 }
 
 impl Recorder {

@@ -6,6 +6,7 @@ mod events;
 mod inspect;
 mod messages;
 mod places;
+mod plant;
 mod record;
 mod setup;
 mod side_files;
@@ -96,6 +97,10 @@ impl Agent for ClaudeCode {
 
     fn subagent_file(&self, agent_id: &str) -> String {
         side_files::subagent_file(agent_id)
+    }
+
+    fn planting(&self) -> &dyn crate::Planting {
+        self
     }
 
     fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>> {

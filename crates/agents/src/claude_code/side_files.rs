@@ -10,7 +10,7 @@ use crate::side_file::collect;
 use crate::{Result, SideFile, Subagent};
 
 pub(super) const SUBAGENTS: &str = "subagents";
-const TOOL_RESULTS: &str = "tool-results";
+pub(super) const TOOL_RESULTS: &str = "tool-results";
 
 pub(super) fn list(transcript: &Path) -> Result<Vec<SideFile>> {
     let folder = transcript.with_extension("");

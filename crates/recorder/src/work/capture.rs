@@ -24,6 +24,15 @@ use crate::{Problem, Recorder, Result};
 const REPLY_PATIENCE: SignedDuration = SignedDuration::from_secs(2);
 const REPLY_POLL: Duration = Duration::from_millis(25);
 
+/// Where in its life a session is when its files are stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    /// Its files were just written for the agent to go on with.
+    Planted,
+    Ongoing,
+    SessionOver,
+}
+
 /// A session's record, brought up to date.
 pub(super) struct Fresh {
     pub(super) agent: &'static dyn Agent,
@@ -64,7 +73,8 @@ impl Recorder {
     /// Stores what is new in a session's files.
     pub(super) fn capture(&self, origin: &Origin, session_over: bool) -> Result<Fresh> {
         // The session's own work tree decides its lane and its rules, while it exists.
-        let capture = |tree: &Self| tree.capture_into(&tree.lane()?, origin, session_over);
+        let occasion = if session_over { Occasion::SessionOver } else { Occasion::Ongoing };
+        let capture = |tree: &Self| tree.capture_into(&tree.lane()?, origin, occasion);
         self.in_work_tree(&origin.work_tree, capture)?.map_or_else(|| capture(self), Ok)
     }
 
@@ -72,7 +82,7 @@ impl Recorder {
         &self,
         lane: &Lane,
         origin: &Origin,
-        session_over: bool,
+        occasion: Occasion,
     ) -> Result<Fresh> {
         let (agent, redactor) = (origin.key.agent()?, self.redactor()?);
         let pauses = Pauses::load(self.state())?;
@@ -89,7 +99,8 @@ impl Recorder {
             summarized = update_summary(agent, &redactor, record, summary);
         };
         let mut options = CaptureOptions::new(&redactor, agent.places());
-        options.session_over = session_over;
+        options.session_over = occasion == Occasion::SessionOver;
+        options.is_planted = occasion == Occasion::Planted;
         options.digest = Some(&mut summarize);
         if !pauses.is_empty() {
             options.filter = Some(&mut withhold);
@@ -182,11 +193,7 @@ pub(crate) fn side_sources(
             SideFormat::Json => Format::Json,
             SideFormat::Text => Format::Text,
         };
-        let written_in_pause = || {
-            let times = file.path.metadata().into_iter().flat_map(|m| [m.created(), m.modified()]);
-            let mut times = times.filter_map(|time| Timestamp::try_from(time.ok()?).ok());
-            times.any(|time| pauses.iter().any(|pause| pause.contains(&time)))
-        };
+        let written_in_pause = || crate::pause::time_in_pause(&file.path, pauses).is_some();
         if format == Format::JsonLines || pauses.is_empty() || !written_in_pause() {
             sources.push(Source::side_file(file.name, file.path, format));
         }

@@ -76,7 +76,7 @@ impl Cursor {
     }
 }
 
-/// How far each of a record's side files has been read, by its id.
+/// How far each of a record's side files has been read, by its name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cursors(BTreeMap<String, Cursor>);
 
@@ -98,8 +98,8 @@ impl Cursors {
     ) -> Result<Vec<Growth<'a>>> {
         let mut grown = Vec::new();
         for file in record.side_files() {
-            let cursor = self.0.entry(file.id().to_owned()).or_default();
-            if cursor.offset == file.length() {
+            let cursor = self.0.entry(file.name().map_or("", |name| name).to_owned()).or_default();
+            if cursor.file.as_deref() == Some(file.id()) && cursor.offset == file.length() {
                 continue;
             }
             let digest = if is_subagent(agent, file) {
@@ -108,10 +108,15 @@ impl Cursors {
                 if until.is_some_and(|until| digest.first_timestamp > Some(until)) {
                     continue;
                 }
+                // A restored file repeats the one before it.
+                let is_repetition = cursor.file.is_some() && digest.last_uuid.is_none();
                 *cursor = moved;
+                if is_repetition {
+                    continue;
+                }
                 digest
             } else {
-                cursor.offset = file.length();
+                (cursor.file, cursor.offset) = (Some(file.id().to_owned()), file.length());
                 Digest::default()
             };
             grown.push(Growth { file, digest });

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use backtrail_corpus::{Lane, RawFile, Session};
 
+use super::capture::Occasion;
 use crate::hook::catch_panic;
 use crate::queue::Queue;
 use crate::recorder::find_work_tree;
@@ -88,7 +89,7 @@ impl Recorder {
             return Ok(lane.remove(&session.id)?);
         }
         let origin = Origin::new(key_of(session), &session.work_tree);
-        let capture = |tree: &Self| tree.capture_into(lane, &origin, false).map(drop);
+        let capture = |tree: &Self| tree.capture_into(lane, &origin, Occasion::Ongoing).map(drop);
         self.in_work_tree(&session.work_tree, capture)?.map_or_else(|| capture(self), Ok)
     }
 }

@@ -9,6 +9,7 @@ mod checkpoint;
 mod commit;
 mod cursor;
 mod drain;
+mod handover;
 mod observe;
 mod outline;
 mod part;

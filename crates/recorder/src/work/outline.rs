@@ -94,6 +94,12 @@ impl Outline {
         })
     }
 
+    /// Lists the generations that a turn ran in, oldest first.
+    pub(super) fn generations_of(&self, turn: &str) -> Vec<String> {
+        let chapters = self.0.iter().filter(|chapter| chapter.turn.as_deref() == Some(turn));
+        chapters.map(|chapter| chapter.record.clone()).collect()
+    }
+
     /// Picks the passages that explain a commit, and remembers them as told.
     ///
     /// `ours` are the turns that worked on its files, and `others` those that worked elsewhere.

@@ -32,9 +32,14 @@ pub(super) fn collect(
     let (mut tasks, mut attachments) = (Vec::new(), Vec::new());
     for file in record.side_files() {
         let name = file.name().expect("a side file has a name");
-        let has_grown = grown.iter().any(|growth| growth.file.id() == file.id());
+        let growth = grown.iter().find(|growth| growth.file.id() == file.id());
+        let has_grown = growth.is_some();
+        // A subagent that came along with a planted session is a task of an earlier checkpoint.
+        let has_worked = growth.is_some_and(|Growth { digest, .. }| {
+            digest.model.is_none() || !digest.usage.is_empty()
+        });
         let subagent = describe(fresh, record, name)?;
-        let call = subagent.and_then(|subagent| take_call(&mut calls, subagent, has_grown));
+        let call = subagent.and_then(|subagent| take_call(&mut calls, subagent, has_worked));
         match call {
             Some(call) => tasks.push(task(fresh, record, &call, Some(file))?),
             // A name that no store accepts stays in the corpus alone.

@@ -1,0 +1,121 @@
+//! Writing a session where its agent will find it.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::Environment;
+use jiff::Timestamp;
+
+use crate::Result;
+
+/// What it takes to hand a session to one agent. Nothing here writes a file or runs the agent.
+pub trait Planting: Sync {
+    /// Makes up an id for a new session.
+    fn new_session_id(&self) -> String;
+
+    /// Whether the agent can resume a session with this id. If so, it is safe as a file name.
+    fn accepts_id(&self, id: &str) -> bool;
+
+    /// Where the agent keeps the session `id` if it is started in `dir`.
+    fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf>;
+
+    /// Lists the agent's transcripts of a session, whichever folder they were started in.
+    fn find_transcripts(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
+
+    /// The folder that the names of a transcript's side files are relative to.
+    fn side_folder(&self, transcript: &Path) -> PathBuf;
+
+    /// Whether a name from anywhere is that of a side file. If so, it cannot leave its folder.
+    fn accepts_side_file(&self, name: &str) -> bool;
+
+    /// The name of the side file with a subagent's transcript.
+    fn subagent_file(&self, agent_id: &str) -> String;
+
+    /// The command that goes on with a session.
+    fn resume_command(&self, id: &str) -> Vec<String>;
+
+    /// Reads a transcript of the session `id` through, or one of its subagents'.
+    fn survey(&self, transcript: &mut dyn Read, id: &str) -> io::Result<Survey>;
+
+    /// Counts the lines of a transcript that hold the conversation as it stood at a step.
+    ///
+    /// `open` is called more than once, and gives the same bytes each time.
+    fn cut(&self, open: &dyn Fn() -> io::Result<Box<dyn Read>>, at: &Cut) -> io::Result<u64>;
+
+    /// Copies a transcript, or a subagent's, and changes only the ids and paths in it.
+    fn relocate(
+        &self,
+        transcript: &mut dyn Read,
+        out: &mut dyn Write,
+        how: &Relocation,
+    ) -> io::Result<()>;
+}
+
+/// What tells one copy of a session from another, and what a copy depends on.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// Whether the user or the model says anything in it.
+    pub has_talk: bool,
+    /// When one of them first did.
+    pub first_talk: Option<Timestamp>,
+    /// When one of them last did.
+    pub last_talk: Option<Timestamp>,
+    /// The id of its last record that has one.
+    pub last_record: Option<String>,
+    /// Whether it goes on from records that it lacks, as when the file was deleted under the agent.
+    pub lacks_start: bool,
+    /// The time of the first record that was withheld because of a pause.
+    pub first_pause: Option<Timestamp>,
+    /// How many of its lines stand for ones that the corpus could not store.
+    pub omitted_lines: u64,
+    /// Whether it holds the redactor's mask.
+    pub has_masks: bool,
+    /// The folder that the session was started in, as the records spell it.
+    pub start_dir: Option<String>,
+    /// The side folder, in each spelling that the records have for it.
+    pub side_folders: BTreeSet<String>,
+    /// The names of the side files with tool output that it refers to.
+    pub spilled_files: BTreeSet<String>,
+}
+
+/// A step's place in a transcript. The agent writes late, so the length alone is not enough.
+#[derive(Clone, Debug)]
+pub struct Cut<'a> {
+    /// How many lines had been written.
+    pub lines: u64,
+    /// When the step was taken.
+    pub time: Timestamp,
+    /// The turn that it belongs to.
+    pub turn_id: Option<&'a str>,
+    /// Where in that turn it is.
+    pub phase: Phase,
+}
+
+/// A place in a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Before the prompt.
+    Before,
+    /// While the agent is at work.
+    During,
+    /// After the last reply.
+    After,
+}
+
+/// How the records of a copy differ from the original's.
+#[derive(Clone, Debug, Default)]
+pub struct Relocation {
+    /// The id of the copy's session.
+    pub session_id: String,
+    /// The session under which the records are already counted, if they must say so.
+    pub inherited_from: Option<String>,
+    /// Folders, each with the one that takes its place wherever a path starts with it.
+    pub moves: Vec<(String, String)>,
+    /// What the `~` that redaction left stands for, in the fields that hold a path.
+    pub home: Option<String>,
+    /// Whether somebody else may have written it, so that it must not change the agent's settings.
+    pub is_foreign: bool,
+    /// Whether it was cut short, so that a prompt which is waiting at its end must go.
+    pub is_cut: bool,
+}

@@ -1,0 +1,91 @@
+//! What the user should know about a planted session.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use backtrail_checkpoint::CheckpointId;
+use backtrail_git::ObjectId;
+
+/// One remark. Its text is a sentence, and never quotes recorded text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Notice {
+    EarlierCommit { commit: ObjectId },
+    OtherCheckpoints { chosen: CheckpointId, count: usize },
+    OtherSlots { checkpoint: CheckpointId, chosen: u32, slots: Vec<u32> },
+    Stub { path: PathBuf },
+    Behind { path: PathBuf },
+    InUse { work_tree: PathBuf },
+    UnusableId,
+    Masked,
+    Paused,
+    LinesLeftOut { count: u64 },
+    SideFilesRefused { count: usize },
+    SpilledFilesMissing { count: usize },
+}
+
+impl Notice {
+    /// Its stable name.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::EarlierCommit { .. } => "earlier-commit",
+            Self::OtherCheckpoints { .. } => "other-checkpoints",
+            Self::OtherSlots { .. } => "other-slots",
+            Self::Stub { .. } => "stub",
+            Self::Behind { .. } => "behind",
+            Self::InUse { .. } => "in-use",
+            Self::UnusableId => "unusable-id",
+            Self::Masked => "redacted",
+            Self::Paused => "paused",
+            Self::LinesLeftOut { .. } => "lines-left-out",
+            Self::SideFilesRefused { .. } => "side-files-refused",
+            Self::SpilledFilesMissing { .. } => "spilled-files-missing",
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NEW_ID: &str = "so the session goes on under a new id.";
+        match self {
+            Self::EarlierCommit { commit } => {
+                write!(f, "The latest commit there with a checkpoint is {commit:.7}.")
+            }
+            Self::OtherCheckpoints { chosen, count } => write!(
+                f,
+                "This is {chosen}, the last of the commit's {count} checkpoints. \
+                 `backtrail log --json` lists them."
+            ),
+            Self::OtherSlots { checkpoint, chosen, slots } => {
+                let slots: Vec<_> = slots.iter().map(u32::to_string).collect();
+                write!(
+                    f,
+                    "This is slot {chosen} of checkpoint {checkpoint}. Its slots are {}. \
+                     Choose with `--slot`.",
+                    slots.join(", ")
+                )
+            }
+            Self::Stub { path } => {
+                write!(f, "The agent's file {} lacks the conversation, {NEW_ID}", path.display())
+            }
+            Self::Behind { path } => {
+                write!(f, "The agent's file {} lacks the latest turns, {NEW_ID}", path.display())
+            }
+            Self::InUse { work_tree } => {
+                write!(f, "The agent may still have it open in {}, {NEW_ID}", work_tree.display())
+            }
+            Self::UnusableId => write!(f, "The agent would not accept the stored id, {NEW_ID}"),
+            Self::Masked => f.write_str("Secrets in the conversation read REDACTED."),
+            Self::Paused => f.write_str("What was said while recording was paused is missing."),
+            Self::LinesLeftOut { count } => {
+                write!(f, "Lines that could not be redacted or stored are missing: {count}.")
+            }
+            Self::SideFilesRefused { count } => {
+                write!(f, "Side files with names that are not the agent's were left out: {count}.")
+            }
+            Self::SpilledFilesMissing { count } => {
+                write!(f, "Saved tool results that the conversation names are missing: {count}.")
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Makes the latest state of a session resumable in one folder.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use backtrail_checkpoint::Checkpoint;
+use backtrail_fs::Context as _;
+
+use super::choose::{Choice, slot_of};
+use super::seed::{Copies, Seed};
+use super::{Notice, Planted, Planter, Provenance};
+use crate::pause::Pauses;
+use crate::session::{LiveSession, Origin};
+use crate::{Conversation, Error, Recorder, Result, SessionKey};
+
+/// An older file gets a fresh time, or the agent might clean it away as it starts.
+const STALE_AFTER: Duration = Duration::from_hours(24);
+
+impl Recorder {
+    /// Makes a session resumable in `dir`: the one that `name` leads to, or this work tree's latest.
+    ///
+    /// `dir` is in this work tree, absolute and without links. `slot` chooses within a checkpoint.
+    pub fn resume(&self, dir: &Path, name: Option<&str>, slot: Option<u32>) -> Result<Planted> {
+        let mut notices = Vec::new();
+        let choice = match name {
+            Some(name) => self.choose(name, slot, &mut notices)?,
+            None => self.choose_latest(&mut notices)?,
+        };
+        let key = choice.key()?;
+        let (env, planting) = (self.repo().env(), key.agent()?.planting());
+        let copies = Copies::of(env, &self.lane()?, &key)?;
+        let checkpoints = self.checkpoints_with(&key.session_id)?;
+        let place = planting.transcript_path(env, dir, &key.session_id)?;
+        let named = match &choice {
+            Choice::Slot(checkpoint, _) => Some(&**checkpoint),
+            _ => None,
+        };
+        let seed = self.furthest(&key, &copies, checkpoints.last().or(named), Some(&place))?;
+
+        let planter = Planter::new(env, dir, Some(self));
+        let mut planted = if is_at(&seed, &place) {
+            in_place(&seed, &place)?
+        } else if let Some(obstacle) = self.obstacle(&seed, &place)? {
+            notices.push(obstacle);
+            planter.write_as_new(&seed)?.publish()?
+        } else {
+            // What this user's corpus holds has been counted, and is passed over by its time.
+            let draft = planter.write(&seed, &key.session_id, seed.is_foreign())?;
+            let mut origin = Origin::new(key, self.repo().work_tree());
+            origin.transcript = Some(place);
+            match seed.is_redacted() || self.is_enabled() {
+                true => self.hand_over(&origin, || draft.publish())?,
+                false => draft.publish()?,
+            }
+        };
+        planted.notices.splice(..0, notices);
+        Ok(planted)
+    }
+
+    /// Finds the copy of a session that goes furthest. Of equals, the agent's own comes first.
+    pub(super) fn furthest<'a>(
+        &self,
+        key: &SessionKey,
+        copies: &'a Copies,
+        checkpoint: Option<&'a Checkpoint>,
+        place: Option<&Path>,
+    ) -> Result<Seed<'a>> {
+        let (agent, id) = (key.agent()?, &key.session_id);
+        let read =
+            |conversation| Seed::new(agent, id, conversation)?.with_start_from(&copies.generations);
+        // From the least welcome to the most.
+        let mut seeds = Vec::new();
+        if let Some((checkpoint, session)) = checkpoint.and_then(|c| Some((c, slot_of(c, id)?))) {
+            seeds.push(read(Conversation::Slot(checkpoint, session)));
+        }
+        seeds.extend(copies.generations.iter().map(Conversation::Record).map(read));
+        let mut files: Vec<_> = copies.files.iter().collect();
+        files.sort_by_key(|path| Some(path.as_path()) == place);
+        let may_copy = self.knows_pauses_of(seeds.iter().flatten())?;
+        files.retain(|path| may_copy || Some(path.as_path()) == place);
+        seeds.extend(files.into_iter().map(|path| read(Conversation::File(path))));
+
+        // One copy that cannot be read must not hold up the others.
+        let (sound, failed): (Vec<_>, Vec<_>) = seeds.into_iter().partition(Result::is_ok);
+        match sound.into_iter().flatten().max_by_key(Seed::reach) {
+            Some(seed) if seed.survey.has_talk => Ok(seed),
+            _ => failed.into_iter().next().unwrap_or(Err(Error::NothingSaid { key: key.clone() })),
+        }
+    }
+
+    /// Whether this clone would withhold again what is withheld in some stored copies.
+    ///
+    /// If not, the agent's file must not be copied: the copy would be recorded whole.
+    pub(super) fn knows_pauses_of<'a>(
+        &self,
+        stored: impl IntoIterator<Item = &'a Seed<'a>>,
+    ) -> Result<bool> {
+        let pauses = Pauses::load(self.state())?.intervals();
+        let mut times = stored.into_iter().filter_map(|seed| seed.survey.first_pause);
+        Ok(times.all(|time| pauses.iter().any(|pause| pause.contains(&time))))
+    }
+
+    /// Says why a session cannot keep its id at `place`, if it cannot.
+    fn obstacle(&self, seed: &Seed, place: &Path) -> Result<Option<Notice>> {
+        if !seed.agent.planting().accepts_id(&seed.session_id) {
+            return Ok(Some(Notice::UnusableId));
+        }
+        if place.symlink_metadata().is_ok() {
+            let there = Seed::new(seed.agent, &seed.session_id, Conversation::File(place));
+            let is_whole = |seed: Seed| seed.survey.has_talk && !seed.survey.lacks_start;
+            let path = place.to_owned();
+            let is_behind = there.is_ok_and(is_whole);
+            return Ok(Some(if is_behind {
+                Notice::Behind { path }
+            } else {
+                Notice::Stub { path }
+            }));
+        }
+        let live = LiveSession::load(self.state(), &seed.key())?.map(|live| live.origin);
+        let is_open = |origin: &Origin| {
+            origin.work_tree.exists() && origin.transcript.as_ref().is_some_and(|t| t.exists())
+        };
+        Ok(live.filter(is_open).map(|origin| Notice::InUse { work_tree: origin.work_tree }))
+    }
+}
+
+fn is_at(seed: &Seed, place: &Path) -> bool {
+    matches!(seed.conversation, Conversation::File(path) if path == place)
+        && seed.earlier.is_empty()
+}
+
+fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {
+    let modified = place.metadata().and_then(|file| file.modified()).context("inspect", place)?;
+    if modified.elapsed().is_ok_and(|age| age > STALE_AFTER) {
+        let touched = File::open(place).and_then(|file| file.set_modified(SystemTime::now()));
+        touched.context("set the time of", place)?;
+    }
+    Ok(Planted {
+        agent: seed.agent,
+        session_id: seed.session_id.clone(),
+        source_id: seed.session_id.clone(),
+        provenance: Provenance::InPlace,
+        transcript_path: place.to_owned(),
+        command: seed.agent.planting().resume_command(&seed.session_id),
+        notices: Vec::new(),
+    })
+}

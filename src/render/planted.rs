@@ -1,0 +1,65 @@
+//! A session that is ready for its agent.
+
+use std::io;
+
+use backtrail_recorder::{Planted, Provenance};
+use serde_json::{Value, json};
+
+use crate::context::Context;
+use crate::ui::{Ui, style, words};
+
+/// The keys that `resume`, `fork` and `repair` share.
+pub(crate) fn json(planted: &Planted) -> Value {
+    let notices = planted.notices.iter();
+    let notices = notices.map(|one| json!({"code": one.code(), "message": one.to_string()}));
+    json!({
+        "agent": planted.agent.name(),
+        "session_id": planted.session_id,
+        "transcript_path": planted.transcript_path.to_string_lossy(),
+        "command": planted.command,
+        "source_session_id": planted.source_id,
+        "source": match planted.provenance {
+            Provenance::InPlace => "in-place",
+            Provenance::File(_) => "file",
+            Provenance::Corpus => "corpus",
+            Provenance::Checkpoint(_) => "checkpoint",
+        },
+        "notices": notices.collect::<Value>(),
+    })
+}
+
+/// Prints the result, which for people is the command alone, so that a shell can run it.
+pub(crate) fn write(
+    ui: &mut Ui,
+    context: &Context,
+    planted: &Planted,
+    as_json: bool,
+) -> io::Result<()> {
+    if as_json {
+        return ui.json(&json(planted));
+    }
+    planted.notices.iter().for_each(|notice| ui.note(notice));
+    let (agent, id) = (planted.agent.display_name(), &planted.source_id);
+    let source = match &planted.provenance {
+        Provenance::InPlace => None,
+        Provenance::File(path) => Some(ui.path(path)),
+        Provenance::Corpus => Some("Backtrail's copy".to_owned()),
+        Provenance::Checkpoint(id) => Some(format!("checkpoint {id}")),
+    };
+    let done = match source {
+        None => format!("{agent} still has session {id:.8}."),
+        Some(source) if planted.session_id == *id => {
+            format!("Restored session {id:.8} from {source}.")
+        }
+        Some(source) => {
+            format!("Made session {:.8} out of {id:.8}, from {source}.", planted.session_id)
+        }
+    };
+    ui.note(format_args!("{done} To go on with it, run:"));
+    // The agent looks for the session by the folder that it is started in.
+    let enter = context.flag().map(|dir| {
+        format!("{} && ", words::command_line(&["cd".into(), dir.to_string_lossy().into_owned()]))
+    });
+    let command = format!("{}{}", enter.unwrap_or_default(), words::command_line(&planted.command));
+    ui.line(&[(style::STRONG, &command)])
+}
