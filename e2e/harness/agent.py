@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     fork: bool
     env: Mapping[str, str]
     interactive: bool
-    # The model may refuse requests, which leaves them in `model.faults` and the script unplayed.
+    # The model may refuse requests (see `model.faults`), or the agent may refuse to send any.
     may_be_refused: bool
 
 
@@ -69,6 +69,13 @@ class Run:
         """Types into the interactive UI."""
         assert self.terminal is not None, "the agent has no terminal"
         os.write(self.terminal, keys.encode())
+
+    def submit(self, text: str) -> None:
+        """Enters a prompt or a command in the interactive UI."""
+        # Sent together, the text and its Enter would be taken for a paste.
+        self.press(text)
+        self.wait_to_show(text)
+        self.press("\r")
 
 
 def session_of(run: Run | str) -> str:
@@ -129,7 +136,8 @@ class Agent(ABC):
                 finally:
                     process.kill()
                     process.wait()
-        if not (model.faults and options.get("may_be_refused")):
+        was_refused = model.faults or not model.requests
+        if not (was_refused and options.get("may_be_refused")):
             assert model.faults == []
             assert model.script.unused() == []
 

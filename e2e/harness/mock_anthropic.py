@@ -45,7 +45,7 @@ class AnthropicModel(Model):
     def sent(self, index: int = -1) -> Sent:
         turns = [request for request in self.requests if "max_tokens" in request]
         messages = [request for request in turns if request.get("tools")][index]["messages"]
-        return Sent([_part(m["role"], block) for m in messages for block in blocks(m)])
+        return Sent([part_of(m["role"], block) for m in messages for block in blocks(m)])
 
     def _choose(self, request: Json) -> tuple[Response | ApiError, Counter[str]]:
         """Picks the response and who pays for it. The agent's own errands are in no transcript."""
@@ -142,7 +142,8 @@ def _text(holder: Json) -> str:
     return "\n".join(block["text"] for block in blocks(holder) if block["type"] == "text")
 
 
-def _part(role: str, block: Json) -> Part:
+def part_of(role: str, block: Json) -> Part:
+    """Describes a block of a message, in a request or in a transcript."""
     match block["type"]:
         case "text":
             return Part(role, block["text"])

@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.claude_code import ClaudeCode  # noqa: E402
+from harness.clinic import LATER_TURNS, TURNS, Clinic, Recording  # noqa: E402
 from harness.isolation import end_descendants, isolate  # noqa: E402
 from harness.repository import Repository  # noqa: E402
 from harness.sandbox import Gate, Sandbox  # noqa: E402
@@ -62,3 +63,21 @@ def repo(unrecorded: Repository) -> Iterator[Repository]:
 @pytest.fixture
 def gate(sandbox: Sandbox) -> Gate:
     return Gate(Path(tempfile.mkdtemp(dir=sandbox.root)))
+
+
+@pytest.fixture
+def clinic(unrecorded: Repository, claude: ClaudeCode) -> Clinic:
+    return Clinic(unrecorded, claude)
+
+
+@pytest.fixture(scope="session")
+def recordings(
+    tmp_path_factory: pytest.TempPathFactory, binary: Path, claude: ClaudeCode
+) -> dict[str, Recording]:
+    """Two real sessions, whose stories are `clinic.LONG` and `clinic.COMPACTED`."""
+    sandbox = Sandbox(tmp_path_factory.mktemp("studio"), binary)
+    studio = Clinic(Repository.create(sandbox, {"README": ""}), claude)
+    path = studio.record(TURNS)
+    long = studio.keep(path)
+    compacted = studio.keep(studio.record({"/compact": [], **LATER_TURNS}, path))
+    return {"long": long, "compacted": compacted}

@@ -1,7 +1,6 @@
 """The agent's own UI, on a terminal, where a session stays open between turns."""
 
 from harness import stores
-from harness.agent import Run
 from harness.claude_code import ClaudeCode
 from harness.isolation import wait_until
 from harness.repository import Repository, tokens
@@ -9,13 +8,6 @@ from harness.sandbox import Gate
 from harness.script import ApiError, Line, Shell, Write
 
 ESCAPE = "\x1b"
-
-
-def submit(run: Run, text: str) -> None:
-    # Sent together, the text and its Enter would be taken for a paste.
-    run.press(text)
-    run.wait_to_show(text)
-    run.press("\r")
 
 
 def test_the_last_reply_is_stored_though_stop_may_come_before_it_is_written(
@@ -34,7 +26,7 @@ def test_the_last_reply_is_stored_though_stop_may_come_before_it_is_written(
         assert tokens(repo.slot()["token_usage"]) == run.model.usage
         (session,) = repo.json("status")["sessions"]
         assert session["session_id"] == run.session_id
-        submit(run, "/exit")
+        run.submit("/exit")
 
     assert repo.json("status")["sessions"] == []
 
@@ -48,7 +40,7 @@ def test_an_api_error_ends_the_turn_while_the_session_goes_on(
         repo.write("mine.txt", "written after the error\n")
         undone = repo.json("undo", "--yes")
         assert (undone["written"], undone["deleted"]) == (["greet.py"], [])
-        submit(run, "/exit")
+        run.submit("/exit")
 
 
 def test_a_problem_is_on_the_screen_when_a_session_starts(
@@ -62,7 +54,7 @@ def test_a_problem_is_on_the_screen_when_a_session_starts(
     with claude.start(repo, "Hello", ["Hello to you."], interactive=True) as run:
         run.wait_to_show("could not find the backtrail program")
         wait_until(lambda: repo.steps("turn"), "the turn had ended")
-        submit(run, "/exit")
+        run.submit("/exit")
     assert "backtrail" not in run.model.heard().lower()
     repo.backtrail("doctor", "--fix")
 
@@ -76,9 +68,9 @@ def test_a_turn_stopped_with_escape_is_undone_apart_from_the_next(
         gate.wait()
         run.press(ESCAPE)
         run.wait_to_show("Interrupted")
-        submit(run, "Add b instead")
+        run.submit("Add b instead")
         wait_until(lambda: len(repo.steps("turn")) == 2, "the second turn had ended")
-        submit(run, "/exit")
+        run.submit("/exit")
 
     assert "(interrupted by the user)" in repo.backtrail("show", run.session_id)
     repo.backtrail("undo", repo.steps("prompt")[0]["id"], "--yes")
