@@ -12,7 +12,6 @@ mod digest;
 mod effect;
 mod error;
 mod event;
-mod field;
 mod identity;
 mod inspection;
 mod json_strings;
@@ -26,6 +25,8 @@ mod side_file;
 mod tally;
 mod text;
 mod user_files;
+
+use backtrail_transcript::field;
 
 pub use agent::Agent;
 pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};

@@ -1,8 +1,9 @@
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 
 use backtrail_transcript::Usage;
 use serde::{Deserialize, Serialize};
+
+use crate::field::fingerprint;
 
 /// At least this many of the latest responses are remembered, and at most twice as many.
 const REMEMBERED: usize = 50_000;
@@ -64,11 +65,4 @@ impl Tally {
         usage.api_call_count = self.calls;
         usage
     }
-}
-
-/// Stands for an id in memory, at a fixed size.
-pub(crate) fn fingerprint(id: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    id.hash(&mut hasher);
-    hasher.finish()
 }

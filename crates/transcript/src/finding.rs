@@ -34,10 +34,60 @@ pub enum FindingCode {
     Utf16,
     /// The file is indented JSON, not JSON Lines.
     PrettyPrinted,
+    /// There is no such file.
+    MissingFile,
+    /// The file cannot be read.
+    UnreadableFile,
+    /// A line other than the first starts with a byte-order mark.
+    StrayByteOrderMark,
+    /// A record's parent is not in the file.
+    MissingParent,
+    /// A record in mid-conversation names no parent.
+    NullParent,
+    /// Parents form a loop.
+    ParentLoop,
+    /// The message to rebuild from is not in the file.
+    MissingLeaf,
+    /// Two different records have one id.
+    RepeatedId,
+    /// A record was written twice.
+    DuplicateRecord,
+    /// Messages lie off the chain, though no rewind took them back.
+    WrongBranch,
+    /// Not all the messages that a compaction preserves can be found.
+    BrokenSegment,
+    /// A compaction has no summary.
+    MissingSummary,
+    /// A tool call has no result.
+    CallWithoutResult,
+    /// A tool's result has no call.
+    ResultWithoutCall,
+    /// A tool call has a second result.
+    RepeatedResult,
+    /// A tool's result does not follow its call.
+    MisplacedResult,
+    /// Two tool calls have one id.
+    RepeatedCallId,
+    /// A tool call's input is not an object.
+    InputNotObject,
+    /// A message lacks a field that the agent needs.
+    MissingField,
+    /// A message has no content.
+    EmptyMessage,
+    /// A text block is empty or blank.
+    EmptyText,
+    /// A failed tool's result has no content.
+    EmptyResult,
+    /// Reasoning has no signature that the model's vendor can accept.
+    UnusableReasoning,
+    /// An image cannot be decoded, or is not of the type that it names.
+    InvalidImage,
+    /// An image is larger than the model accepts.
+    OversizedImage,
 }
 
 impl FindingCode {
-    /// Says what is wrong, and what became of the text.
+    /// Says what is wrong.
     pub fn message(self) -> &'static str {
         match self {
             Self::LineTooLong => "the line is over the length limit, and was skipped",
@@ -52,6 +102,39 @@ impl FindingCode {
             Self::UnexpectedShape => "a record does not have the expected fields, and was skipped",
             Self::Utf16 => "the file is UTF-16, and must be converted to UTF-8",
             Self::PrettyPrinted => "the file is indented JSON, and must have one record a line",
+            Self::MissingFile => "the file does not exist",
+            Self::UnreadableFile => "the file cannot be read",
+            Self::StrayByteOrderMark => "a byte-order mark stands before the record",
+            Self::MissingParent => {
+                "the record's parent is missing, which cuts off what came before"
+            }
+            Self::NullParent => "the record names no parent, which cuts off what came before",
+            Self::ParentLoop => "parents form a loop, which cuts off what came before",
+            Self::MissingLeaf => "the message that was asked for is not there",
+            Self::RepeatedId => "the record has the id of an earlier, different one",
+            Self::DuplicateRecord => "the record was written twice",
+            Self::WrongBranch => {
+                "messages from here on lie off the chain, though no rewind took them back"
+            }
+            Self::BrokenSegment => "a message that the compaction preserves is missing",
+            Self::MissingSummary => {
+                "the compaction has no summary, which cuts off what came before"
+            }
+            Self::CallWithoutResult => "a tool call has no result",
+            Self::ResultWithoutCall => "a tool's result has no call",
+            Self::RepeatedResult => "a tool call has a second result",
+            Self::MisplacedResult => "a tool's result does not come straight after its call",
+            Self::RepeatedCallId => "a tool call has the id of an earlier one",
+            Self::InputNotObject => "a tool call's input is not an object",
+            Self::MissingField => "the message lacks a field that the agent needs",
+            Self::EmptyMessage => "the message has no content",
+            Self::EmptyText => "a text block is empty",
+            Self::EmptyResult => "a failed tool's result has no content",
+            Self::UnusableReasoning => {
+                "the reasoning's signature is absent, cut short or another vendor's"
+            }
+            Self::InvalidImage => "an image cannot be decoded",
+            Self::OversizedImage => "an image is larger than the model accepts",
         }
     }
 }
@@ -70,7 +153,7 @@ impl std::error::Error for FindingCode {}
 pub struct Finding {
     /// The kind of damage.
     pub code: FindingCode,
-    /// The line's number, from 1.
+    /// The line's number, from 1. It is 0 if no one line is at fault.
     pub line: u64,
     /// A description for people.
     pub message: String,
@@ -92,11 +175,24 @@ pub struct Findings {
 impl Findings {
     /// Notes damage at a line.
     pub fn push(&mut self, code: FindingCode, line: u64) {
+        self.push_described(code, line, code.message());
+    }
+
+    /// Notes damage in words of the caller's, which must not quote the input.
+    pub fn push_described(&mut self, code: FindingCode, line: u64, message: &str) {
         if self.kept.len() < MAX_FINDINGS {
-            self.kept.push(Finding { code, line, message: code.message().to_owned() });
+            self.kept.push(Finding { code, line, message: message.to_owned() });
         } else {
             self.omitted += 1;
         }
+    }
+
+    /// Adds the findings of another pass over the same file, and puts all in the order of lines.
+    pub fn merge(&mut self, other: Self) {
+        self.kept.extend(other.kept);
+        self.kept.sort_by_key(|finding| finding.line);
+        self.omitted += other.omitted + self.kept.len().saturating_sub(MAX_FINDINGS) as u64;
+        self.kept.truncate(MAX_FINDINGS);
     }
 
     /// The first [`MAX_FINDINGS`] findings.

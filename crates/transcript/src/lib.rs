@@ -5,6 +5,8 @@
 //! whole record out of it and reports the damage as [`Findings`]. Nothing here
 //! fails on bad content, and no finding or `Debug` output quotes it.
 //!
+//! The [`recovery`] module rebuilds the live conversation from such a file.
+//!
 //! [`Message`] and [`Usage`] are the neutral model into which each agent's own
 //! records are translated.
 //!
@@ -22,12 +24,17 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+#[doc(hidden)]
+#[allow(missing_docs, reason = "it is shared with Backtrail's own crates only")]
+pub mod field;
 mod finding;
 mod json;
 mod lines;
 mod message;
 mod records;
+pub mod recovery;
 mod salvage;
+mod source;
 mod usage;
 
 pub use finding::{Finding, FindingCode, Findings, MAX_FINDINGS};
@@ -35,4 +42,5 @@ pub use json::{MAX_DEPTH, parse_document};
 pub use lines::{Line, LineReader, MAX_LINE_LENGTH};
 pub use message::{Message, MessageKind, Role, ToolCall, ToolKind};
 pub use records::RecordParser;
+pub use source::{BoundedRead, MAX_BOUNDED_READ, MAX_RAW_READ, Reopen, read_bounded, read_raw};
 pub use usage::Usage;

@@ -44,6 +44,16 @@ impl RecordParser {
     ///
     /// The records may borrow from the line, which is copied only to repair it.
     pub fn parse<'a, T: Deserialize<'a>>(&'a mut self, line: &Line<'a>) -> Vec<T> {
+        self.parse_with_lead(line).0
+    }
+
+    /// Also says whether the first record opens the line, so that a reader which salvages nothing
+    /// gets it too.
+    #[doc(hidden)]
+    pub fn parse_with_lead<'a, T: Deserialize<'a>>(
+        &'a mut self,
+        line: &Line<'a>,
+    ) -> (Vec<T>, bool) {
         let Self { envelope, repaired, is_utf16, findings } = self;
         let mut found = |code| findings.push(code, line.number);
         if line.too_long {
@@ -53,7 +63,7 @@ impl RecordParser {
             found(FindingCode::Utf16);
         }
         if *is_utf16 {
-            return Vec::new();
+            return (Vec::new(), false);
         }
         let text = match json::repair(line.bytes, &mut found) {
             Cow::Borrowed(text) => text,
@@ -62,15 +72,16 @@ impl RecordParser {
                 repaired
             }
         };
+        let has_stray_mark = line.number > 1 && text.starts_with('\u{feff}');
         let text = json::trim(text);
         if text.starts_with('{')
             && let Ok(record) = json::parse(text)
         {
-            return vec![record];
+            return (vec![record], !has_stray_mark);
         }
         if line.number == 1 && line.terminated && matches!(text, "{" | "[") {
             found(FindingCode::PrettyPrinted);
-            return Vec::new();
+            return (Vec::new(), false);
         }
         parse_damaged(text, envelope, |code| match code {
             FindingCode::TornRecord if !line.terminated => found(FindingCode::UnfinishedLine),
@@ -99,11 +110,11 @@ fn parse_damaged<'a, T: Deserialize<'a>>(
     text: &'a str,
     envelope: &[&str],
     mut found: impl FnMut(FindingCode),
-) -> Vec<T> {
+) -> (Vec<T>, bool) {
     if text.contains('\0') {
         found(FindingCode::NulBytes);
     }
-    let mut records = Vec::new();
+    let (mut records, mut leads) = (Vec::new(), false);
     for piece in text.split('\0').filter(|piece| !piece.is_empty()) {
         let (whole, damage) = salvage(piece, envelope);
         if let Some(code) = damage {
@@ -112,11 +123,12 @@ fn parse_damaged<'a, T: Deserialize<'a>>(
         if whole.len() > 1 {
             found(FindingCode::JoinedRecords);
         }
+        leads |= whole.first().is_some_and(|first| first.as_ptr() == text.as_ptr());
         records.extend(
             whole.into_iter().filter_map(|text| json::parse(text).map_err(&mut found).ok()),
         );
     }
-    records
+    (records, leads)
 }
 
 fn looks_like_utf16(bytes: &[u8]) -> bool {

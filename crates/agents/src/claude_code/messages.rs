@@ -8,7 +8,7 @@ use backtrail_transcript::{Findings, Message, MessageKind};
 use super::record::{self, ApiMessage, Block, Record, text_of};
 use super::speech::Speech;
 use super::{tools, withhold};
-use crate::tally::fingerprint;
+use crate::field::fingerprint;
 
 /// Past either of these, a response is handed over without waiting for more of its results.
 const MAX_HELD_BYTES: usize = 16 << 20;

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::marker::PhantomData;
 
 use jiff::Timestamp;
@@ -13,57 +14,74 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// Stands for an id in memory, at a fixed size.
+pub fn fingerprint(id: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    hasher.finish()
+}
+
 /// Any value, decoded on demand. A value of the wrong type reads as absent.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Field<'a>(#[serde(borrow)] Option<&'a RawValue>);
+pub struct Field<'a>(#[serde(borrow)] Option<&'a RawValue>);
 
 impl<'a> Field<'a> {
     /// The value's JSON, which is empty if it is absent or null.
-    pub(crate) fn json(self) -> &'a str {
+    pub fn json(self) -> &'a str {
         self.0.map_or("", RawValue::get)
     }
 
-    pub(crate) fn is_present(self) -> bool {
+    pub fn is_present(self) -> bool {
         self.0.is_some()
     }
 
-    pub(crate) fn is_true(self) -> bool {
+    pub fn is_true(self) -> bool {
         self.json() == "true"
     }
 
     /// A string that needs no escapes, such as a type or an id; otherwise an empty one.
-    pub(crate) fn word(self) -> &'a str {
+    pub fn word(self) -> &'a str {
         let inner = self.json().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         inner.filter(|inner| !inner.contains('\\')).unwrap_or_default()
     }
 
     /// An id, if there is one of a plausible length.
-    pub(crate) fn id(self) -> Option<&'a str> {
+    pub fn id(self) -> Option<&'a str> {
         Some(self.word()).filter(|id| (1..=256).contains(&id.len()))
     }
 
+    /// The [`fingerprint`] of an id.
+    pub fn key(self) -> Option<u64> {
+        self.id().map(fingerprint)
+    }
+
+    /// The [`fingerprint`] of each id in a list.
+    pub fn keys(self) -> Vec<u64> {
+        self.parse::<Vec<Self>>().into_iter().flatten().filter_map(Self::key).collect()
+    }
+
     /// A string that is not empty.
-    pub(crate) fn text(self) -> Option<String> {
+    pub fn text(self) -> Option<String> {
         self.parse().filter(|text: &String| !text.is_empty())
     }
 
-    pub(crate) fn count(self) -> Option<u64> {
+    pub fn count(self) -> Option<u64> {
         self.json().parse().ok()
     }
 
-    pub(crate) fn time(self) -> Option<Timestamp> {
+    pub fn time(self) -> Option<Timestamp> {
         self.word().parse().ok()
     }
 
-    pub(crate) fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
         serde_json::from_str(self.0?.get()).ok()
     }
 }
 
 /// An object of type `T`, a list of them, or a string in their place.
 #[derive(Default)]
-pub(crate) enum Nested<'a, T> {
+pub enum Nested<'a, T> {
     #[default]
     Absent,
     Text(Cow<'a, str>),
@@ -71,14 +89,14 @@ pub(crate) enum Nested<'a, T> {
 }
 
 impl<T> Nested<'_, T> {
-    pub(crate) fn all(&self) -> &[T] {
+    pub fn all(&self) -> &[T] {
         match self {
             Self::Objects(objects) => objects,
             Self::Absent | Self::Text(_) => &[],
         }
     }
 
-    pub(crate) fn get(&self) -> Option<&T> {
+    pub fn get(&self) -> Option<&T> {
         self.all().first()
     }
 }
