@@ -1,0 +1,77 @@
+//! The conversation that took place, which after damage is more than the agent would rebuild.
+//!
+//! The recovery engine follows links as the agent does. This follows the user: a broken link is
+//! mended by the order of lines, and a branch is left out only if it was left on purpose.
+
+mod branches;
+mod entry;
+mod sequence;
+mod tree;
+
+use std::collections::HashSet;
+use std::io;
+
+use backtrail_transcript::recovery::{Dialect, Loader, Outline, Place};
+use backtrail_transcript::{FindingCode, Findings, Reopen};
+
+pub(super) use self::entry::{Entries, Entry, Role};
+pub(super) use self::sequence::Sequence;
+use super::withhold::PLACEHOLDER;
+
+/// Reads a transcript as the agent would, if it knew Backtrail's placeholders for what they are.
+pub(super) fn loader() -> Loader {
+    Loader::new(Dialect::ClaudeCode).with_stand_in(PLACEHOLDER)
+}
+
+/// A transcript's records, and the conversation among them.
+pub(super) struct Lineage {
+    pub entries: Entries,
+    pub sequence: Sequence,
+}
+
+impl Lineage {
+    pub(super) fn read(source: &dyn Reopen) -> io::Result<Self> {
+        let entries = Entries::read(source)?;
+        Ok(Self { sequence: Sequence::of(&entries), entries })
+    }
+
+    /// Where the records are that a rewind took back, or a retry replaced.
+    pub(super) fn abandoned(&self) -> HashSet<Place> {
+        self.sequence.abandoned.iter().map(|&at| self.entries.all[at].place).collect()
+    }
+
+    /// Names the damage to lines and links, given the records that the agent would load.
+    pub(super) fn findings(&self, loaded: &HashSet<Place>) -> Findings {
+        let (entries, sequence) = (&self.entries.all, &self.sequence);
+        let mut findings = Findings::default();
+        for &(at, code) in &sequence.faults {
+            findings.push(code, entries[at].place.line);
+        }
+        findings.merge(self.entries.findings.clone());
+        // What lies before a break is lost to that break.
+        let last_break = sequence.faults.iter().filter(|(_, code)| is_break(*code)).map(|f| f.0).max();
+        let is_explained = |at: usize| match sequence.is_off_path(at) {
+            true => Some(at) < last_break,
+            false => !findings.is_empty(),
+        };
+        let (mut lost, mut is_in_run) = (Findings::default(), false);
+        for &at in sequence.order.iter().filter(|&&at| entries[at].role.has_value()) {
+            let is_lost = !loaded.contains(&entries[at].place) && !is_explained(at);
+            if is_lost && !is_in_run {
+                lost.push(FindingCode::WrongBranch, entries[at].place.line);
+            }
+            is_in_run = is_lost;
+        }
+        findings.merge(lost);
+        findings
+    }
+}
+
+/// The places of an outline, to look up.
+pub(super) fn loaded(outline: &Outline) -> HashSet<Place> {
+    outline.places().iter().copied().collect()
+}
+
+fn is_break(code: FindingCode) -> bool {
+    code != FindingCode::DuplicateRecord
+}
