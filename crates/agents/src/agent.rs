@@ -6,13 +6,22 @@ use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
 use backtrail_redact::Places;
-use backtrail_transcript::{Findings, Message, ToolCall};
+use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 
 use crate::{
     Digest, Effect, Event, Identity, Inspection, LastResponse, Partial, ReplyMark, Result,
     SideFile, Site, Subagent,
 };
+
+/// How much of a transcript counts as its conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// What the agent would send to the model if it resumed the session.
+    Remembered,
+    /// All that was not taken back by a rewind or replaced by a retry.
+    Kept,
+}
 
 /// One coding agent: its set-up, its hook events and its transcripts.
 ///
@@ -96,6 +105,16 @@ pub trait Agent: fmt::Debug + Sync {
         part: &mut dyn Read,
         first_line: u64,
         each: &mut dyn FnMut(Message) -> io::Result<()>,
+    ) -> io::Result<Findings>;
+
+    /// Hands over every message of a whole transcript, and whether it lies within `extent`.
+    ///
+    /// Those that do come in the conversation's order. An error from `each` ends the reading.
+    fn conversation(
+        &self,
+        transcript: &dyn Reopen,
+        extent: Extent,
+        each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
     ) -> io::Result<Findings>;
 
     /// Says what one of its tool calls can have done to files. A subagent's own calls are apart.

@@ -28,14 +28,14 @@ mod user_files;
 
 use backtrail_transcript::field;
 
-pub use agent::Agent;
+pub use agent::{Agent, Extent};
 pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
 pub use effect::{Effect, Replacement};
 pub use error::{Error, Result};
 pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource, is_safe_id};
 pub use identity::{Identity, Partial};
 pub use inspection::{Inspection, Note};
-pub use planting::{Cut, Phase, Planting, Relocation, Survey};
+pub use planting::{Cut, Diagnosis, Phase, Planting, Relocation, Survey};
 pub use reply::ReplyMark;
 pub use scope::{Scope, Site};
 pub use side_file::{SideFile, SideFormat, Subagent};

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
+use backtrail_transcript::{Findings, Reopen};
 use jiff::Timestamp;
 
 use crate::Result;
@@ -21,16 +22,13 @@ pub trait Planting: Sync {
     fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf>;
 
     /// Lists the agent's transcripts of a session, whichever folder they were started in.
-    fn find_transcripts(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
+    fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
 
     /// The folder that the names of a transcript's side files are relative to.
     fn side_folder(&self, transcript: &Path) -> PathBuf;
 
     /// Whether a name from anywhere is that of a side file. If so, it cannot leave its folder.
     fn accepts_side_file(&self, name: &str) -> bool;
-
-    /// The name of the side file with a subagent's transcript.
-    fn subagent_file(&self, agent_id: &str) -> String;
 
     /// The command that goes on with a session.
     fn resume_command(&self, id: &str) -> Vec<String>;
@@ -42,6 +40,11 @@ pub trait Planting: Sync {
     ///
     /// `open` is called more than once, and gives the same bytes each time.
     fn cut(&self, open: &dyn Fn() -> io::Result<Box<dyn Read>>, at: &Cut) -> io::Result<u64>;
+
+    /// Finds the damage in a transcript, or a subagent's, and writes a mended copy to `out`.
+    ///
+    /// A sound transcript is copied as it is.
+    fn mend(&self, transcript: &dyn Reopen, out: Option<&mut dyn Write>) -> io::Result<Diagnosis>;
 
     /// Copies a transcript, or a subagent's, and changes only the ids and paths in it.
     fn relocate(
@@ -77,6 +80,19 @@ pub struct Survey {
     pub side_folders: BTreeSet<String>,
     /// The names of the side files with tool output that it refers to.
     pub spilled_files: BTreeSet<String>,
+}
+
+/// What is wrong with a transcript, and what that costs when the agent resumes it.
+#[derive(Clone, Debug, Default)]
+pub struct Diagnosis {
+    /// The damage, in the order of lines.
+    pub findings: Findings,
+    /// How many prompts the conversation has since its last compaction, once it is mended.
+    pub turns: usize,
+    /// How many of those the agent would not send to the model.
+    pub turns_lost: usize,
+    /// Whether the model's API would refuse every request.
+    pub every_turn_fails: bool,
 }
 
 /// A step's place in a transcript. The agent writes late, so the length alone is not enough.

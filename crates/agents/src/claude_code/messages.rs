@@ -1,20 +1,19 @@
 //! Translates records into neutral messages.
 
-use std::collections::HashMap;
 use std::io::{self, Read};
 
-use backtrail_transcript::{Findings, Message, MessageKind};
+use backtrail_transcript::recovery::{Place, Visit, replay};
+use backtrail_transcript::{Findings, Message, MessageKind, Reopen};
 
-use super::record::{self, ApiMessage, Block, Record, text_of};
+use super::lineage::{self, Lineage};
+use super::record::{self, ApiMessage, Block, Record, Texts as _, text_of};
 use super::speech::Speech;
 use super::{tools, withhold};
-use crate::field::fingerprint;
+use crate::Extent;
 
 /// Past either of these, a response is handed over without waiting for more of its results.
 const MAX_HELD_BYTES: usize = 16 << 20;
 const MAX_HELD_PARTS: usize = 1024;
-/// How many prompts back a rewind is still noticed.
-const MAX_BRANCH_POINTS: usize = 100_000;
 
 const WITHHELD: &str = "Recording was paused here.";
 
@@ -23,28 +22,47 @@ pub(super) fn read(
     first_line: u64,
     each: &mut dyn FnMut(Message) -> io::Result<()>,
 ) -> io::Result<Findings> {
-    let mut reader = Reader {
-        each,
-        speech: Speech::default(),
-        held: Held::default(),
-        branch_points: HashMap::new(),
-        in_withheld_run: false,
-    };
+    let mut each = |message, _| each(message);
+    let mut reader = Reader::new(&mut each);
     let findings = record::for_each(part, first_line, |record, line| reader.read(record, line))?;
-    for said in reader.speech.finish() {
-        reader.push(said.message)?;
-    }
-    reader.flush()?;
+    reader.finish()?;
     Ok(findings)
 }
 
+pub(super) fn conversation(
+    source: &dyn Reopen,
+    extent: Extent,
+    each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
+) -> io::Result<Findings> {
+    let mut reader = Reader::new(each);
+    if extent == Extent::Kept {
+        let lineage = Lineage::read(source)?;
+        let abandoned = lineage.abandoned();
+        let is_within = |place: Place| !abandoned.contains(&place);
+        replay(source, lineage.entries.length, &[], &mut |at| reader.visit(at, is_within(at.place)))?;
+        reader.finish()?;
+        return Ok(lineage.entries.findings);
+    }
+    let outline = lineage::loader().outline(source)?;
+    outline.replay(source, &mut |at| reader.visit(at, at.position.is_some()))?;
+    // The walk cannot tell whether what it never reached was meant to be left out.
+    match reader.finish()? {
+        0 => Ok(outline.findings().clone()),
+        _ => Ok(Lineage::read(source)?.findings(&lineage::loaded(&outline))),
+    }
+}
+
 struct Reader<'a> {
-    each: &'a mut dyn FnMut(Message) -> io::Result<()>,
+    each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>,
     speech: Speech,
+    /// Whether the record at hand is within the conversation.
+    is_within: bool,
     held: Held,
-    /// The latest prompt under each parent, and its line. Ids are fingerprints.
-    branch_points: HashMap<u64, (u64, u64)>,
+    /// The same, for the records on the other side.
+    held_apart: Held,
     in_withheld_run: bool,
+    /// How many messages were not within the conversation.
+    left_out: usize,
 }
 
 /// The latest response, which later records add to, followed by the messages after it.
@@ -56,7 +74,40 @@ struct Held {
     parts: usize,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
+        let (speech, held, held_apart) = Default::default();
+        Self { each, speech, is_within: true, held, held_apart, in_withheld_run: false, left_out: 0 }
+    }
+
+    fn visit(&mut self, visit: Visit, is_within: bool) -> io::Result<()> {
+        let Ok(record) = serde_json::from_str::<Record>(visit.json) else { return Ok(()) };
+        // A record outside the graph, such as the queue's, goes with the one before it.
+        let is_linked = record.uuid.is_present() && record.kind.word() != "progress";
+        if is_linked && !record.is_inline_subagent() {
+            self.turn_to(is_within);
+        }
+        self.read(&record, visit.place.line)
+    }
+
+    fn turn_to(&mut self, is_within: bool) {
+        if std::mem::replace(&mut self.is_within, is_within) != is_within {
+            std::mem::swap(&mut self.held, &mut self.held_apart);
+        }
+    }
+
+    /// Hands over what is still held, and says how many messages were left out in all.
+    fn finish(mut self) -> io::Result<usize> {
+        for said in self.speech.finish() {
+            self.push(said.message)?;
+        }
+        for is_within in [false, true] {
+            self.turn_to(is_within);
+            self.flush()?;
+        }
+        Ok(self.left_out)
+    }
+
     fn read(&mut self, record: &Record, line: u64) -> io::Result<()> {
         if record.is_inline_subagent() {
             return Ok(());
@@ -66,10 +117,7 @@ impl Reader<'_> {
                 self.attach_result(block, record, line)?;
             }
         }
-        for mut said in self.speech.read(record, line) {
-            if said.message.is_prompt() && said.message.line == line {
-                said.message.abandons_from = self.note_branch(record, line);
-            }
+        for said in self.speech.read(record, line) {
             self.push(said.message)?;
         }
         if let Some(message) = record.message_of("assistant") {
@@ -129,21 +177,10 @@ impl Reader<'_> {
         }
     }
 
-    /// A rewind writes nothing itself: the next prompt takes the parent of the one it replaces.
-    fn note_branch(&mut self, record: &Record, line: u64) -> Option<u64> {
-        let (parent, uuid) = (record.parent_uuid.id()?, fingerprint(record.uuid.id()?));
-        if self.branch_points.len() == MAX_BRANCH_POINTS {
-            self.branch_points.clear();
-        }
-        let (sibling, sibling_line) =
-            self.branch_points.insert(fingerprint(parent), (uuid, line))?;
-        (sibling != uuid).then_some(sibling_line)
-    }
-
     fn push(&mut self, message: Message) -> io::Result<()> {
         self.in_withheld_run = false;
         if self.held.messages.is_empty() {
-            return (self.each)(message);
+            return self.hand_over(message);
         }
         self.held.bytes += message.text.len();
         self.held.parts += 1;
@@ -152,7 +189,12 @@ impl Reader<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        std::mem::take(&mut self.held).messages.into_iter().try_for_each(&mut self.each)
+        std::mem::take(&mut self.held).messages.into_iter().try_for_each(|one| self.hand_over(one))
+    }
+
+    fn hand_over(&mut self, message: Message) -> io::Result<()> {
+        self.left_out += usize::from(!self.is_within);
+        (self.each)(message, self.is_within)
     }
 }
 

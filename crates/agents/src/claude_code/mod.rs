@@ -4,6 +4,8 @@ mod digest;
 mod discovery;
 mod events;
 mod inspect;
+mod lineage;
+mod mend;
 mod messages;
 mod places;
 mod plant;
@@ -120,6 +122,15 @@ impl Agent for ClaudeCode {
         messages::read(part, first_line, each)
     }
 
+    fn conversation(
+        &self,
+        transcript: &dyn Reopen,
+        extent: Extent,
+        each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
+    ) -> io::Result<Findings> {
+        messages::conversation(transcript, extent, each)
+    }
+
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {
         tools::effect(call)
     }
@@ -167,4 +178,13 @@ fn config_dir(env: &Environment) -> Result<PathBuf> {
         None => ("HOME", env.home().map(|home| home.join(".claude"))),
     };
     dir.ok_or(Error::NoUserSettings { variable })
+}
+
+/// Makes up a random UUID.
+fn new_uuid() -> String {
+    let mut bytes = random_bytes::<16>();
+    // The marks of version 4.
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+    let hex = hex::encode(bytes);
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use backtrail_transcript::{Findings, LineReader, RecordParser};
+use backtrail_transcript::recovery::parser;
+use backtrail_transcript::{Findings, LineReader};
 use serde::Deserialize;
 
 use crate::field::{Field, Nested};
@@ -42,6 +43,12 @@ pub(super) struct Record<'a> {
     pub ai_title: Field<'a>,
     pub summary: Field<'a>,
     pub leaf_uuid: Field<'a>,
+    pub explicit: Field<'a>,
+    pub logical_parent_uuid: Field<'a>,
+    pub compact_metadata: Field<'a>,
+    pub snip_metadata: Field<'a>,
+    pub plan_content: Field<'a>,
+    pub turn_position: Field<'a>,
     /// Of a `progress` record.
     pub data: Nested<'a, Progress<'a>>,
     #[serde(rename = "parentToolUseID")]
@@ -114,11 +121,12 @@ pub(super) struct Origin<'a> {
     pub kind: Field<'a>,
 }
 
-/// Older versions report each record of a subagent this way.
+/// Older versions report each hook, and each record of a subagent, this way.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Progress<'a> {
     pub agent_id: Field<'a>,
+    pub hook_name: Field<'a>,
     pub message: Nested<'a, SubagentRecord<'a>>,
 }
 
@@ -169,9 +177,13 @@ impl<'a> ApiMessage<'a> {
     }
 }
 
-impl Content<'_> {
+pub(super) trait Texts {
     /// The text of each block that has some, with a word in place of a picture or a document.
-    pub(super) fn texts(&self) -> Vec<String> {
+    fn texts(&self) -> Vec<String>;
+}
+
+impl Texts for Content<'_> {
+    fn texts(&self) -> Vec<String> {
         if let Self::Text(text) = self {
             return vec![text.to_string()];
         }
@@ -189,10 +201,6 @@ pub(super) fn text_of(content: Field) -> String {
     content
         .text()
         .unwrap_or_else(|| content.parse::<Content>().unwrap_or_default().texts().join("\n"))
-}
-
-pub(super) fn parser() -> RecordParser {
-    RecordParser::new().with_envelope(&["type", "sessionId"])
 }
 
 /// Hands over each record of a part, with its line's number.

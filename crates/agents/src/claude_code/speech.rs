@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use backtrail_transcript::{Message, MessageKind};
 
-use super::record::{Origin, Record, text_of};
+use super::record::{Origin, Record, Texts as _, text_of};
 use crate::text::{inside, opening_tag};
 
 /// Tags of text that is added before or after the user's own.

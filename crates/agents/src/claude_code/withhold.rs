@@ -3,15 +3,18 @@
 use std::ops::Range;
 
 use backtrail_transcript::{FindingCode, Line};
+use backtrail_transcript::recovery::parser;
 use jiff::Timestamp;
 use memchr::memmem;
 use serde_json::json;
 
-use super::record::{Record, parser};
+use super::record::Record;
 use crate::event::is_safe_id;
 
 /// The `type` of the record that stands for a withheld one.
 pub(super) const PLACEHOLDER: &str = "backtrail-withheld";
+/// The `type` of the record that the corpus keeps in the place of a quarantined line.
+pub(super) const OMITTED: &str = "backtrail-omitted";
 const PAUSED: &str = "paused";
 const RESTATED: &str = "restated";
 
@@ -60,6 +63,10 @@ pub(super) fn withhold(
         placeholder["timestamp"] = json!(timestamp.map(|time| format!("{time:.3}")));
     }
     Some(placeholder.to_string().into_bytes())
+}
+
+pub(super) fn is_placeholder(record: &Record) -> bool {
+    [PLACEHOLDER, OMITTED].contains(&record.kind.word())
 }
 
 /// Whether it is the placeholder for a record from a pause, and not for a later restatement.

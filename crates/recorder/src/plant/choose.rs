@@ -157,7 +157,7 @@ impl Recorder {
     /// Finds a session that only its agent has, by its whole id.
     fn unrecorded_session(&self, id: &str) -> Option<SessionKey> {
         let agent = backtrail_agents::all().iter().find(|agent| {
-            let found = agent.planting().find_transcripts(self.repo().env(), id);
+            let found = agent.planting().transcripts_of(self.repo().env(), id);
             found.is_ok_and(|paths| !paths.is_empty())
         });
         agent.map(|agent| SessionKey::new(*agent, id))

@@ -154,7 +154,7 @@ impl Copies {
             Err(backtrail_corpus::Error::UnsafeName { .. }) => Vec::new(),
             listing => listing?.items,
         };
-        let files = key.agent()?.planting().find_transcripts(env, &key.session_id)?;
+        let files = key.agent()?.planting().transcripts_of(env, &key.session_id)?;
         Ok(Self { files, generations })
     }
 }

@@ -130,7 +130,7 @@ fn in_checkpoint<'a>(
         if let Some(agent_id) = task.record.agent_id.as_ref().filter(|_| is_own)
             && checkpoint.task_transcript(&task)?.is_some()
         {
-            let name = seed.agent.planting().subagent_file(agent_id.as_str());
+            let name = seed.agent.subagent_file(agent_id.as_str());
             files.push((name, Content::Task(checkpoint.clone(), Box::new(task))));
         }
     }

@@ -9,9 +9,9 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::claude_code::record::{ApiMessage, Block, Content, Record, text_of};
+use crate::claude_code::record::{ApiMessage, Block, Content, Record, Texts as _, text_of};
 use crate::claude_code::speech::{Speech, is_interruption};
-use crate::claude_code::withhold::{OMITTED, PLACEHOLDER};
+use crate::claude_code::withhold::is_placeholder;
 use crate::field::{Field, fingerprint};
 
 /// A record that is a link in the chain, or may be named as one. Ids are fingerprints.
@@ -148,7 +148,7 @@ impl Entries {
 
     fn add(&mut self, place: Place, record: &Record) {
         let (kind, id) = (record.kind.word(), record.uuid.key());
-        let is_placeholder = [PLACEHOLDER, OMITTED].contains(&kind);
+        let is_placeholder = is_placeholder(record);
         self.has_placeholders |= is_placeholder;
         if kind == "last-prompt" && record.explicit.is_true() {
             return self.take_note(record.leaf_uuid);

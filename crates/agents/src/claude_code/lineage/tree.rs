@@ -60,7 +60,7 @@ impl<'a> Tree<'a> {
 
     /// An entry and its ancestors.
     pub(super) fn ancestry(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(from, |&at| self.parents[at])
+        std::iter::successors(from, |&at| *self.parents.get(at)?)
     }
 
     /// The last boundary before an entry.

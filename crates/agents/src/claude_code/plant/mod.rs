@@ -7,24 +7,20 @@ mod survey;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Environment, list_dir, random_bytes};
+use backtrail_fs::{Environment, list_dir};
+use backtrail_transcript::Reopen;
 
 use super::side_files::{SUBAGENTS, TOOL_RESULTS};
-use super::{ClaudeCode, config_dir};
+use super::{ClaudeCode, PROJECTS, config_dir, mend, new_uuid};
 use crate::event::is_safe_id;
-use crate::{Cut, Planting, Relocation, Result, Survey};
+use crate::{Cut, Diagnosis, Planting, Relocation, Result, Survey};
 
-const PROJECTS: &str = "projects";
 /// A longer folder name is cut here, and gets a hash.
 const MAX_FOLDER_LENGTH: usize = 200;
 
 impl Planting for ClaudeCode {
     fn new_session_id(&self) -> String {
-        let mut bytes = random_bytes::<16>();
-        // The marks of a random UUID.
-        (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-        let hex = hex::encode(bytes);
-        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+        new_uuid()
     }
 
     fn accepts_id(&self, id: &str) -> bool {
@@ -39,7 +35,7 @@ impl Planting for ClaudeCode {
         Ok(config_dir(env)?.join(PROJECTS).join(folder).join(format!("{id}.jsonl")))
     }
 
-    fn find_transcripts(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
+    fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
         let folders = list_dir(&config_dir(env)?.join(PROJECTS))?;
         let paths = folders.iter().map(|folder| folder.join(format!("{id}.jsonl")));
         Ok(paths.filter(|path| is_safe_id(id) && path.is_file()).collect())
@@ -55,10 +51,6 @@ impl Planting for ClaudeCode {
         })
     }
 
-    fn subagent_file(&self, agent_id: &str) -> String {
-        format!("{SUBAGENTS}/agent-{agent_id}.jsonl")
-    }
-
     fn resume_command(&self, id: &str) -> Vec<String> {
         ["claude", "--resume", id].map(str::to_owned).into()
     }
@@ -69,6 +61,10 @@ impl Planting for ClaudeCode {
 
     fn cut(&self, open: &dyn Fn() -> io::Result<Box<dyn Read>>, at: &Cut) -> io::Result<u64> {
         cut::find(open, at)
+    }
+
+    fn mend(&self, transcript: &dyn Reopen, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+        mend::mend(transcript, out)
     }
 
     fn relocate(

@@ -4,17 +4,16 @@ use std::io::{self, Read};
 
 use backtrail_redact::MASK;
 use backtrail_transcript::LineReader;
+use backtrail_transcript::recovery::parser;
 use memchr::memmem;
 use serde::Deserialize;
 
 use crate::Survey;
-use crate::claude_code::record::{Record, parser};
+use crate::claude_code::record::{Record, Texts as _};
 use crate::claude_code::side_files::{SUBAGENTS, TOOL_RESULTS, spilled_names};
-use crate::claude_code::withhold::stands_for_paused;
+use crate::claude_code::withhold::{OMITTED, stands_for_paused};
 use crate::field::Field;
 
-/// The `type` of the record that the corpus keeps in the place of a quarantined line.
-const OMITTED: &str = "backtrail-omitted";
 /// These two bound the memory, and are far above what a session has.
 const MAX_SPILLED_FILES: usize = 100_000;
 const MAX_SPELLINGS: usize = 16;

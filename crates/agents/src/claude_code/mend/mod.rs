@@ -1,0 +1,49 @@
+//! Finds what keeps the agent from resuming a session whole, and writes a copy without it.
+
+mod blocks;
+mod images;
+mod pairing;
+mod write;
+
+use std::io::{self, Read as _, Write};
+
+use backtrail_transcript::Reopen;
+
+use self::pairing::Pairing;
+use super::lineage::{self, Lineage, Role};
+use crate::Diagnosis;
+
+pub(super) fn mend(source: &dyn Reopen, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+    let lineage = Lineage::read(source)?;
+    let (entries, length) = (&lineage.entries.all, lineage.entries.length);
+    let loaded = lineage::loaded(&lineage::loader().without_salvage().outline(&Start(source, length))?);
+    let pairing = Pairing::of(entries, &lineage.sequence.order);
+    let outcome = write::write(source, &lineage, &pairing, &mut io::sink())?;
+
+    let mut findings = lineage.findings(&loaded);
+    findings.merge(pairing.findings.clone());
+    findings.merge(outcome.findings);
+    match out {
+        None => {}
+        Some(out) if findings.is_empty() && !lineage.entries.has_placeholders => {
+            io::copy(&mut source.reopen()?.take(length), out)?;
+        }
+        Some(out) => drop(write::write(source, &lineage, &pairing, out)?),
+    }
+    let prompts = pairing.order.iter().map(|&at| &entries[at]).filter(|entry| matches!(entry.role, Role::Prompt));
+    Ok(Diagnosis {
+        findings,
+        turns: prompts.clone().count(),
+        turns_lost: prompts.filter(|prompt| !loaded.contains(&prompt.place)).count(),
+        every_turn_fails: !outcome.fatal.is_disjoint(&loaded),
+    })
+}
+
+/// So many bytes of a file that may be growing.
+struct Start<'a>(&'a dyn Reopen, u64);
+
+impl Reopen for Start<'_> {
+    fn reopen(&self) -> io::Result<Box<dyn io::Read + '_>> {
+        Ok(Box::new(self.0.reopen()?.take(self.1)))
+    }
+}

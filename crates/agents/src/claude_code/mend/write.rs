@@ -1,0 +1,241 @@
+//! Writes the conversation as one chain, and every other record as it was.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use backtrail_transcript::recovery::{NIL_UUID, Place, forget_usage, replay, unknown_result};
+use backtrail_transcript::{FindingCode, Findings, Reopen, parse_document};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::blocks::{Mender, quote};
+use super::pairing::{Block, Fate, Pairing};
+use crate::claude_code::lineage::{Lineage, Role};
+use crate::claude_code::record::Record;
+use crate::claude_code::{new_uuid, withhold};
+
+/// What was wrong inside the messages.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub findings: Findings,
+    /// The records for which the model's API refuses every request.
+    pub fatal: HashSet<Place>,
+}
+
+struct Writer<'a> {
+    lineage: &'a Lineage,
+    pairing: &'a Pairing,
+    out: &'a mut dyn Write,
+    mender: Mender,
+    /// The ids of the calls that were renamed or have no result.
+    call_ids: HashMap<Block, String>,
+    /// Makes new ids differ from those of an earlier repair.
+    salt: String,
+    /// What a record that lacks them takes from the one before.
+    session_id: Value,
+    timestamp: Value,
+    /// The last record of the chain so far, and the last that is a message.
+    last: Value,
+    leaf: Value,
+}
+
+pub(super) fn write(
+    source: &dyn Reopen,
+    lineage: &Lineage,
+    pairing: &Pairing,
+    out: &mut dyn Write,
+) -> io::Result<Outcome> {
+    let (entries, sequence) = (&lineage.entries.all, &lineage.sequence);
+    let first_time = entries.iter().find_map(|entry| Timestamp::from_millisecond(entry.time?).ok());
+    let mut writer = Writer {
+        lineage,
+        pairing,
+        out,
+        mender: Mender { images: pairing.order.iter().map(|&at| entries[at].images).sum(), faults: Vec::new() },
+        call_ids: HashMap::new(),
+        salt: new_uuid()[..8].to_owned(),
+        session_id: NIL_UUID.into(),
+        timestamp: format!("{:.3}", first_time.unwrap_or_else(Timestamp::now)).into(),
+        last: Value::Null,
+        leaf: Value::Null,
+    };
+    let places: Vec<Place> = pairing.order.iter().map(|&at| entries[at].place).collect();
+    // Of the records in the sequence, those that pairing has left out come with no position.
+    let dropped = sequence.dropped.iter().chain(&sequence.order);
+    let dropped: HashSet<Place> = dropped.map(|&at| entries[at].place).collect();
+    let renamed: HashSet<Place> = sequence.renamed.iter().map(|&at| entries[at].place).collect();
+
+    let mut outcome = Outcome::default();
+    replay(source, lineage.entries.length, &places, &mut |visit| {
+        let Some(at) = visit.position.map(|position| pairing.order[position]) else {
+            let is_kept = !dropped.contains(&visit.place);
+            return if is_kept { writer.other(visit.json, renamed.contains(&visit.place)) } else { Ok(()) };
+        };
+        let record = parse_document(visit.json.as_bytes()).map_err(io::Error::other)?;
+        writer.link(at, record)?;
+        for fault in writer.mender.faults.drain(..) {
+            outcome.findings.push_described(fault.code, visit.place.line, &fault.message);
+            outcome.fatal.extend(fault.is_fatal.then_some(visit.place));
+        }
+        Ok(())
+    })?;
+    if !lineage.entries.is_subagent && !writer.leaf.is_null() {
+        // Otherwise a stale note, or a record beside the chain, could choose the leaf.
+        let Writer { leaf, session_id, .. } = &writer;
+        let note = json!({"type": "last-prompt", "leafUuid": leaf, "explicit": true, "sessionId": session_id});
+        writer.line(&note.to_string())?;
+    }
+    Ok(outcome)
+}
+
+impl Writer<'_> {
+    /// Writes a record that is no part of the conversation.
+    fn other(&mut self, json: &str, is_renamed: bool) -> io::Result<()> {
+        let Ok(record) = serde_json::from_str::<Record>(json) else {
+            // It has a key twice. Writing it anew keeps the last, as the agent does.
+            let record: Value = parse_document(json.as_bytes()).map_err(io::Error::other)?;
+            return self.line(&record.to_string());
+        };
+        if withhold::is_placeholder(&record) {
+            Ok(())
+        } else if is_renamed {
+            let mut record: Value = parse_document(json.as_bytes()).map_err(io::Error::other)?;
+            record["uuid"] = new_uuid().into();
+            self.line(&record.to_string())
+        } else {
+            self.line(json)
+        }
+    }
+
+    /// Adds a record to the chain, if anything is left of it, and then the results that are due.
+    fn link(&mut self, at: usize, mut record: Value) -> io::Result<()> {
+        let (entry, sequence) = (&self.lineage.entries.all[at], &self.lineage.sequence);
+        let is_message = record["type"] == "user" || record["type"] == "assistant";
+        self.complete(&mut record, is_message);
+        if entry.id.is_none() || sequence.renamed.contains(&at) {
+            record["uuid"] = new_uuid().into();
+        }
+        if sequence.preserved.contains(&at) {
+            forget_usage(&mut record);
+        }
+        // What it preserves now follows it in the chain.
+        if let Some(Value::Object(metadata)) = record.get_mut("compactMetadata") {
+            metadata.retain(|key, _| !["preservedSegment", "preservedMessages"].contains(&&**key));
+        }
+        let due = self.pairing.unanswered.get(&at);
+        let envelope = due.map(|_| envelope(&record));
+        if !is_message || self.message(at, &mut record) {
+            self.append(record, is_message)?;
+        }
+        for call in due.into_iter().flatten() {
+            let mut record = envelope.clone().unwrap_or_default();
+            let result = unknown_result(self.call_ids.get(call).map_or("", String::as_str));
+            record["type"] = "user".into();
+            record["message"] = json!({"role": "user", "content": [result]});
+            record["uuid"] = new_uuid().into();
+            self.append(record, true)?;
+        }
+        Ok(())
+    }
+
+    /// Fills in the fields that the agent needs of every record.
+    fn complete(&mut self, record: &mut Value, is_message: bool) {
+        let mut lacks_field = !record["uuid"].is_string();
+        for (key, known) in [("sessionId", &mut self.session_id), ("timestamp", &mut self.timestamp)] {
+            if record[key].is_string() {
+                known.clone_from(&record[key]);
+            } else {
+                record[key] = known.clone();
+                lacks_field = true;
+            }
+        }
+        if record["message"].is_object() && record["message"]["role"] != record["type"] && is_message {
+            record["message"]["role"] = record["type"].clone();
+            lacks_field = true;
+        }
+        if lacks_field && is_message {
+            self.mender.note(FindingCode::MissingField, false);
+        }
+    }
+
+    /// Mends a message, and says whether any of it is left.
+    fn message(&mut self, at: usize, record: &mut Value) -> bool {
+        let is_reply = record["type"] == "assistant";
+        let Some(message) = record.get_mut("message").filter(|message| message.is_object()) else {
+            self.mender.note(FindingCode::EmptyMessage, false);
+            return false;
+        };
+        if let Some(response) = self.pairing.unnamed.get(&at) {
+            message["id"] = format!("msg_{}_{response}", self.salt).into();
+        }
+        match (&self.lineage.entries.all[at].role, &mut message["content"]) {
+            (Role::Reply { .. }, Value::Array(blocks)) => self.name_calls(at, blocks),
+            (Role::Results(_), Value::Array(blocks)) => {
+                *blocks = self.pair_results(at, std::mem::take(blocks));
+                if blocks.is_empty() {
+                    return false;
+                }
+            }
+            _ => {}
+        }
+        self.mender.content(&mut message["content"], is_reply)
+    }
+
+    fn name_calls(&mut self, at: usize, blocks: &mut [Value]) {
+        for (nth, call) in blocks.iter_mut().filter(|block| block["type"] == "tool_use").enumerate() {
+            let id = call["id"].as_str().filter(|id| !id.is_empty());
+            if id.is_none() {
+                self.mender.note(FindingCode::MissingField, false);
+            }
+            let id = id.filter(|_| !self.pairing.renamed.contains(&(at, nth)));
+            let id = id.map_or_else(|| format!("toolu_{}_{at}_{nth}", self.salt), str::to_owned);
+            call["id"] = id.as_str().into();
+            self.call_ids.insert((at, nth), id);
+        }
+    }
+
+    fn pair_results(&mut self, at: usize, blocks: Vec<Value>) -> Vec<Value> {
+        let (mut kept, mut quoted, mut nth) = (Vec::new(), Vec::new(), 0..);
+        for mut block in blocks {
+            let nth = if block["type"] == "tool_result" { nth.next() } else { None };
+            match nth.and_then(|nth| self.pairing.fates.get(&(at, nth))) {
+                None => kept.push(block),
+                Some(Fate::Answers(call)) => {
+                    block["tool_use_id"] = self.call_ids.remove(call).into();
+                    kept.push(block);
+                }
+                Some(Fate::Quoted) => quoted.extend(quote(block)),
+                Some(Fate::Dropped) => {}
+            }
+        }
+        kept.extend(quoted);
+        kept
+    }
+
+    fn append(&mut self, mut record: Value, is_message: bool) -> io::Result<()> {
+        let uuid = record["uuid"].clone();
+        record["parentUuid"] = std::mem::replace(&mut self.last, uuid);
+        if is_message {
+            self.leaf.clone_from(&self.last);
+        }
+        self.line(&record.to_string())
+    }
+
+    /// Some readers end a line at these characters, which JSON allows unescaped.
+    fn line(&mut self, json: &str) -> io::Result<()> {
+        let mut written = 0;
+        for (at, separator) in json.match_indices(['\u{85}', '\u{2028}', '\u{2029}']) {
+            let code = separator.chars().next().map_or(0, u32::from);
+            write!(self.out, "{}\\u{code:04x}", &json[written..at])?;
+            written = at + separator.len();
+        }
+        writeln!(self.out, "{}", &json[written..])
+    }
+}
+
+/// The fields that the agent stamps on every record.
+fn envelope(record: &Value) -> Value {
+    const KEYS: [&str; 9] =
+        ["parentUuid", "isSidechain", "agentId", "userType", "cwd", "sessionId", "version", "gitBranch", "timestamp"];
+    KEYS.into_iter().filter_map(|key| Some((key, record.get(key)?.clone()))).collect()
+}
