@@ -77,6 +77,21 @@ impl Context {
         Ok(recorder)
     }
 
+    /// The file that an argument names, if it is one and not a REF.
+    pub(crate) fn transcript_file(&self, name: &str) -> CommandResult<Option<PathBuf>> {
+        let path = self.dir.join(name);
+        if path.is_file() {
+            Ok(Some(path))
+        } else if path.exists() && !path.is_dir() {
+            let message = format!("a transcript is read more than once, so {name} must be a regular file");
+            Err(CommandError::new(message, "Save it to a file first."))
+        } else if name.ends_with(".jsonl") || name.starts_with(['/', '.']) {
+            Err(CommandError::new(format!("there is no file {name}"), "Name a transcript's file, or a session."))
+        } else {
+            Ok(None)
+        }
+    }
+
     /// Turns paths from the command line into paths from the top of the work tree.
     pub(crate) fn repo_paths(
         &self,

@@ -17,6 +17,7 @@ mod log;
 mod pause;
 mod redact;
 mod redo;
+mod repair;
 mod resume;
 mod review;
 mod rewind;
@@ -46,6 +47,7 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     Enable(enable::Args),
     Fork(fork::Args),
+    Repair(repair::Args),
     Gc(gc::Args),
     Hook(hook::Args),
     Import(import::Args),
@@ -80,6 +82,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(&args, context, ui),
             Self::Enable(args) => enable::run(&args, context, ui),
             Self::Fork(args) => fork::run(&args, context, ui),
+            Self::Repair(args) => repair::run(&args, context, ui),
             Self::Gc(args) => gc::run(&args, context, ui),
             Self::Hook(args) => hook::run(&args, context),
             Self::Import(args) => import::run(&args, context, ui),

@@ -38,14 +38,8 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
-    let file = context.dir.join(&args.name);
-    if file.is_file() {
+    if let Some(file) = context.transcript_file(&args.name)? {
         return write(args, ui, None, Conversation::File(&file));
-    }
-    if file.exists() && !file.is_dir() {
-        let message =
-            format!("a transcript is read more than once, so {} must be a regular file", args.name);
-        return Err(CommandError::new(message, "Save it to a file first."));
     }
     let recorder = context.caught_up(ui)?;
     let target = recorder.resolve(&args.name)?;

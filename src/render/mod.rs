@@ -4,6 +4,7 @@ pub(crate) mod authors;
 pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod planted;
+pub(crate) mod repair;
 pub(crate) mod review;
 pub(crate) mod steps;
 pub(crate) mod story;

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use anstyle::Style;
-use backtrail_transcript::{Findings, ToolCall};
+use backtrail_transcript::{FindingCode, Findings, ToolCall};
 
 use crate::ui::{Ui, style, words};
 
@@ -97,7 +97,7 @@ impl<'a> Page<'a> {
             self.ui.warn(format_args!(
                 "Line {} of the transcript: {}.",
                 finding.line,
-                finding.code.message()
+                finding.message
             ));
         }
         let unnamed =
@@ -107,6 +107,9 @@ impl<'a> Page<'a> {
                 "The transcript is damaged in {}.",
                 words::count(unnamed, "more place")
             ));
+        }
+        if findings.kept().iter().any(|finding| finding.code != FindingCode::UnfinishedLine) {
+            self.ui.hint("`--all` shows every message that can be read, and `backtrail repair` mends a copy.");
         }
     }
 }

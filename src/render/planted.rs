@@ -16,16 +16,21 @@ pub(crate) fn json(planted: &Planted) -> Value {
         "agent": planted.agent.name(),
         "session_id": planted.session_id,
         "transcript_path": planted.transcript_path.to_string_lossy(),
-        "command": planted.command,
+        "command": Some(&planted.command).filter(|words| !words.is_empty()),
         "source_session_id": planted.source_id,
-        "source": match planted.provenance {
-            Provenance::InPlace => "in-place",
-            Provenance::File(_) => "file",
-            Provenance::Corpus => "corpus",
-            Provenance::Checkpoint(_) => "checkpoint",
-        },
+        "source": source(&planted.provenance),
         "notices": notices.collect::<Value>(),
     })
+}
+
+/// The value of the key `source`.
+pub(super) fn source(provenance: &Provenance) -> &'static str {
+    match provenance {
+        Provenance::InPlace => "in-place",
+        Provenance::File(_) => "file",
+        Provenance::Corpus => "corpus",
+        Provenance::Checkpoint(_) => "checkpoint",
+    }
 }
 
 /// Prints the result, which for people is the command alone, so that a shell can run it.

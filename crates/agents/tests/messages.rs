@@ -123,14 +123,6 @@ fn a_prompt_queued_in_mid_turn_is_read_once_in_every_format() {
 }
 
 #[test]
-fn a_prompt_after_a_rewind_says_what_it_abandons() {
-    let again = with(prompt("again"), json!({"parentUuid": "u2"}));
-    let file = transcript([prompt("a"), reply("m1", "b"), prompt("c"), reply("m2", "d"), again]);
-    let marks: Vec<_> = messages_of(file).iter().map(|message| message.abandons_from).collect();
-    assert_eq!(marks, [None, None, None, None, Some(3)]);
-}
-
-#[test]
 fn messages_are_handed_over_as_they_are_read_and_the_caller_can_stop() {
     let file = transcript([prompt("a"), reply("m1", "b")]).repeat(2000);
     let mut rest = file.as_bytes();

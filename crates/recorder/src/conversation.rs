@@ -4,13 +4,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use backtrail_agents::{Agent, SNIFF_LENGTH};
+use backtrail_agents::{Agent, Extent, SNIFF_LENGTH};
 use backtrail_checkpoint::{Checkpoint, Session, Usage};
 use backtrail_corpus::Record;
 use backtrail_fs::Context as _;
 use backtrail_transcript::{Findings, Message, MessageKind};
 
-use crate::{Error, Result};
+use crate::{Error, Misfit, Result};
 
 /// A transcript that can be read any number of times, always as a stream.
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +68,7 @@ impl Conversation<'_> {
         }
         let mut start = Vec::new();
         self.bytes()?.take(SNIFF_LENGTH).read_to_end(&mut start).map_err(Error::Transcript)?;
-        backtrail_agents::by_content(&start).ok_or(Error::UnknownFormat)
+        backtrail_agents::by_content(&start).ok_or_else(|| Error::Misfit(Misfit::of(&start)))
     }
 
     /// The session's id, and the tokens of the selection.
@@ -96,68 +96,47 @@ impl Conversation<'_> {
         selection: Selection,
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> Result<Reading, E> {
-        let agent = self.agent()?;
-        let outline = self.outline(agent, selection)?;
-        let mut hidden = 0;
-        let findings = agent.messages(&mut self.bytes()?, 1, &mut |message| {
-            if !outline.is_wanted(message.line)
-                || (message.kind == MessageKind::Context && !selection.all)
-            {
-                return Ok(());
-            }
-            if outline.is_live(message.line) {
-                return each(message);
-            }
-            hidden += 1;
-            Ok(())
-        })?;
+        let (agent, wanted, mut hidden) = (self.agent()?, self.wanted(selection), 0);
+        let mut sift = |message: Message, is_within: bool| {
+            let is_wanted = wanted.iter().any(|range| range.contains(&(message.line - 1)))
+                && (selection.all || message.kind != MessageKind::Context);
+            hidden += usize::from(is_wanted && !is_within);
+            if is_wanted && is_within { each(message) } else { Ok(()) }
+        };
+        let findings = match (selection.all, selection.part) {
+            (true, _) => agent.messages(&mut self.bytes()?, 1, &mut |message| sift(message, true)),
+            // A checkpoint's part is what made its commit, compacted or not.
+            (false, true) => agent.conversation(&self.opener(), Extent::Kept, &mut sift),
+            (false, false) => agent.conversation(&self.opener(), Extent::Remembered, &mut sift),
+        }?;
         Ok(Reading { findings, hidden })
     }
 
     /// Whether the message on a line is left out unless [`Selection::all`] is set.
     pub(crate) fn hides(&self, line: u64) -> Result<bool> {
-        Ok(!self.outline(self.agent()?, Selection::default())?.is_live(line))
-    }
-
-    /// Finds out what the selection leaves out, in a pass of its own if need be.
-    fn outline(&self, agent: &dyn Agent, selection: Selection) -> Result<Outline> {
-        let mut outline = Outline::default();
-        if let (Self::Slot(_, Session { record, .. }), true) = (self, selection.part) {
-            outline.wanted.clone_from(&record.story);
-            if outline.wanted.is_empty() {
-                outline.wanted.push(record.transcript_start()..u64::MAX);
-            }
-        }
-        if selection.all {
-            return Ok(outline);
-        }
-        let mut note = |message: Message| {
-            outline.dead.extend(message.abandons_from.map(|from| from..message.line));
-            // A checkpoint's part is what made its commit, compacted or not.
-            if message.kind == MessageKind::Compaction && !selection.part {
-                outline.dead.push(0..message.line);
-            }
+        let mut is_hidden = false;
+        let mut note = |message: Message, is_within: bool| {
+            is_hidden |= message.line == line && !is_within;
             Ok(())
         };
-        agent.messages(&mut self.bytes()?, 1, &mut note).map_err(Error::Transcript)?;
-        Ok(outline)
-    }
-}
-
-#[derive(Default)]
-struct Outline {
-    /// The lines to read, counted from 0. With none, all.
-    wanted: Vec<Range<u64>>,
-    /// The lines of messages that the agent would no longer send to the model.
-    dead: Vec<Range<u64>>,
-}
-
-impl Outline {
-    fn is_wanted(&self, line: u64) -> bool {
-        self.wanted.is_empty() || self.wanted.iter().any(|range| range.contains(&(line - 1)))
+        let read = self.agent()?.conversation(&self.opener(), Extent::Remembered, &mut note);
+        read.map_err(Error::Transcript).map(|_| is_hidden)
     }
 
-    fn is_live(&self, line: u64) -> bool {
-        !self.dead.iter().any(|range| range.contains(&line))
+    /// Opens it for a reader that knows only I/O errors.
+    pub(crate) fn opener(&self) -> impl Fn() -> io::Result<Box<dyn Read>> {
+        move || self.bytes().map_err(io::Error::other)
+    }
+
+    /// The lines to read, counted from 0.
+    fn wanted(&self, selection: Selection) -> Vec<Range<u64>> {
+        let start = match (self, selection.part) {
+            (Self::Slot(_, session), true) if !session.record.story.is_empty() => {
+                return session.record.story.clone();
+            }
+            (Self::Slot(_, session), true) => session.record.transcript_start(),
+            _ => 0,
+        };
+        std::iter::once(start..u64::MAX).collect()
     }
 }

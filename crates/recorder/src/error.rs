@@ -44,8 +44,8 @@ pub enum Error {
     Payload(#[source] io::Error),
     #[error("cannot read the transcript")]
     Transcript(#[source] io::Error),
-    #[error("the transcript is in no format that Backtrail knows")]
-    UnknownFormat,
+    #[error("cannot read the transcript: {0}")]
+    Misfit(crate::Misfit),
     #[error("there is no file {} in {}", backtrail_steps::spell_path(path), commit.map_or("the work tree".into(), |id| format!("commit {id:.7}")))]
     NoSuchFile { path: BString, commit: Option<ObjectId> },
     #[error("the file {} has only {lines} line{}", backtrail_steps::spell_path(path), if *lines == 1 { "" } else { "s" })]
@@ -124,7 +124,7 @@ impl Error {
             Self::UnknownRevisions { .. } => {
                 "Name commits or ranges, such as `main..HEAD`. Paths are not taken."
             }
-            Self::UnknownFormat => {
+            Self::Misfit(_) => {
                 "It reads Claude Code's transcripts, which are JSON Lines in UTF-8. \
                  `backtrail transcript --raw` prints any other."
             }

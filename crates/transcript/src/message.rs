@@ -82,10 +82,6 @@ pub struct Message {
     /// The number of the line on which it begins, from 1.
     #[serde(skip)]
     pub line: u64,
-    /// If the user rewound the conversation to give this prompt, the line from which
-    /// the messages before it were abandoned.
-    #[serde(skip)]
-    pub abandons_from: Option<u64>,
 }
 
 impl Message {
@@ -100,7 +96,6 @@ impl Message {
             timestamp: None,
             model: None,
             line,
-            abandons_from: None,
         }
     }
 

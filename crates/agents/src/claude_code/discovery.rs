@@ -9,11 +9,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::list_dir;
+use backtrail_transcript::recovery::parser;
 use backtrail_transcript::LineReader;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::record::parser;
 use super::side_files::{self, SUBAGENTS};
 use crate::event::is_safe_id;
 use crate::field::Field;

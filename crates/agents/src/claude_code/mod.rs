@@ -22,18 +22,20 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::Environment;
+use backtrail_fs::{Environment, random_bytes};
 use backtrail_redact::Places;
-use backtrail_transcript::{Findings, Message, ToolCall};
+use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 
 use crate::event::is_safe_id;
 use crate::{
-    Agent, Digest, Effect, Error, Event, Identity, Inspection, LastResponse, Partial, ReplyMark,
+    Agent, Digest, Effect, Error, Event, Extent, Identity, Inspection, LastResponse, Partial, ReplyMark,
     Result, SideFile, Site, Subagent,
 };
 
 const NAME: &str = "claude-code";
+/// The folder with a folder of transcripts for each project.
+const PROJECTS: &str = "projects";
 
 #[derive(Debug)]
 pub(crate) struct ClaudeCode;
@@ -86,7 +88,7 @@ impl Agent for ClaudeCode {
     }
 
     fn transcript_root(&self, env: &Environment) -> Option<PathBuf> {
-        Some(config_dir(env).ok()?.join("projects"))
+        Some(config_dir(env).ok()?.join(PROJECTS))
     }
 
     fn find_transcripts(&self, root: &Path, likely_in: Option<&[PathBuf]>) -> Partial<PathBuf> {

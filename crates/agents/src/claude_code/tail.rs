@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read as _, Seek as _, SeekFrom};
 
+use backtrail_transcript::recovery::parser;
 use backtrail_transcript::LineReader;
 use jiff::Timestamp;
 use memchr::memmem;
 
-use super::record::{Record, parser};
+use super::record::{Record, Texts as _};
 use super::speech::is_interruption;
 use crate::ReplyMark;
 

@@ -113,32 +113,9 @@ pub(super) fn read_start(mut file: &File, start: u64) -> Result<Vec<u8>, Reason>
     Ok(bytes)
 }
 
-/// Passes over a byte-order mark and blank lines.
-fn opening(start: &[u8]) -> &[u8] {
-    start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start()
-}
-
 /// Says why no agent knows a file.
 fn diagnose(mut file: &File) -> Result<Reason, Reason> {
     let mut start = read_start(file, 0)?;
-    let first_line = opening(&start).split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let mut parser = RecordParser::new();
-    parser.parse::<IgnoredAny>(&Line::new(first_line, 1));
-    let form = match parser.findings().kept().first().map(|finding| finding.code) {
-        _ if first_line.is_empty() => return Ok(Reason::Empty),
-        Some(FindingCode::Utf16) => return Ok(Reason::Utf16),
-        Some(FindingCode::PrettyPrinted) => Reason::PrettyPrinted,
-        _ if first_line.starts_with(b"[{") => Reason::Array,
-        _ => return Ok(Reason::UnknownFormat),
-    };
-    // Its form is not the cause if the records would be unknown in any form.
     (&mut file).take(SNIFF_LENGTH).read_to_end(&mut start)?;
-    let values = serde_json::Deserializer::from_slice(opening(&start)).into_iter::<Value>();
-    let records = values.map_while(Result::ok).flat_map(|value| match value {
-        Value::Array(records) => records,
-        record => vec![record],
-    });
-    let lines: String = records.map(|record| record.to_string() + "\n").collect();
-    let may_be_known = lines.is_empty() || backtrail_agents::by_content(lines.as_bytes()).is_some();
-    Ok(if may_be_known { form } else { Reason::UnknownFormat })
+    Ok(Reason::Misfit(Misfit::of(&start)))
 }

@@ -80,18 +80,10 @@ pub(super) enum Reason {
     Unreadable(#[from] io::Error),
     #[error("it is a FIFO, a device or a link, and not a regular file")]
     NotRegular,
-    #[error("the file is empty")]
-    Empty,
+    #[error(transparent)]
+    Misfit(Misfit),
     #[error("it has no whole line, so it is still being written or its lines end in CR alone")]
     Unfinished,
-    #[error("{}", FindingCode::Utf16)]
-    Utf16,
-    #[error("{}", FindingCode::PrettyPrinted)]
-    PrettyPrinted,
-    #[error("the file is a JSON array, and must have one record a line")]
-    Array,
-    #[error("it is in no format that Backtrail knows")]
-    UnknownFormat,
     #[error("none of its records names a session")]
     NoSession,
     #[error("the folder holds no transcript")]
@@ -116,12 +108,8 @@ impl Reason {
             Self::Missing => "missing",
             Self::Unreadable(_) => "unreadable",
             Self::NotRegular => "not-a-file",
-            Self::Empty => "empty",
+            Self::Misfit(misfit) => misfit.code(),
             Self::Unfinished => "unfinished",
-            Self::Utf16 => "utf16",
-            Self::PrettyPrinted => "pretty-printed",
-            Self::Array => "json-array",
-            Self::UnknownFormat => "unknown-format",
             Self::NoSession => "no-session",
             Self::NoTranscripts => "no-transcripts",
             Self::Abcd(_) => "bad-abcd-record",

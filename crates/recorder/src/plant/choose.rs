@@ -24,6 +24,14 @@ pub(super) enum Choice {
 }
 
 impl Choice {
+    /// The checkpoint that was named, if one was.
+    pub(super) fn checkpoint(&self) -> Option<&Checkpoint> {
+        match self {
+            Self::Slot(checkpoint, _) => Some(checkpoint),
+            _ => None,
+        }
+    }
+
     pub(super) fn key(&self) -> Result<SessionKey> {
         Ok(match self {
             Self::Session(key) | Self::Step(key, _) => key.clone(),

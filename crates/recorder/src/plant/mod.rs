@@ -4,10 +4,12 @@
 //! and have a [`Planter`] write it. No file of the agent's is ever replaced.
 
 mod choose;
+mod copier;
 mod draft;
 mod fork;
 mod notice;
 mod paths;
+mod repair;
 mod resume;
 mod seed;
 mod side_files;
@@ -20,8 +22,8 @@ use backtrail_fs::Environment;
 
 pub use self::draft::Draft;
 pub use self::notice::Notice;
-use self::seed::Seed;
-use crate::{Conversation, Recorder, Result};
+pub use self::repair::{Remedy, Repair};
+use crate::Recorder;
 
 /// Writes sessions for an agent that will be started in one folder.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +46,8 @@ pub struct Planted {
     pub provenance: Provenance,
     /// The agent's file.
     pub transcript_path: PathBuf,
-    /// The command that goes on with it, in the planter's folder.
+    /// The command that goes on with it, in the planter's folder. It is empty if the agent
+    /// cannot find the file.
     pub command: Vec<String>,
     /// What the user should know.
     pub notices: Vec<Notice>,
@@ -67,10 +70,5 @@ impl<'a> Planter<'a> {
     /// Plants for `dir`, an absolute path with no links in it. `recorder` is its work tree, if any.
     pub fn new(env: &'a Environment, dir: &'a Path, recorder: Option<&'a Recorder>) -> Self {
         Self { env, dir, recorder }
-    }
-
-    /// Prepares a mended copy of a whole conversation, with its side files, under a new id.
-    pub fn copy(&self, conversation: Conversation) -> Result<Draft> {
-        self.write_as_new(&Seed::whole(conversation)?)
     }
 }

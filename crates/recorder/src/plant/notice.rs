@@ -17,6 +17,8 @@ pub enum Notice {
     Behind { path: PathBuf },
     InUse { work_tree: PathBuf },
     UnusableId,
+    Mended { count: u64 },
+    Damaged { turns_lost: usize, id: String },
     Masked,
     Paused,
     LinesLeftOut { count: u64 },
@@ -35,6 +37,8 @@ impl Notice {
             Self::Behind { .. } => "behind",
             Self::InUse { .. } => "in-use",
             Self::UnusableId => "unusable-id",
+            Self::Mended { .. } => "mended",
+            Self::Damaged { .. } => "damaged",
             Self::Masked => "redacted",
             Self::Paused => "paused",
             Self::LinesLeftOut { .. } => "lines-left-out",
@@ -75,6 +79,17 @@ impl fmt::Display for Notice {
                 write!(f, "The agent may still have it open in {}, {NEW_ID}", work_tree.display())
             }
             Self::UnusableId => write!(f, "The agent would not accept the stored id, {NEW_ID}"),
+            Self::Mended { count } => write!(f, "Faults that were mended in this copy: {count}."),
+            Self::Damaged { turns_lost: 0, id } => write!(
+                f,
+                "The agent's file is damaged, and every new turn would fail. \
+                 `backtrail repair {id:.8}` makes a mended copy."
+            ),
+            Self::Damaged { turns_lost, id } => write!(
+                f,
+                "The agent's file is damaged. Turns that it would lose: {turns_lost}. \
+                 `backtrail repair {id:.8}` makes a mended copy."
+            ),
             Self::Masked => f.write_str("Secrets in the conversation read REDACTED."),
             Self::Paused => f.write_str("What was said while recording was paused is missing."),
             Self::LinesLeftOut { count } => {

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use backtrail_agents::Diagnosis;
 use backtrail_checkpoint::Checkpoint;
 use backtrail_fs::Context as _;
 
-use super::choose::{Choice, slot_of};
+use super::choose::slot_of;
 use super::seed::{Copies, Seed};
 use super::{Notice, Planted, Planter, Provenance};
 use crate::pause::Pauses;
@@ -32,11 +33,7 @@ impl Recorder {
         let copies = Copies::of(env, &self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = planting.transcript_path(env, dir, &key.session_id)?;
-        let named = match &choice {
-            Choice::Slot(checkpoint, _) => Some(&**checkpoint),
-            _ => None,
-        };
-        let seed = self.furthest(&key, &copies, checkpoints.last().or(named), Some(&place))?;
+        let seed = self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
 
         let planter = Planter::new(env, dir, Some(self));
         let mut planted = if is_at(&seed, &place) {
@@ -136,6 +133,8 @@ fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {
         let touched = File::open(place).and_then(|file| file.set_modified(SystemTime::now()));
         touched.context("set the time of", place)?;
     }
+    let Diagnosis { turns_lost, every_turn_fails, .. } = seed.diagnose()?;
+    let damage = Notice::Damaged { turns_lost, id: seed.session_id.clone() };
     Ok(Planted {
         agent: seed.agent,
         session_id: seed.session_id.clone(),
@@ -143,6 +142,6 @@ fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {
         provenance: Provenance::InPlace,
         transcript_path: place.to_owned(),
         command: seed.agent.planting().resume_command(&seed.session_id),
-        notices: Vec::new(),
+        notices: Vec::from_iter((turns_lost > 0 || every_turn_fails).then_some(damage)),
     })
 }

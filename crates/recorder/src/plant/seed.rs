@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use backtrail_agents::{Agent, Survey};
+use backtrail_agents::{Agent, Diagnosis, Survey};
 use backtrail_corpus::Record;
 use backtrail_fs::{Context as _, Environment};
 use backtrail_transcript::LineReader;
@@ -107,6 +107,11 @@ impl<'a> Seed<'a> {
         Ok(bytes)
     }
 
+    pub(super) fn diagnose(&self) -> Result<Diagnosis> {
+        let open = || self.open().map_err(io::Error::other);
+        self.agent.planting().mend(&open, self.is_redacted(), None).map_err(Error::Transcript)
+    }
+
     /// Orders the copies of one session by how far they go.
     pub(super) fn reach(&self) -> impl Ord + use<> {
         (self.survey.has_talk, self.survey.last_talk)
@@ -172,9 +177,4 @@ pub(super) fn measure(
         kept = (line.number, line.end);
     }
     Ok(kept)
-}
-
-/// Opens a conversation for a reader that knows only I/O errors.
-pub(super) fn opener(conversation: Conversation<'_>) -> impl Fn() -> io::Result<Box<dyn Read>> {
-    move || conversation.bytes().map_err(io::Error::other)
 }

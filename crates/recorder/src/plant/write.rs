@@ -1,43 +1,45 @@
-//! From a seed to the agent's files: redact what is foreign, mend, and set ids and paths.
-//!
-//! Each stage streams into a scratch file beside the result, so memory stays at about one line.
+//! From a seed to the agent's files.
 
-use std::io::{self, BufWriter, Read, Seek as _, Write};
+use std::io;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use backtrail_agents::{Agent, Relocation, SideFormat};
-use backtrail_fs::{AtomicFile, Context as _, PRIVATE_FILE, remove_abandoned};
-use backtrail_redact::{Format, Redactor};
-use backtrail_transcript::LineReader;
+use backtrail_agents::{Relocation, SideFormat};
+use backtrail_fs::{Context as _, remove_abandoned};
 use jiff::Timestamp;
 
+use super::copier::Copier;
 use super::draft::Made;
 use super::seed::Seed;
 use super::side_files::Content;
-use super::{Draft, Notice, Planted, Planter};
+use super::{Draft, Planter};
 use crate::pause::{Pauses, time_in_pause};
-use crate::{Error, Result, SessionKey, redactor_for};
+use crate::{Result, SessionKey, redactor_for};
 
 impl Planter<'_> {
     /// Prepares a session of its own, whose inherited turns and tokens stay its parent's.
     pub(super) fn write_as_new(&self, seed: &Seed) -> Result<Draft> {
         let id = seed.agent.planting().new_session_id();
         let draft = self.write(seed, &id, true)?;
-        // It may repeat what its parent heard during a pause.
+        self.pass_on_pauses(seed, &id)?;
+        Ok(draft)
+    }
+
+    /// Notes that the session `id` may repeat what its parent heard during a pause.
+    fn pass_on_pauses(&self, seed: &Seed, id: &str) -> Result<()> {
         if let Some(recorder) = self.recorder {
             let _lock = recorder.lock_live_sessions()?;
             let mut pauses = Pauses::load(recorder.state())?;
             if pauses.has_heard(&seed.key()) && !seed.is_redacted() {
-                pauses.hear(recorder.state(), &SessionKey::new(seed.agent, &id))?;
+                pauses.hear(recorder.state(), &SessionKey::new(seed.agent, id))?;
             }
         }
-        Ok(draft)
+        Ok(())
     }
 
     /// Prepares the session `id`. `is_inherited` marks its records as counted elsewhere.
     pub(super) fn write(&self, seed: &Seed, id: &str, is_inherited: bool) -> Result<Draft> {
-        let (agent, planting) = (seed.agent, seed.agent.planting());
+        let planting = seed.agent.planting();
         let path = planting.transcript_path(self.env, self.dir, id)?;
         let side_folder = planting.side_folder(&path);
         let mut notices = Vec::new();
@@ -56,13 +58,13 @@ impl Planter<'_> {
         let mut made = Made::default();
         let dir = made.folder_of(&path)?;
         remove_abandoned(dir).ok();
-        let redactor = seed.is_foreign().then(|| redactor_for(self.env, self.dir)).transpose()?;
-        let mut copier = Copier { agent, dir, relocation, redactor, masks: 0, lines_left_out: 0 };
+        let mut copier = self.copier(seed, dir, relocation)?;
         let pauses = self.recorder.map(|recorder| Pauses::load(recorder.state())).transpose()?;
         let pauses = pauses.unwrap_or_default().intervals();
         for (name, content) in &side_files.contents {
             made.side_file(&side_folder, name, |file| {
-                copier.side_file(SideFormat::of(name), content.open()?, file)?;
+                let open = || content.open().map_err(io::Error::other);
+                copier.side_file(SideFormat::of(name), &open, file)?;
                 // Such a file is kept from the corpus by its time alone.
                 if let Content::File(original) = content
                     && let Some(time) = time_in_pause(original, &pauses)
@@ -74,114 +76,31 @@ impl Planter<'_> {
                 Ok(())
             })?;
         }
-        let transcript = AtomicFile::new_in(dir, PRIVATE_FILE)?;
-        copier.transcript(seed, &transcript)?;
+        let mut draft = copier.finish(seed, &surveys, &path, made)?;
+        draft.planted.command = planting.resume_command(id);
+        draft.planted.notices.splice(..0, notices);
+        Ok(draft)
+    }
 
-        let stored =
-            || surveys.iter().copied().chain([&seed.survey]).filter(|_| seed.is_redacted());
-        let count = copier.lines_left_out + stored().map(|one| one.omitted_lines).sum::<u64>();
-        let losses = [
-            (copier.masks > 0 || stored().any(|survey| survey.has_masks), Notice::Masked),
-            (stored().any(|survey| survey.first_pause.is_some()), Notice::Paused),
-            (count > 0, Notice::LinesLeftOut { count }),
-        ];
-        notices.extend(losses.into_iter().filter_map(|(holds, notice)| holds.then_some(notice)));
-        let planted = Planted {
-            agent,
-            session_id: id.to_owned(),
-            source_id: seed.session_id.clone(),
-            provenance: seed.provenance(),
-            command: planting.resume_command(id),
-            transcript_path: path,
-            notices,
+    /// Prepares the transcript alone, under a new id, at a path of the user's choice.
+    pub(super) fn write_apart(&self, seed: &Seed, path: &Path) -> Result<Draft> {
+        let planting = seed.agent.planting();
+        let stem = path.file_stem().and_then(|stem| stem.to_str());
+        let id = stem.filter(|stem| planting.accepts_id(stem) && *stem != seed.session_id);
+        let relocation = Relocation {
+            session_id: id.map_or_else(|| planting.new_session_id(), str::to_owned),
+            inherited_from: Some(seed.session_id.clone()),
+            is_foreign: seed.is_foreign(),
+            ..Relocation::default()
         };
-        Ok(Draft { planted, transcript, made })
-    }
-}
-
-/// Copies the files of one session.
-struct Copier<'a> {
-    agent: &'static dyn Agent,
-    /// The transcript's folder.
-    dir: &'a Path,
-    relocation: Relocation,
-    /// Present for a foreign session, whose writer may have known fewer secrets and rules.
-    redactor: Option<Redactor>,
-    masks: u64,
-    lines_left_out: u64,
-}
-
-impl Copier<'_> {
-    fn transcript(&mut self, seed: &Seed, to: &AtomicFile) -> Result<()> {
-        let redacted = self.redact(SideFormat::JsonLines, &mut seed.open()?)?;
-        let open = || match &redacted {
-            Some(scratch) => reopen(scratch),
-            None => seed.open().map_err(io::Error::other),
-        };
-        let mended = AtomicFile::new_in(self.dir, PRIVATE_FILE)?;
-        // Every source passes through here, after redaction and before its ids and paths change.
-        self.fill(&mended, |out| io::copy(&mut open()?, out))?;
-        self.fill(to, |out| {
-            self.agent.planting().relocate(&mut reopen(&mended)?, out, &self.relocation)
-        })
+        let copier = self.copier(seed, path.parent().unwrap_or(path), relocation)?;
+        let draft = copier.finish(seed, &[], path, Made::default())?;
+        self.pass_on_pauses(seed, &draft.planted.session_id)?;
+        Ok(draft)
     }
 
-    fn side_file(
-        &mut self,
-        format: SideFormat,
-        mut from: Box<dyn Read>,
-        to: &AtomicFile,
-    ) -> Result<()> {
-        let redacted = self.redact(format, &mut from)?;
-        self.fill(to, |out| {
-            let mut from = redacted.as_ref().map_or(Ok(from), reopen)?;
-            match format {
-                SideFormat::JsonLines => {
-                    self.agent.planting().relocate(&mut from, out, &self.relocation)
-                }
-                SideFormat::Json | SideFormat::Text => io::copy(&mut from, out).map(drop),
-            }
-        })
+    fn copier<'d>(&self, seed: &Seed, dir: &'d Path, relocation: Relocation) -> Result<Copier<'d>> {
+        let redactor = seed.is_foreign().then(|| redactor_for(self.env, self.dir)).transpose()?;
+        Ok(Copier::new(seed, dir, relocation, redactor))
     }
-
-    /// Redacts a foreign file into a scratch file. A line that the redactor refuses is emptied.
-    fn redact(&mut self, format: SideFormat, from: &mut dyn Read) -> Result<Option<AtomicFile>> {
-        let Some(redactor) = &self.redactor else { return Ok(None) };
-        let mut stream = redactor.stream(match format {
-            SideFormat::JsonLines | SideFormat::Json => Format::JsonLines(self.agent.places()),
-            SideFormat::Text => Format::Text,
-        });
-        let (scratch, mut left_out) = (AtomicFile::new_in(self.dir, PRIVATE_FILE)?, 0);
-        self.fill(&scratch, |out| {
-            let mut lines = LineReader::new(from);
-            while let Some(line) = lines.next_line()? {
-                match stream.line(line.bytes) {
-                    Ok(clean) if !line.too_long => out.write_all(&clean)?,
-                    _ => left_out += 1,
-                }
-                out.write_all(if line.terminated { b"\n" } else { b"" })?;
-            }
-            Ok(())
-        })?;
-        self.masks += stream.counts().replacements;
-        self.lines_left_out += left_out;
-        Ok(Some(scratch))
-    }
-
-    fn fill<T>(
-        &self,
-        file: &AtomicFile,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<T>,
-    ) -> Result<T> {
-        let mut out = BufWriter::with_capacity(64 << 10, file.file());
-        let written = write(&mut out).and_then(|value| out.flush().map(|()| value));
-        written.map_err(|source| Error::Planting { dir: self.dir.to_owned(), source })
-    }
-}
-
-/// Reads a scratch file from its start. Its readers share one position, so they must take turns.
-fn reopen(scratch: &AtomicFile) -> io::Result<Box<dyn Read>> {
-    let mut file = scratch.file().try_clone()?;
-    file.rewind()?;
-    Ok(Box::new(file))
 }

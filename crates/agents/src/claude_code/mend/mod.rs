@@ -13,22 +13,23 @@ use self::pairing::Pairing;
 use super::lineage::{self, Lineage, Role};
 use crate::Diagnosis;
 
-pub(super) fn mend(source: &dyn Reopen, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+pub(super) fn mend(source: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
     let lineage = Lineage::read(source)?;
     let (entries, length) = (&lineage.entries.all, lineage.entries.length);
     let loaded = lineage::loaded(&lineage::loader().without_salvage().outline(&Start(source, length))?);
     let pairing = Pairing::of(entries, &lineage.sequence.order);
-    let outcome = write::write(source, &lineage, &pairing, &mut io::sink())?;
+    let outcome = write::write(source, &lineage, &pairing, is_redacted, &mut io::sink())?;
 
     let mut findings = lineage.findings(&loaded);
     findings.merge(pairing.findings.clone());
     findings.merge(outcome.findings);
+    let has_traces = lineage.entries.has_placeholders || outcome.has_unsigned_reasoning;
     match out {
         None => {}
-        Some(out) if findings.is_empty() && !lineage.entries.has_placeholders => {
+        Some(out) if findings.is_empty() && !has_traces => {
             io::copy(&mut source.reopen()?.take(length), out)?;
         }
-        Some(out) => drop(write::write(source, &lineage, &pairing, out)?),
+        Some(out) => drop(write::write(source, &lineage, &pairing, is_redacted, out)?),
     }
     let prompts = pairing.order.iter().map(|&at| &entries[at]).filter(|entry| matches!(entry.role, Role::Prompt));
     Ok(Diagnosis {

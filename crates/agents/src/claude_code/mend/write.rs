@@ -20,6 +20,8 @@ pub(super) struct Outcome {
     pub findings: Findings,
     /// The records for which the model's API refuses every request.
     pub fatal: HashSet<Place>,
+    /// Whether redaction has taken the signature of any reasoning.
+    pub has_unsigned_reasoning: bool,
 }
 
 struct Writer<'a> {
@@ -43,6 +45,7 @@ pub(super) fn write(
     source: &dyn Reopen,
     lineage: &Lineage,
     pairing: &Pairing,
+    is_redacted: bool,
     out: &mut dyn Write,
 ) -> io::Result<Outcome> {
     let (entries, sequence) = (&lineage.entries.all, &lineage.sequence);
@@ -74,6 +77,10 @@ pub(super) fn write(
         let record = parse_document(visit.json.as_bytes()).map_err(io::Error::other)?;
         writer.link(at, record)?;
         for fault in writer.mender.faults.drain(..) {
+            if is_redacted && fault.code == FindingCode::UnusableReasoning {
+                outcome.has_unsigned_reasoning = true;
+                continue;
+            }
             outcome.findings.push_described(fault.code, visit.place.line, &fault.message);
             outcome.fatal.extend(fault.is_fatal.then_some(visit.place));
         }

@@ -63,8 +63,8 @@ impl Planting for ClaudeCode {
         cut::find(open, at)
     }
 
-    fn mend(&self, transcript: &dyn Reopen, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
-        mend::mend(transcript, out)
+    fn mend(&self, transcript: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+        mend::mend(transcript, is_redacted, out)
     }
 
     fn relocate(

@@ -1,0 +1,86 @@
+//! The damage in a conversation, and its mended copy.
+
+use std::io;
+
+use backtrail_agents::Diagnosis;
+use backtrail_recorder::{Provenance, Repair};
+use serde_json::{Value, json};
+
+use super::planted;
+use crate::context::Context;
+use crate::ui::{Ui, style, words};
+
+/// How many findings of one kind get a line each.
+const NAMED_PER_KIND: usize = 5;
+
+pub(crate) fn json(repair: &Repair) -> Value {
+    let Diagnosis { findings, turns, turns_lost, every_turn_fails } = &repair.diagnosis;
+    let mut report = repair.copy.as_ref().map_or_else(|| untouched(repair), planted::json);
+    report["findings"] = json!(findings);
+    report["findings_omitted"] = findings.omitted().into();
+    report["turns"] = json!(turns);
+    report["turns_lost"] = json!(turns_lost);
+    report["every_turn_fails"] = json!(every_turn_fails);
+    report["written"] = repair.copy.is_some().into();
+    report
+}
+
+/// The keys of a copy, for the session as it is.
+fn untouched(repair: &Repair) -> Value {
+    let path = match &repair.provenance {
+        Provenance::File(path) => Some(path.to_string_lossy()),
+        _ => None,
+    };
+    json!({
+        "agent": repair.agent.name(),
+        "session_id": repair.session_id,
+        "transcript_path": path,
+        "command": null,
+        "source_session_id": repair.session_id,
+        "source": planted::source(&repair.provenance),
+        "notices": [],
+    })
+}
+
+pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Result<()> {
+    let findings = &repair.diagnosis.findings;
+    let mut unnamed = findings.omitted();
+    for (at, finding) in findings.kept().iter().enumerate() {
+        let alike = findings.kept()[..at].iter().filter(|other| other.code == finding.code);
+        if alike.count() >= NAMED_PER_KIND {
+            unnamed += 1;
+            continue;
+        }
+        let place = format!("Line {}: ", finding.line);
+        ui.line(&[(style::BAD, &place), (style::PLAIN, &format_args!("{}.", finding.message))])?;
+    }
+    if unnamed > 0 {
+        let more = words::count(unnamed, "more place");
+        ui.line(&[(style::FAINT, &format_args!("It is damaged in {more}."))])?;
+    }
+    ui.line(&[(style::STRONG, &verdict(repair))])?;
+    match &repair.copy {
+        None => Ok(()),
+        Some(copy) if copy.command.is_empty() => {
+            copy.notices.iter().for_each(|notice| ui.note(notice));
+            let path = ui.path(&copy.transcript_path);
+            ui.line(&[(style::PLAIN, &format_args!("Wrote the copy to {path}."))])
+        }
+        Some(copy) => planted::write(ui, context, copy, false),
+    }
+}
+
+fn verdict(repair: &Repair) -> String {
+    let Diagnosis { findings, turns, turns_lost, every_turn_fails } = &repair.diagnosis;
+    let (agent, all) = (repair.agent.display_name(), words::count(*turns, "turn"));
+    let session = format!("session {:.8}", repair.session_id);
+    match (*turns_lost, *every_turn_fails) {
+        _ if findings.is_empty() => format!("No damage in {session}, which has {all}."),
+        (0, false) => format!("{agent} would lose no whole turn of {session}, which has {all}."),
+        (0, true) => format!("In {session}, every new turn would fail."),
+        (lost, false) => format!("{agent} would lose {lost} of the {all} of {session}."),
+        (lost, true) => {
+            format!("{agent} would lose {lost} of the {all} of {session}, and every new turn would fail.")
+        }
+    }
+}
