@@ -83,10 +83,14 @@ impl Context {
         if path.is_file() {
             Ok(Some(path))
         } else if path.exists() && !path.is_dir() {
-            let message = format!("a transcript is read more than once, so {name} must be a regular file");
+            let message =
+                format!("a transcript is read more than once, so {name} must be a regular file");
             Err(CommandError::new(message, "Save it to a file first."))
         } else if name.ends_with(".jsonl") || name.starts_with(['/', '.']) {
-            Err(CommandError::new(format!("there is no file {name}"), "Name a transcript's file, or a session."))
+            Err(CommandError::new(
+                format!("there is no file {name}"),
+                "Name a transcript's file, or a session.",
+            ))
         } else {
             Ok(None)
         }

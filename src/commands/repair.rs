@@ -44,7 +44,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Some(_) if args.slot.is_some() => {
             return Err(CommandError::usage("a file has no slots", "Leave out `--slot`."));
         }
-        Some(file) if args.check => Planter::new(&context.env, &context.dir, None).repair(&file, remedy)?,
+        Some(file) if args.check => {
+            Planter::new(&context.env, &context.dir, None).repair(&file, remedy)?
+        }
         Some(file) => {
             // The copy of a session that the agent can find belongs beside it.
             home = Planter::home_of(&context.env, &file)?

@@ -96,8 +96,7 @@ impl<'a> Page<'a> {
         for finding in findings.kept().iter().take(FINDINGS_NAMED) {
             self.ui.warn(format_args!(
                 "Line {} of the transcript: {}.",
-                finding.line,
-                finding.message
+                finding.line, finding.message
             ));
         }
         let unnamed =

@@ -80,7 +80,9 @@ fn verdict(repair: &Repair) -> String {
         (0, true) => format!("In {session}, every new turn would fail."),
         (lost, false) => format!("{agent} would lose {lost} of the {all} of {session}."),
         (lost, true) => {
-            format!("{agent} would lose {lost} of the {all} of {session}, and every new turn would fail.")
+            format!(
+                "{agent} would lose {lost} of the {all} of {session}, and every new turn would fail."
+            )
         }
     }
 }

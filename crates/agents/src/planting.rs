@@ -45,7 +45,12 @@ pub trait Planting: Sync {
     ///
     /// A sound transcript is copied as it is. In one that `is_redacted`, what redaction has
     /// spoiled is mended too, but is no finding.
-    fn mend(&self, transcript: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn Write>) -> io::Result<Diagnosis>;
+    fn mend(
+        &self,
+        transcript: &dyn Reopen,
+        is_redacted: bool,
+        out: Option<&mut dyn Write>,
+    ) -> io::Result<Diagnosis>;
 
     /// Copies a transcript, or a subagent's, and changes only the ids and paths in it.
     fn relocate(

@@ -9,8 +9,8 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::list_dir;
-use backtrail_transcript::recovery::parser;
 use backtrail_transcript::LineReader;
+use backtrail_transcript::recovery::parser;
 use jiff::Timestamp;
 use serde::Deserialize;
 

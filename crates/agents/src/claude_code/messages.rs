@@ -39,7 +39,9 @@ pub(super) fn conversation(
         let lineage = Lineage::read(source)?;
         let abandoned = lineage.abandoned();
         let is_within = |place: Place| !abandoned.contains(&place);
-        replay(source, lineage.entries.length, &[], &mut |at| reader.visit(at, is_within(at.place)))?;
+        replay(source, lineage.entries.length, &[], &mut |at| {
+            reader.visit(at, is_within(at.place))
+        })?;
         reader.finish()?;
         return Ok(lineage.entries.findings);
     }
@@ -77,7 +79,15 @@ struct Held {
 impl<'a> Reader<'a> {
     fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
         let (speech, held, held_apart) = Default::default();
-        Self { each, speech, is_within: true, held, held_apart, in_withheld_run: false, left_out: 0 }
+        Self {
+            each,
+            speech,
+            is_within: true,
+            held,
+            held_apart,
+            in_withheld_run: false,
+            left_out: 0,
+        }
     }
 
     fn visit(&mut self, visit: Visit, is_within: bool) -> io::Result<()> {

@@ -29,8 +29,8 @@ use jiff::Timestamp;
 
 use crate::event::is_safe_id;
 use crate::{
-    Agent, Digest, Effect, Error, Event, Extent, Identity, Inspection, LastResponse, Partial, ReplyMark,
-    Result, SideFile, Site, Subagent,
+    Agent, Digest, Effect, Error, Event, Extent, Identity, Inspection, LastResponse, Partial,
+    ReplyMark, Result, SideFile, Site, Subagent,
 };
 
 const NAME: &str = "claude-code";

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read as _, Seek as _, SeekFrom};
 
-use backtrail_transcript::recovery::parser;
 use backtrail_transcript::LineReader;
+use backtrail_transcript::recovery::parser;
 use jiff::Timestamp;
 use memchr::memmem;
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use backtrail_transcript::{FindingCode, Line};
 use backtrail_transcript::recovery::parser;
+use backtrail_transcript::{FindingCode, Line};
 use jiff::Timestamp;
 use memchr::memmem;
 use serde_json::json;

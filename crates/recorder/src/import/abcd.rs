@@ -19,6 +19,7 @@ use super::candidate::{Candidate, read_start};
 use super::report::Reason;
 use super::territory::Territory;
 use crate::Result;
+use crate::misfit::Misfit;
 
 /// Stands for the agent of a transcript that is in no known agent's format.
 pub(super) const NAME: &str = "abcd";
@@ -95,7 +96,7 @@ pub(super) fn read(path: &Path, file: &File) -> Result<Option<Candidate>, Reason
     };
     let mut candidate = Candidate::at(path, file, start)?;
     if candidate.size == 0 {
-        return Err(Reason::Empty);
+        return Err(Reason::Misfit(Misfit::Empty));
     }
     if let Some(time) = facts.get("captured_at").or(facts.get("staged_at")) {
         candidate.written_at = time.parse().map_err(|_| Reason::Abcd("its time is not a time"))?;

@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use backtrail_agents::{Agent, Identity, SNIFF_LENGTH};
 use backtrail_corpus::{Format, Standing};
 use backtrail_fs::open_regular;
-use backtrail_transcript::{FindingCode, Line, MAX_LINE_LENGTH, RecordParser};
+use backtrail_transcript::MAX_LINE_LENGTH;
 use jiff::Timestamp;
-use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use super::abcd;
 use super::report::Reason;
 use crate::SessionKey;
+use crate::misfit::{Misfit, opening};
 
 /// Enough to know most transcripts by.
 const GLANCE: u64 = 8 << 10;

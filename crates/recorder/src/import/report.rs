@@ -3,8 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use backtrail_transcript::FindingCode;
-
+use crate::misfit::Misfit;
 use crate::{Error, SessionKey, describe};
 
 /// The result of [`Recorder::import`](crate::Recorder::import).

@@ -30,13 +30,24 @@ pub(super) struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
-    pub(super) fn new(seed: &Seed, dir: &'a Path, relocation: Relocation, redactor: Option<Redactor>) -> Self {
+    pub(super) fn new(
+        seed: &Seed,
+        dir: &'a Path,
+        relocation: Relocation,
+        redactor: Option<Redactor>,
+    ) -> Self {
         let (agent, is_redacted) = (seed.agent, seed.is_redacted());
         Self { agent, dir, relocation, is_redacted, redactor, masks: 0, lines_left_out: 0 }
     }
 
     /// Copies the transcript, which is to be at `path`. `surveys` are those of the side files.
-    pub(super) fn finish(mut self, seed: &Seed, surveys: &[&Survey], path: &Path, made: Made) -> Result<Draft> {
+    pub(super) fn finish(
+        mut self,
+        seed: &Seed,
+        surveys: &[&Survey],
+        path: &Path,
+        made: Made,
+    ) -> Result<Draft> {
         let transcript = AtomicFile::new_in(self.dir, PRIVATE_FILE)?;
         let faults = self.transcript(&|| seed.open().map_err(io::Error::other), &transcript)?;
 
@@ -60,7 +71,12 @@ impl<'a> Copier<'a> {
         Ok(Draft { planted, transcript, made })
     }
 
-    pub(super) fn side_file(&mut self, format: SideFormat, from: &dyn Reopen, to: &AtomicFile) -> Result<()> {
+    pub(super) fn side_file(
+        &mut self,
+        format: SideFormat,
+        from: &dyn Reopen,
+        to: &AtomicFile,
+    ) -> Result<()> {
         if format == SideFormat::JsonLines {
             return self.transcript(from, to).map(drop);
         }
@@ -76,8 +92,10 @@ impl<'a> Copier<'a> {
         let redacted = self.redact(SideFormat::JsonLines, from)?;
         let redacted = redacted.as_ref().map(|scratch| || reopen(scratch));
         let from = redacted.as_ref().map_or(from, |open| open);
-        let (planting, mended) = (self.agent.planting(), AtomicFile::new_in(self.dir, PRIVATE_FILE)?);
-        let found = self.fill(&mended, |out| planting.mend(from, self.is_redacted, Some(out)))?.findings;
+        let (planting, mended) =
+            (self.agent.planting(), AtomicFile::new_in(self.dir, PRIVATE_FILE)?);
+        let found =
+            self.fill(&mended, |out| planting.mend(from, self.is_redacted, Some(out)))?.findings;
         self.fill(to, |out| planting.relocate(&mut reopen(&mended)?, out, &self.relocation))?;
         Ok(found.kept().len() as u64 + found.omitted())
     }

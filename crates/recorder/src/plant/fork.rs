@@ -9,7 +9,7 @@ use backtrail_steps::SavedStep;
 use jiff::SignedDuration;
 
 use super::choose::Choice;
-use super::seed::{Copies, Seed, measure, opener};
+use super::seed::{Copies, Seed, measure};
 use super::{Draft, Planter};
 use crate::{Conversation, Error, Recorder, Result, SessionKey};
 
@@ -107,7 +107,7 @@ impl Recorder {
         };
         let at =
             Cut { lines, time: step.created_at, turn_id: step.context.turn_id.as_deref(), phase };
-        let lines = key.agent()?.planting().cut(&opener(conversation), &at);
+        let lines = key.agent()?.planting().cut(&conversation.opener(), &at);
         Ok((conversation, lines.map_err(Error::Transcript)?))
     }
 

@@ -37,7 +37,13 @@ pub struct Repair {
 
 impl Recorder {
     /// Repairs the latest state of the session that `name` leads to, as [`Self::resume`] finds it.
-    pub fn repair(&self, dir: &Path, name: &str, slot: Option<u32>, remedy: Remedy) -> Result<Repair> {
+    pub fn repair(
+        &self,
+        dir: &Path,
+        name: &str,
+        slot: Option<u32>,
+        remedy: Remedy,
+    ) -> Result<Repair> {
         let choice = self.choose(name, slot, &mut Vec::new())?;
         let (key, env) = (choice.key()?, self.repo().env());
         let copies = Copies::of(env, &self.lane()?, &key)?;
@@ -73,13 +79,16 @@ impl Planter<'_> {
         let draft = match remedy {
             Remedy::None => None,
             Remedy::Session if is_sound => None,
-            Remedy::Session if !seed.survey.has_talk => return Err(Error::NothingSaid { key: seed.key() }),
+            Remedy::Session if !seed.survey.has_talk => {
+                return Err(Error::NothingSaid { key: seed.key() });
+            }
             Remedy::Session => Some(self.write_as_new(seed)?),
             Remedy::File(path) => Some(self.write_apart(seed, path)?),
         };
         let mut copy = draft.map(super::Draft::publish).transpose()?;
         // The findings say more.
-        copy.iter_mut().for_each(|copy| copy.notices.retain(|one| !matches!(one, Notice::Mended { .. })));
+        copy.iter_mut()
+            .for_each(|copy| copy.notices.retain(|one| !matches!(one, Notice::Mended { .. })));
         let (agent, session_id) = (seed.agent, seed.session_id.clone());
         Ok(Repair { agent, session_id, provenance: seed.provenance(), diagnosis, copy })
     }

@@ -33,7 +33,8 @@ impl Recorder {
         let copies = Copies::of(env, &self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = planting.transcript_path(env, dir, &key.session_id)?;
-        let seed = self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
+        let seed =
+            self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
 
         let planter = Planter::new(env, dir, Some(self));
         let mut planted = if is_at(&seed, &place) {

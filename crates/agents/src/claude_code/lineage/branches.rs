@@ -58,7 +58,8 @@ impl<'a> Branches<'a> {
         let is_chosen = |prompt: usize| self.entries[prompt].is_deliberate;
         let rewind = prompts.clone().filter(|&(_, is_plain)| is_plain).map(|(at, _)| at).max();
         let sure_rewind = prompts.map(|(at, _)| at).filter(|&at| is_chosen(at)).max();
-        let retry = children().filter(|(_, branch)| branch.opens_with_reply).map(|(at, _)| at).max();
+        let retry =
+            children().filter(|(_, branch)| branch.opens_with_reply).map(|(at, _)| at).max();
         children().filter_map(move |(child, branch)| {
             let (last, time) = branch.last_value?;
             let is_over_by = |prompt: usize| {
@@ -98,9 +99,10 @@ impl Branch {
             Role::Prompt | Role::Torn { is_prompt: true } => (Some((at, true)), false),
             Role::Reply { .. } => (None, true),
             Role::Results(_) | Role::Summary => (None, false),
-            Role::Preamble | Role::Filler | Role::Placeholder | Role::Bypassed { is_preamble: true } => {
-                (self.opening, self.opens_with_reply)
-            }
+            Role::Preamble
+            | Role::Filler
+            | Role::Placeholder
+            | Role::Bypassed { is_preamble: true } => (self.opening, self.opens_with_reply),
             _ => (self.opening.map(|(prompt, _)| (prompt, false)), self.opens_with_reply),
         };
         Self { opening, opens_with_reply, ..self.join(own) }

@@ -35,7 +35,12 @@ pub(in crate::claude_code) enum Role {
     Prompt,
     Results(Box<[Answer]>),
     /// One record of a response. Reasoning and blank text have no substance.
-    Reply { group: Option<u64>, calls: Box<[u64]>, has_reasoning: bool, has_substance: bool },
+    Reply {
+        group: Option<u64>,
+        calls: Box<[u64]>,
+        has_reasoning: bool,
+        has_substance: bool,
+    },
     /// A reply that the agent wrote in the model's name.
     Filler,
     Summary,
@@ -46,13 +51,17 @@ pub(in crate::claude_code) enum Role {
     /// Any other record that the agent keeps in the chain.
     Link,
     /// A record that the agent routes the chain around.
-    Bypassed { is_preamble: bool },
+    Bypassed {
+        is_preamble: bool,
+    },
     /// A record at which the agent's chain breaks.
     Foreign,
     /// One of Backtrail's own, for a record that it did not store.
     Placeholder,
     /// The start of a record whose rest is lost.
-    Torn { is_prompt: bool },
+    Torn {
+        is_prompt: bool,
+    },
 }
 
 /// A tool's result.
@@ -74,7 +83,10 @@ impl Role {
 
     /// Whether it has a place in a sound chain.
     pub fn is_chained(&self) -> bool {
-        !matches!(self, Self::Bypassed { .. } | Self::Foreign | Self::Placeholder | Self::Torn { .. })
+        !matches!(
+            self,
+            Self::Bypassed { .. } | Self::Foreign | Self::Placeholder | Self::Torn { .. }
+        )
     }
 }
 
@@ -113,7 +125,8 @@ struct Details<'a> {
 impl Entries {
     pub(super) fn read(source: &dyn Reopen) -> io::Result<Self> {
         let main = Self::of_thread(source, false)?;
-        let has_only_side = !main.side_ids.is_empty() && !main.all.iter().any(|e| e.role.has_value());
+        let has_only_side =
+            !main.side_ids.is_empty() && !main.all.iter().any(|e| e.role.has_value());
         if has_only_side { Self::of_thread(source, true) } else { Ok(main) }
     }
 
@@ -139,7 +152,8 @@ impl Entries {
                 }
             }
         }
-        for entry in entries.all.iter_mut().filter(|e| e.id.is_some_and(|id| snipped.contains(&id))) {
+        for entry in entries.all.iter_mut().filter(|e| e.id.is_some_and(|id| snipped.contains(&id)))
+        {
             entry.role = Role::Bypassed { is_preamble: false };
         }
         entries.findings.merge(parser.into_findings());
@@ -154,12 +168,15 @@ impl Entries {
             return self.take_note(record.leaf_uuid);
         } else if record.is_sidechain.is_true() && !self.is_subagent {
             return self.side_ids.extend(id);
-        } else if id.is_none() && record.message_of("user").or(record.message_of("assistant")).is_none() {
+        } else if id.is_none()
+            && record.message_of("user").or(record.message_of("assistant")).is_none()
+        {
             return;
         }
         let note = self.note.filter(|note| note.after == self.all.len());
         let position = record.turn_position.parse::<Details>().unwrap_or_default();
-        let is_cleared = record.data.get().is_some_and(|d| d.hook_name.word() == "SessionStart:clear");
+        let is_cleared =
+            record.data.get().is_some_and(|d| d.hook_name.word() == "SessionStart:clear");
         let starts_over = position.turn_index.count() == Some(1)
             || record.plan_content.is_present()
             || is_cleared
@@ -188,7 +205,8 @@ impl Entries {
 }
 
 fn role_of(record: &Record) -> Role {
-    let says = |kind| Speech::default().read(record, 0).iter().any(|said| said.message.kind == kind);
+    let says =
+        |kind| Speech::default().read(record, 0).iter().any(|said| said.message.kind == kind);
     match (record.kind.word(), record.subtype.word(), record.message.get()) {
         ("user", ..) if record.is_compact_summary.is_true() => Role::Summary,
         ("user", _, Some(message)) if message.blocks("tool_result").next().is_some() => {
@@ -205,7 +223,10 @@ fn role_of(record: &Record) -> Role {
         ),
         ("assistant" | "system", ..) => Role::Link,
         ("progress", ..) => Role::Bypassed {
-            is_preamble: record.data.get().is_some_and(|d| d.hook_name.word().starts_with("SessionStart")),
+            is_preamble: record
+                .data
+                .get()
+                .is_some_and(|d| d.hook_name.word().starts_with("SessionStart")),
         },
         _ => Role::Foreign,
     }
@@ -231,7 +252,9 @@ fn answer(block: &Block, record: &Record) -> Answer {
 fn hash_of(content: &Content) -> u64 {
     let of_block = |block: &Block| {
         let fields = [block.text, block.thinking, block.id, block.tool_use_id, block.content];
-        fields.into_iter().fold(0, |hash: u64, field| hash.rotate_left(7) ^ fingerprint(field.json()))
+        fields
+            .into_iter()
+            .fold(0, |hash: u64, field| hash.rotate_left(7) ^ fingerprint(field.json()))
     };
     match content {
         Content::Text(text) => fingerprint(text),

@@ -49,7 +49,8 @@ impl Lineage {
         }
         findings.merge(self.entries.findings.clone());
         // What lies before a break is lost to that break.
-        let last_break = sequence.faults.iter().filter(|(_, code)| is_break(*code)).map(|f| f.0).max();
+        let last_break =
+            sequence.faults.iter().filter(|(_, code)| is_break(*code)).map(|f| f.0).max();
         let is_explained = |at: usize| match sequence.is_off_path(at) {
             true => Some(at) < last_break,
             false => !findings.is_empty(),

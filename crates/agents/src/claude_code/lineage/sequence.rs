@@ -50,7 +50,8 @@ impl Sequence {
         );
         sequence.abandoned = (0..entries.len()).filter(|&at| is_left[at] && !is_live[at]).collect();
         sequence.arrange(&tree, &branches, &is_live);
-        let later = tree.boundaries.iter().filter(|&&boundary| root.is_some_and(|root| boundary > root));
+        let later =
+            tree.boundaries.iter().filter(|&&boundary| root.is_some_and(|root| boundary > root));
         sequence.dropped.extend(later);
         sequence
     }
@@ -74,14 +75,17 @@ impl Sequence {
         if !is_whole {
             self.faults.push((root, FindingCode::BrokenSegment));
         }
-        let (Role::Boundary(_, Some(preserved)), Some(&tail)) = (&tree.entries[root].role, kept.last()) else {
+        let (Role::Boundary(_, Some(preserved)), Some(&tail)) =
+            (&tree.entries[root].role, kept.last())
+        else {
             return root;
         };
         let is_below = |at: &usize| {
             let top = tree.ancestry(Some(*at)).take_while(|&at| at >= root).last();
             top == Some(root)
         };
-        let summary = (root..tree.entries.len()).find(|&at| matches!(tree.entries[at].role, Role::Summary));
+        let summary =
+            (root..tree.entries.len()).find(|&at| matches!(tree.entries[at].role, Role::Summary));
         let named = tree.find(preserved.anchor(), usize::MAX);
         let anchor = named.filter(is_below).or(summary.filter(is_below)).unwrap_or(root);
         for parent in tree.parents[root..].iter_mut().filter(|parent| **parent == Some(anchor)) {
@@ -94,7 +98,12 @@ impl Sequence {
     }
 
     /// Marks what was left on purpose. `noted` is an ordered leaf, and the entries before the order.
-    fn left_behind(&self, tree: &Tree, branches: &Branches, noted: Option<(usize, usize)>) -> Vec<bool> {
+    fn left_behind(
+        &self,
+        tree: &Tree,
+        branches: &Branches,
+        noted: Option<(usize, usize)>,
+    ) -> Vec<bool> {
         let mut is_left = vec![false; tree.entries.len()];
         for at in (0..is_left.len()).filter(|&at| branches.children[at].len() > 1) {
             branches.replaced(at).for_each(|child| is_left[child] = true);
@@ -102,11 +111,15 @@ impl Sequence {
         if let Some((leaf, before)) = noted {
             let path: HashSet<usize> = tree.ancestry(Some(leaf)).collect();
             let children = path.iter().flat_map(|&at| &branches.children[at]);
-            children.filter(|&at| *at < before && !path.contains(at)).for_each(|&at| is_left[at] = true);
+            children
+                .filter(|&at| *at < before && !path.contains(at))
+                .for_each(|&at| is_left[at] = true);
         }
         // A rewind to the first prompt leaves nothing to hang the next one under.
         let is_restart = |&at: &usize| {
-            tree.parents[at].is_none() && tree.entries[at].is_deliberate && matches!(tree.entries[at].role, Role::Prompt)
+            tree.parents[at].is_none()
+                && tree.entries[at].is_deliberate
+                && matches!(tree.entries[at].role, Role::Prompt)
         };
         if let Some(restart) = (0..is_left.len()).rfind(is_restart) {
             is_left[tree.boundary_before(restart).unwrap_or(0)..restart].fill(true);
@@ -128,7 +141,9 @@ impl Sequence {
             let children = branches.children[at].iter().copied().filter(is_in_reach);
             let children = children.filter(|&child| !is_left[child]);
             let is_needed = |&child: &usize| {
-                self.is_on_path[child] || self.preserved.contains(&child) || branches.has_value(child)
+                self.is_on_path[child]
+                    || self.preserved.contains(&child)
+                    || branches.has_value(child)
             };
             let before = open.len();
             open.extend(children.clone().filter(is_needed));
@@ -151,11 +166,13 @@ impl Sequence {
         for &at in &beside {
             is_live[at] = matches!(entries[at].role, Role::Reply { group: Some(group), .. } if groups.contains(&group));
         }
-        let mut calls: HashSet<u64> = replies(&is_live).iter().flat_map(|reply| reply.1).copied().collect();
+        let mut calls: HashSet<u64> =
+            replies(&is_live).iter().flat_map(|reply| reply.1).copied().collect();
         let on_top = (0..entries.len()).filter(|&at| is_live[at]).collect::<Vec<_>>();
         for at in on_top.into_iter().chain(beside) {
             if let Role::Results(answers) = &entries[at].role {
-                is_live[at] |= answers.iter().filter(|answer| calls.remove(&answer.call)).count() > 0;
+                is_live[at] |=
+                    answers.iter().filter(|answer| calls.remove(&answer.call)).count() > 0;
             }
         }
         is_live
@@ -168,7 +185,8 @@ impl Sequence {
         let mut keys = vec![(0, 0, 0_usize); entries.len()];
         for &at in &branches.top_down {
             let (turn, position, depth) = tree.parents[at].map_or((0, 0, 0), |parent| keys[parent]);
-            let (position, is_prompt) = (position.max(at), matches!(entries[at].role, Role::Prompt));
+            let (position, is_prompt) =
+                (position.max(at), matches!(entries[at].role, Role::Prompt));
             keys[at] = (if is_prompt { position } else { turn }, position, depth + 1);
         }
         for at in 0..entries.len() {

@@ -73,7 +73,9 @@ impl<'a> Tree<'a> {
         let fallback = self.preceding(at);
         let broken = |code| (fallback, Some(code));
         let parent = match (&entry.role, entry.parent) {
-            (Role::Boundary(..), _) if self.boundaries.binary_search(&at).is_ok() => return (None, None),
+            (Role::Boundary(..), _) if self.boundaries.binary_search(&at).is_ok() => {
+                return (None, None);
+            }
             (Role::Boundary(follows, _), _) => {
                 let parent = follows.and_then(|id| self.find(id, at)).filter(|&one| one < at);
                 return (parent.or(fallback), Some(FindingCode::MissingSummary));
@@ -127,7 +129,9 @@ impl<'a> Tree<'a> {
         let Role::Boundary(_, Some(preserved)) = &self.entries[boundary].role else {
             return (Vec::new(), true);
         };
-        let find = |id: &u64| self.holders.get(id).and(self.find(*id, boundary)).filter(|&at| at < boundary);
+        let find = |id: &u64| {
+            self.holders.get(id).and(self.find(*id, boundary)).filter(|&at| at < boundary)
+        };
         match &**preserved {
             Preserved::List { list, .. } => {
                 let found: Vec<_> = list.iter().filter_map(find).collect();
@@ -139,10 +143,14 @@ impl<'a> Tree<'a> {
                 // With one end lost, the other is all that is known.
                 let from = first.or(last).unwrap_or(boundary);
                 let climb = self.ancestry(last.or(first)).take(boundary);
-                let mut found: Vec<_> = climb.take_while(|at| (from..boundary).contains(at)).collect();
+                let mut found: Vec<_> =
+                    climb.take_while(|at| (from..boundary).contains(at)).collect();
                 found.reverse();
                 let is_sound = found.iter().skip(1).all(|&at| self.faults[at].is_none());
-                let is_whole = is_sound && last.is_some() && first.is_some() && found.first() == first.as_ref();
+                let is_whole = is_sound
+                    && last.is_some()
+                    && first.is_some()
+                    && found.first() == first.as_ref();
                 (found, is_whole)
             }
         }
@@ -171,6 +179,7 @@ impl<'a> Tree<'a> {
 /// Whether the entries start with a boundary whose summary follows.
 fn has_summary(entries: &[Entry]) -> bool {
     let [Entry { role: Role::Boundary(..), .. }, rest @ ..] = entries else { return false };
-    let ends = |entry: &&Entry| matches!(entry.role, Role::Summary | Role::Prompt | Role::Boundary(..));
+    let ends =
+        |entry: &&Entry| matches!(entry.role, Role::Summary | Role::Prompt | Role::Boundary(..));
     rest.iter().find(ends).is_some_and(|entry| matches!(entry.role, Role::Summary))
 }

@@ -102,7 +102,8 @@ impl Mender {
             blocks.iter_mut().filter(|block| block["type"] == "image").for_each(|b| self.image(b));
         }
         let content = &result["content"];
-        let is_empty = content.is_null() || content == "" || content.as_array().is_some_and(Vec::is_empty);
+        let is_empty =
+            content.is_null() || content == "" || content.as_array().is_some_and(Vec::is_empty);
         if is_empty && result["is_error"] == true {
             result["content"] = NO_OUTPUT.into();
             self.note(FindingCode::EmptyResult, true);
@@ -133,7 +134,10 @@ pub(super) fn quote(mut result: Value) -> Vec<Value> {
         Some("text" | "image" | "document") => block,
         _ => text_block(&block.to_string()),
     };
-    [heading].into_iter().chain(body.into_iter().filter(|block| !is_blank(block)).map(as_plain)).collect()
+    [heading]
+        .into_iter()
+        .chain(body.into_iter().filter(|block| !is_blank(block)).map(as_plain))
+        .collect()
 }
 
 fn text_block(text: &str) -> Value {

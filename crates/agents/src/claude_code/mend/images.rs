@@ -23,18 +23,24 @@ pub(super) fn mend(block: &mut Value, count: usize) -> Option<(FindingCode, Stri
     let limit = if count > MANY { MAX_PIXELS_AMONG_MANY } else { MAX_PIXELS };
     let (code, fault) = match measure(data) {
         None => (FindingCode::InvalidImage, "an image cannot be decoded".to_owned()),
-        Some((_, width, height)) if data.len() > MAX_LENGTH => {
-            (FindingCode::OversizedImage, format!("an image of {width} by {height} px is over 5 MB"))
-        }
+        Some((_, width, height)) if data.len() > MAX_LENGTH => (
+            FindingCode::OversizedImage,
+            format!("an image of {width} by {height} px is over 5 MB"),
+        ),
         Some((_, width, height)) if width.max(height) > limit => {
             let among = if count > MANY { format!(" for {count} images") } else { String::new() };
-            let fault = format!("an image of {width} by {height} px is over the limit of {limit} px{among}");
+            let fault = format!(
+                "an image of {width} by {height} px is over the limit of {limit} px{among}"
+            );
             (FindingCode::OversizedImage, fault)
         }
         Some((media_type, ..)) if source["media_type"] == media_type => return None,
         Some((media_type, ..)) => {
             block["source"]["media_type"] = media_type.into();
-            return Some((FindingCode::InvalidImage, "an image is not of the type that it names".into()));
+            return Some((
+                FindingCode::InvalidImage,
+                "an image is not of the type that it names".into(),
+            ));
         }
     };
     *block = json!({"type": "text", "text": format!("[Removed by Backtrail: {fault}.]")});

@@ -13,10 +13,15 @@ use self::pairing::Pairing;
 use super::lineage::{self, Lineage, Role};
 use crate::Diagnosis;
 
-pub(super) fn mend(source: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+pub(super) fn mend(
+    source: &dyn Reopen,
+    is_redacted: bool,
+    out: Option<&mut dyn Write>,
+) -> io::Result<Diagnosis> {
     let lineage = Lineage::read(source)?;
     let (entries, length) = (&lineage.entries.all, lineage.entries.length);
-    let loaded = lineage::loaded(&lineage::loader().without_salvage().outline(&Start(source, length))?);
+    let loaded =
+        lineage::loaded(&lineage::loader().without_salvage().outline(&Start(source, length))?);
     let pairing = Pairing::of(entries, &lineage.sequence.order);
     let outcome = write::write(source, &lineage, &pairing, is_redacted, &mut io::sink())?;
 
@@ -31,7 +36,11 @@ pub(super) fn mend(source: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn 
         }
         Some(out) => drop(write::write(source, &lineage, &pairing, is_redacted, out)?),
     }
-    let prompts = pairing.order.iter().map(|&at| &entries[at]).filter(|entry| matches!(entry.role, Role::Prompt));
+    let prompts = pairing
+        .order
+        .iter()
+        .map(|&at| &entries[at])
+        .filter(|entry| matches!(entry.role, Role::Prompt));
     Ok(Diagnosis {
         findings,
         turns: prompts.clone().count(),

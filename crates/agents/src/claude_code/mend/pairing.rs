@@ -70,7 +70,8 @@ impl Pairing {
             let mut home = None;
             for (nth, result) in results.iter().enumerate() {
                 let same = calls.get(&result.call).map_or(&[][..], Vec::as_slice);
-                let is_open = |call: &(usize, usize)| !answers.contains_key(&(order[call.0], call.1));
+                let is_open =
+                    |call: &(usize, usize)| !answers.contains_key(&(order[call.0], call.1));
                 let call = choose_call(same, position, &response_at, is_open)
                     .filter(|call| *home.get_or_insert(response_at[call.0]) == response_at[call.0]);
                 let fate = match call.map(|(position, nth)| (order[position], nth)) {
@@ -106,19 +107,28 @@ impl Pairing {
             pairing.unanswered.extend((!open.is_empty()).then_some((end, open)));
             strays.insert(end, response.strays);
         }
-        let with_strays = |at: usize| [at].into_iter().chain(strays.remove(&at).unwrap_or_default());
-        pairing.order = order.into_iter().filter(|at| !moved.contains(at)).flat_map(with_strays).collect();
+        let with_strays =
+            |at: usize| [at].into_iter().chain(strays.remove(&at).unwrap_or_default());
+        pairing.order =
+            order.into_iter().filter(|at| !moved.contains(at)).flat_map(with_strays).collect();
         pairing
     }
 
     /// Decides between a result and the one that its call may already have.
-    fn settle(&mut self, entries: &[Entry], call: Block, new: Block, answers: &mut HashMap<Block, Block>) -> Fate {
+    fn settle(
+        &mut self,
+        entries: &[Entry],
+        call: Block,
+        new: Block,
+        answers: &mut HashMap<Block, Block>,
+    ) -> Fate {
         let old = *answers.entry(call).or_insert(new);
         if old == new {
             return Fate::Answers(call);
         }
         self.findings.push(FindingCode::RepeatedResult, entries[new.0].place.line);
-        let is_guess = |(at, nth): Block| matches!(&entries[at].role, Role::Results(all) if all[nth].is_guess);
+        let is_guess =
+            |(at, nth): Block| matches!(&entries[at].role, Role::Results(all) if all[nth].is_guess);
         if is_guess(old) && !is_guess(new) {
             answers.insert(call, new);
             self.fates.insert(old, Fate::Dropped);
@@ -135,9 +145,7 @@ impl Pairing {
         let Role::Reply { group: None, .. } = entries[first].role else { return };
         self.unnamed.extend(members.iter().map(|&at| (at, response)));
         // Without the id, the agent drops reasoning and parallel calls.
-        let needs_id = |&at: &usize| {
-            matches!(&entries[at].role, Role::Reply { calls, has_reasoning, .. } if *has_reasoning || !calls.is_empty())
-        };
+        let needs_id = |&at: &usize| matches!(&entries[at].role, Role::Reply { calls, has_reasoning, .. } if *has_reasoning || !calls.is_empty());
         if members.len() > 1 && members.iter().any(needs_id) {
             self.findings.push(FindingCode::MissingField, entries[first].place.line);
         }
@@ -160,7 +168,8 @@ fn choose_call(
 ) -> Option<(usize, usize)> {
     let (before, after) = same.split_at(same.partition_point(|call| call.0 < position));
     let Some(last) = before.last() else { return after.first().copied() };
-    let of_one_response = before.iter().rev().take_while(|call| response_at[call.0] == response_at[last.0]);
+    let of_one_response =
+        before.iter().rev().take_while(|call| response_at[call.0] == response_at[last.0]);
     Some(*of_one_response.filter(|call| is_open(call)).last().unwrap_or(last))
 }
 

@@ -54,7 +54,10 @@ pub(super) fn write(
         lineage,
         pairing,
         out,
-        mender: Mender { images: pairing.order.iter().map(|&at| entries[at].images).sum(), faults: Vec::new() },
+        mender: Mender {
+            images: pairing.order.iter().map(|&at| entries[at].images).sum(),
+            faults: Vec::new(),
+        },
         call_ids: HashMap::new(),
         salt: new_uuid()[..8].to_owned(),
         session_id: NIL_UUID.into(),
@@ -72,7 +75,11 @@ pub(super) fn write(
     replay(source, lineage.entries.length, &places, &mut |visit| {
         let Some(at) = visit.position.map(|position| pairing.order[position]) else {
             let is_kept = !dropped.contains(&visit.place);
-            return if is_kept { writer.other(visit.json, renamed.contains(&visit.place)) } else { Ok(()) };
+            return if is_kept {
+                writer.other(visit.json, renamed.contains(&visit.place))
+            } else {
+                Ok(())
+            };
         };
         let record = parse_document(visit.json.as_bytes()).map_err(io::Error::other)?;
         writer.link(at, record)?;
@@ -148,7 +155,9 @@ impl Writer<'_> {
     /// Fills in the fields that the agent needs of every record.
     fn complete(&mut self, record: &mut Value, is_message: bool) {
         let mut lacks_field = !record["uuid"].is_string();
-        for (key, known) in [("sessionId", &mut self.session_id), ("timestamp", &mut self.timestamp)] {
+        for (key, known) in
+            [("sessionId", &mut self.session_id), ("timestamp", &mut self.timestamp)]
+        {
             if record[key].is_string() {
                 known.clone_from(&record[key]);
             } else {
@@ -156,7 +165,10 @@ impl Writer<'_> {
                 lacks_field = true;
             }
         }
-        if record["message"].is_object() && record["message"]["role"] != record["type"] && is_message {
+        if record["message"].is_object()
+            && record["message"]["role"] != record["type"]
+            && is_message
+        {
             record["message"]["role"] = record["type"].clone();
             lacks_field = true;
         }
@@ -189,7 +201,8 @@ impl Writer<'_> {
     }
 
     fn name_calls(&mut self, at: usize, blocks: &mut [Value]) {
-        for (nth, call) in blocks.iter_mut().filter(|block| block["type"] == "tool_use").enumerate() {
+        for (nth, call) in blocks.iter_mut().filter(|block| block["type"] == "tool_use").enumerate()
+        {
             let id = call["id"].as_str().filter(|id| !id.is_empty());
             if id.is_none() {
                 self.mender.note(FindingCode::MissingField, false);
@@ -242,7 +255,16 @@ impl Writer<'_> {
 
 /// The fields that the agent stamps on every record.
 fn envelope(record: &Value) -> Value {
-    const KEYS: [&str; 9] =
-        ["parentUuid", "isSidechain", "agentId", "userType", "cwd", "sessionId", "version", "gitBranch", "timestamp"];
+    const KEYS: [&str; 9] = [
+        "parentUuid",
+        "isSidechain",
+        "agentId",
+        "userType",
+        "cwd",
+        "sessionId",
+        "version",
+        "gitBranch",
+        "timestamp",
+    ];
     KEYS.into_iter().filter_map(|key| Some((key, record.get(key)?.clone()))).collect()
 }

@@ -63,7 +63,12 @@ impl Planting for ClaudeCode {
         cut::find(open, at)
     }
 
-    fn mend(&self, transcript: &dyn Reopen, is_redacted: bool, out: Option<&mut dyn Write>) -> io::Result<Diagnosis> {
+    fn mend(
+        &self,
+        transcript: &dyn Reopen,
+        is_redacted: bool,
+        out: Option<&mut dyn Write>,
+    ) -> io::Result<Diagnosis> {
         mend::mend(transcript, is_redacted, out)
     }
 
