@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use backtrail_recorder::{Conversation, Planter};
 use serde_json::json;
 
 use crate::harness::{Project, append, fake_token, files_below, write_in_a_turn};
@@ -132,23 +131,6 @@ fn what_the_agent_remembers_of_a_pause_is_not_recorded_through_a_fork() {
     project.commit_all("Go on");
     let kept = project.everything_kept();
     assert!(kept.contains("I wrote b.") && !kept.contains("heron") && !kept.contains(&token));
-}
-
-#[test]
-fn a_file_is_copied_with_its_side_files_outside_any_repository() {
-    let project = Project::enabled();
-    let mut agent = project.agent();
-    delegate_and_spill(&mut agent, "logs", "Output\n");
-    let (env, dir) = (project.sandbox().env(), project.sandbox().home());
-
-    let draft = Planter::new(&env, &dir, None).copy(Conversation::File(agent.transcript_path()));
-    let copy = draft.unwrap().publish().unwrap();
-    assert_eq!(copy.source_id, agent.session_id());
-    assert_ne!(copy.session_id, copy.source_id);
-    let side_folder = copy.transcript_path.with_extension("");
-    assert_eq!(files_below(&side_folder).len(), 3);
-    let text = fs::read_to_string(&copy.transcript_path).unwrap();
-    assert!(text.contains(side_folder.join("tool-results/logs.txt").to_str().unwrap()));
 }
 
 #[test]

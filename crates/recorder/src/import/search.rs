@@ -13,6 +13,7 @@ use super::abcd;
 use super::candidate::Candidate;
 use super::report::{Elsewhere, ImportReport, Reason};
 use super::territory::{Owner, Territory};
+use crate::misfit::Misfit;
 
 /// How many files of each kind a quick look opens at most.
 const SAMPLE_SIZE: usize = 16;
@@ -72,10 +73,10 @@ impl Search {
                 }
                 (Ok(_), _) | (Err(_), Some(false)) => {}
                 // Agents leave such files behind, with nothing in them to lose.
-                (Err(why @ (Reason::Empty | Reason::NoSession)), Some(true)) => {
+                (Err(why @ (Reason::Misfit(Misfit::Empty) | Reason::NoSession)), Some(true)) => {
                     self.report.skip(&path, &why);
                 }
-                (Err(Reason::Empty | Reason::NoSession), None) => {}
+                (Err(Reason::Misfit(Misfit::Empty) | Reason::NoSession), None) => {}
                 (Err(why), Some(true)) => self.report.fail(&path, &why),
                 // Nothing tells whose it is, so it must not fail every repository's import.
                 (Err(why), None) => self.report.skip(&path, &why),

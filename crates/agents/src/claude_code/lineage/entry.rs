@@ -73,7 +73,7 @@ pub(in crate::claude_code) struct Answer {
 
 impl Role {
     /// Whether the conversation would be poorer without it.
-    pub fn has_value(&self) -> bool {
+    pub(in crate::claude_code) fn has_value(&self) -> bool {
         match self {
             Self::Prompt | Self::Results(_) | Self::Summary => true,
             Self::Reply { has_substance, .. } => *has_substance,
@@ -82,7 +82,7 @@ impl Role {
     }
 
     /// Whether it has a place in a sound chain.
-    pub fn is_chained(&self) -> bool {
+    pub(in crate::claude_code) fn is_chained(&self) -> bool {
         !matches!(
             self,
             Self::Bypassed { .. } | Self::Foreign | Self::Placeholder | Self::Torn { .. }
