@@ -42,5 +42,5 @@ pub use json::{MAX_DEPTH, parse_document};
 pub use lines::{Line, LineReader, MAX_LINE_LENGTH};
 pub use message::{Message, MessageKind, Role, ToolCall, ToolKind};
 pub use records::RecordParser;
-pub use source::{BoundedRead, MAX_BOUNDED_READ, MAX_RAW_READ, Reopen, read_bounded, read_raw};
+pub use source::{BoundedRead, Reopen, read_bounded, read_raw};
 pub use usage::Usage;

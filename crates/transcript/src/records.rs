@@ -54,6 +54,17 @@ impl RecordParser {
         &'a mut self,
         line: &Line<'a>,
     ) -> (Vec<T>, bool) {
+        let (slots, leads) = self.parse_slots(line);
+        let leads = leads && slots.first().is_some_and(Option::is_some);
+        (slots.into_iter().flatten().collect(), leads)
+    }
+
+    /// Leaves a gap for each record that is no `T`, so that passes which want different types
+    /// count the records of a line alike.
+    pub(crate) fn parse_slots<'a, T: Deserialize<'a>>(
+        &'a mut self,
+        line: &Line<'a>,
+    ) -> (Vec<Option<T>>, bool) {
         let Self { envelope, repaired, is_utf16, findings } = self;
         let mut found = |code| findings.push(code, line.number);
         if line.too_long {
@@ -77,7 +88,7 @@ impl RecordParser {
         if text.starts_with('{')
             && let Ok(record) = json::parse(text)
         {
-            return (vec![record], !has_stray_mark);
+            return (vec![Some(record)], !has_stray_mark);
         }
         if line.number == 1 && line.terminated && matches!(text, "{" | "[") {
             found(FindingCode::PrettyPrinted);
@@ -110,7 +121,7 @@ fn parse_damaged<'a, T: Deserialize<'a>>(
     text: &'a str,
     envelope: &[&str],
     mut found: impl FnMut(FindingCode),
-) -> (Vec<T>, bool) {
+) -> (Vec<Option<T>>, bool) {
     if text.contains('\0') {
         found(FindingCode::NulBytes);
     }
@@ -123,10 +134,14 @@ fn parse_damaged<'a, T: Deserialize<'a>>(
         if whole.len() > 1 {
             found(FindingCode::JoinedRecords);
         }
-        leads |= whole.first().is_some_and(|first| first.as_ptr() == text.as_ptr());
-        records.extend(
-            whole.into_iter().filter_map(|text| json::parse(text).map_err(&mut found).ok()),
-        );
+        for record in whole {
+            let parsed = json::parse(record).inspect_err(|&code| found(code));
+            // No type can be had of one that is too deep.
+            if !matches!(parsed, Err(FindingCode::TooDeep)) {
+                leads |= record.as_ptr() == text.as_ptr();
+                records.push(parsed.ok());
+            }
+        }
     }
     (records, leads)
 }

@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::{Findings, LineReader, RecordParser, json};
 
 /// The most bytes that [`read_bounded`] takes from a file that is larger.
-pub const MAX_BOUNDED_READ: u64 = 100 << 20;
+const MAX_BOUNDED_READ: u64 = 100 << 20;
 /// The largest file that [`read_raw`] returns.
-pub const MAX_RAW_READ: u64 = 50 << 20;
+const MAX_RAW_READ: u64 = 50 << 20;
 
 /// A transcript that can be read more than once. It may grow between readings.
 pub trait Reopen {
@@ -55,7 +55,7 @@ impl std::fmt::Debug for BoundedRead {
     }
 }
 
-/// Reads a whole file of up to [`MAX_BOUNDED_READ`] bytes, or else that much of its end.
+/// Reads a whole file of up to 100 MiB, or else that much of its end.
 ///
 /// This is for looking at a file, never for resuming from it. It is no snapshot: a small file is
 /// read as it stands even if it has grown, the end of a large one is the end that it had at first,
@@ -83,7 +83,7 @@ pub fn read_bounded(path: &Path) -> io::Result<BoundedRead> {
     Ok(BoundedRead { values, truncated, findings: parser.into_findings() })
 }
 
-/// Reads a file into one buffer, or fails with [`ErrorKind::FileTooLarge`] over [`MAX_RAW_READ`].
+/// Reads a file into one buffer, or fails with [`ErrorKind::FileTooLarge`] over 50 MiB.
 pub fn read_raw(path: &Path) -> io::Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     let fits = |length| length <= MAX_RAW_READ;

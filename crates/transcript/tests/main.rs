@@ -1,11 +1,19 @@
 //! Reading transcripts, sound and damaged.
 
+mod claude;
+mod compaction;
 mod damage;
+mod files;
+mod graph;
 mod lines;
+mod log;
+mod metadata;
 mod model;
+mod model_view;
 mod properties;
+mod random_graphs;
 
-use backtrail_transcript::{FindingCode, LineReader, RecordParser};
+use backtrail_transcript::{FindingCode, Findings, LineReader, RecordParser};
 use serde_json::Value;
 
 /// Reads a whole file, and returns its records and the code and line of each finding.
@@ -16,7 +24,11 @@ fn read(file: &[u8]) -> (Vec<Value>, Vec<(FindingCode, u64)>) {
     while let Some(line) = lines.next_line().expect("memory can be read") {
         records.extend(parser.parse::<Value>(&line));
     }
-    (records, parser.findings().kept().iter().map(|found| (found.code, found.line)).collect())
+    (records, codes(parser.findings()))
+}
+
+fn codes(findings: &Findings) -> Vec<(FindingCode, u64)> {
+    findings.kept().iter().map(|found| (found.code, found.line)).collect()
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use super::Dialect;
 use super::index::{Kind, Node};
+use super::{Dialect, Place};
 
 /// Nodes are named by their position in the file's order.
 pub(super) struct Graph {
@@ -19,21 +19,24 @@ impl Graph {
     /// Makes the graph, with every link that led through progress records routed around them.
     pub(super) fn new(mut nodes: Vec<Node>, dialect: Dialect) -> Self {
         let is_progress = |node: &Node| matches!(node.kind, Kind::Progress);
-        let mut progress = HashMap::new();
+        let messages = nodes.iter().filter(|node| !is_progress(node));
+        let by_id: HashMap<u64, usize> = messages.map(|node| node.id).zip(0..).collect();
+        let (mut progress, mut messages_passed) = (HashMap::new(), 0);
         for node in &mut nodes {
             // Claude Code does this as it reads, so it knows only those that came earlier.
             if dialect == Dialect::ClaudeCode {
                 node.parent = node.parent.and_then(|id| *progress.get(&id).unwrap_or(&Some(id)));
             }
-            if is_progress(node) {
+            // Here too an id belongs to its later holder, whom a partial index also knows.
+            if !is_progress(node) {
+                messages_passed += 1;
+            } else if by_id.get(&node.id).is_none_or(|&message| message < messages_passed) {
                 progress.insert(node.id, node.parent);
             }
         }
         nodes.retain(|node| !is_progress(node));
-        let by_id = nodes.iter().map(|node| node.id).zip(0..).collect();
         let mut graph = Self { nodes, by_id, is_in_doubt: Cell::new(false) };
         if dialect == Dialect::Journal {
-            progress.retain(|id, _| !graph.by_id.contains_key(id));
             graph.route_around(progress);
         }
         graph
@@ -53,6 +56,13 @@ impl Graph {
     pub(super) fn doubt<T>(&self) -> Option<T> {
         self.is_in_doubt.set(true);
         None
+    }
+
+    /// Doubts if a node from `start` on names a parent that is absent. The whole file may have
+    /// that, and so give the node another place.
+    pub(super) fn require_parents(&self, start: Place) {
+        let later = self.present().filter(|(_, node)| node.place >= start);
+        later.for_each(|(at, _)| _ = self.parent(at));
     }
 
     pub(super) fn is_in_doubt(&self) -> bool {

@@ -84,6 +84,10 @@ impl Node {
     pub(super) fn is_talk(&self) -> bool {
         matches!(self.kind, Kind::User(_) | Kind::Assistant(..))
     }
+
+    pub(super) fn is_boundary(&self) -> bool {
+        matches!(self.kind, Kind::Boundary)
+    }
 }
 
 #[derive(Default)]
@@ -113,10 +117,12 @@ impl Index {
         let mut index = Self::default();
         while let Some(line) = lines.next_line()? {
             index.length = line.end;
-            let (heads, leads) = parser.parse_with_lead::<Head>(&line);
+            let (heads, leads) = parser.parse_slots::<Head>(&line);
             let wanted = if loader.salvages { usize::MAX } else { leads.into() };
             for (place, head) in Place::number(line.number, heads).take(wanted) {
-                index.add(loader, place, &head, shortcuts);
+                if let Some(head) = head {
+                    index.add(loader, place, &head, shortcuts);
+                }
             }
         }
         Ok(Self { findings: parser.into_findings(), ..index })
@@ -144,7 +150,7 @@ impl Index {
         if !node.is_sidechain && !matches!(node.kind, Kind::Progress) {
             self.bookmark.pass(id);
         }
-        if matches!(node.kind, Kind::Boundary) {
+        if node.is_boundary() {
             let preserved = Preserved::of(head.compact_metadata, loader.dialect);
             self.bookmark.forget_note();
             self.has_preserved |= preserved.is_some();

@@ -79,12 +79,17 @@ pub(super) fn newest(graph: &Graph, wanted: impl Fn(&Node) -> bool) -> Option<us
 pub(super) fn leaves(graph: &Graph) -> Vec<usize> {
     let marks = || vec![false; graph.nodes.len()];
     let (mut has_child, mut is_passed, mut is_climbed) = (marks(), marks(), marks());
-    graph.present().filter_map(|(at, _)| graph.parent(at)).for_each(|at| has_child[at] = true);
+    for (at, node) in graph.present() {
+        // The main line ends where it does, whatever has been forked off its last message.
+        if let Some(parent) = graph.parent(at) {
+            has_child[parent] |= graph.nodes[parent].is_sidechain || !node.is_sidechain;
+        }
+    }
     let childless = graph.present().filter(|(at, _)| !has_child[*at]);
     let mut leaves = Vec::new();
     // What no end leads to is a loop, whose last record serves as its end.
     for (end, _) in childless.chain(graph.present().rev()) {
-        if is_passed[end] {
+        if is_passed[end] && has_child[end] {
             continue;
         }
         let mark = |marks: &mut [bool], at: usize| !std::mem::replace(&mut marks[at], true);

@@ -57,7 +57,8 @@ pub enum Dialect {
     /// Those by which Claude Code resumes a session.
     ///
     /// The leaf follows from the order of lines and from `last-prompt` notes, `preservedMessages`
-    /// counts, and a missing parent is bridged by a record of the five seconds before.
+    /// counts and snips do not, and a missing parent is bridged by a record of the five seconds
+    /// before.
     ClaudeCode,
 }
 
@@ -137,6 +138,8 @@ impl Loader {
     }
 
     /// Reads the conversation and folds the metadata. Damage is reported, and is no error.
+    ///
+    /// It is one if the source cannot be read, or is rewritten in the meantime.
     pub fn load(&self, source: &dyn Reopen) -> io::Result<Recovered> {
         self.outline(source)?.load(source)
     }

@@ -79,7 +79,7 @@ impl ModelView {
         for (position, record) in conversation.iter().enumerate() {
             let has_calls = calls(record).next().is_some();
             if !has_calls || groups[group_of(record)].has_results {
-                records.extend(without_results(record, |nth| surplus.contains(&(position, nth))));
+                records.extend(trimmed(record, |nth| surplus.contains(&(position, nth))));
             }
             let mut blocks = Vec::new();
             while let Some(group) = ends.next_if(|group| group.end == position) {
@@ -116,6 +116,9 @@ fn pair<'a>(
                 callers.insert(id, (group_of(record), group.calls.len()));
                 group.calls.push((id, record.line, false));
             }
+            if record.blocks("tool_use").any(is_nameless_call) {
+                findings.push(FindingCode::CallWithoutResult, record.line);
+            }
         }
         for (nth, result) in record.blocks("tool_result").enumerate() {
             let caller = result["tool_use_id"].as_str().and_then(|id| callers.get(id));
@@ -144,14 +147,20 @@ fn calls(record: &Record) -> impl Iterator<Item = &str> {
     blocks.filter_map(|block| block["id"].as_str())
 }
 
-/// Copies a record without some of its results, unless that leaves it with nothing.
-fn without_results(record: &Record, is_surplus: impl Fn(usize) -> bool) -> Option<Record> {
+/// Whether a block is a call that no result could name.
+fn is_nameless_call(block: &Value) -> bool {
+    block["type"] == "tool_use" && !block["id"].is_string()
+}
+
+/// Copies a record without its surplus results and nameless calls, unless that leaves nothing.
+fn trimmed(record: &Record, is_surplus: impl Fn(usize) -> bool) -> Option<Record> {
     let mut copy = record.clone();
     let blocks = copy.value.pointer_mut("/message/content").and_then(Value::as_array_mut);
     if let Some(blocks) = blocks.filter(|blocks| !blocks.is_empty()) {
         let mut results = 0..;
-        blocks.retain(|block| {
-            block["type"] != "tool_result" || !results.next().is_some_and(&is_surplus)
+        blocks.retain(|block| match block["type"] == "tool_result" {
+            true => !results.next().is_some_and(&is_surplus),
+            false => !is_nameless_call(block),
         });
         if blocks.is_empty() {
             return None;

@@ -8,11 +8,17 @@ use serde_json::Value;
 use super::graph::Graph;
 use super::index::{Index, Kind};
 use super::metadata::Fold;
+use super::replay::rewritten;
 use super::{
     Dialect, End, Loader, Metadata, Place, Record, Visit, compaction, forget_usage, leaf, replay,
     walk,
 };
+use crate::field::fingerprint;
 use crate::{FindingCode, Findings, Reopen, parse_document};
+
+/// The length over which Claude Code prunes at any boundary. In a shorter file that preserves no
+/// messages, it relies on the boundary to end the walk.
+const ALWAYS_PRUNED: u64 = 5 << 20;
 
 /// Where the records of a conversation are in its file.
 #[derive(Clone, Debug)]
@@ -61,13 +67,18 @@ impl Outline {
     pub(super) fn of(loader: &Loader, index: Index) -> (Self, bool) {
         let Loader { dialect, end, .. } = *loader;
         let (mut graph, mut faults) = (Graph::new(index.nodes, dialect), Findings::default());
-        // Claude Code prunes only if it must. Otherwise it relies on the boundary to end the walk.
-        let boundary =
-            index.boundary.filter(|_| dialect == Dialect::Journal || index.has_preserved);
-        let preserved =
-            boundary.map(|one| compaction::apply(&mut graph, &one, dialect, &mut faults));
-        let preserved: HashSet<usize> = preserved.into_iter().flatten().collect();
-        graph.apply_snips();
+        let prunes =
+            dialect == Dialect::Journal || index.has_preserved || index.length > ALWAYS_PRUNED;
+        let mut preserved = HashSet::new();
+        if let Some(boundary) = &index.boundary {
+            graph.require_parents(boundary.place);
+            if prunes {
+                preserved.extend(compaction::apply(&mut graph, boundary, dialect, &mut faults));
+            }
+        }
+        if dialect == Dialect::Journal {
+            graph.apply_snips();
+        }
 
         let leaf = match (end, dialect) {
             (End::Live, Dialect::Journal) => leaf::newest(&graph, |node| !node.is_sidechain),
@@ -80,7 +91,12 @@ impl Outline {
             faults.push(FindingCode::MissingLeaf, 0);
         }
         let chain = leaf.map(|leaf| walk::chain(&graph, leaf, dialect, &mut faults));
-        let order = walk::with_parallel_work(&graph, &chain.unwrap_or_default(), dialect);
+        let chain = chain.unwrap_or_default();
+        // With no boundary to stop at, parallel work may come from anywhere in the file.
+        if !prunes && chain.first().is_some_and(|&at| !graph.nodes[at].is_boundary()) {
+            graph.doubt::<()>();
+        }
+        let order = walk::with_parallel_work(&graph, &chain, dialect);
 
         let nodes = order.iter().map(|&at| &graph.nodes[at]);
         let counts = (0..).zip(nodes.clone()).filter_map(|(position, node)| match node.kind {
@@ -133,10 +149,10 @@ impl Outline {
         let mut fold = Fold::new(self.links.iter().map(|link| link.id));
         let (mut links, mut faults) = (Vec::new(), Findings::default());
         // In file order, which is what the metadata folds in.
-        let positions: HashMap<Place, usize> = self.places.iter().copied().zip(0..).collect();
+        let mut awaited: HashMap<Place, usize> = self.places.iter().copied().zip(0..).collect();
         replay(source, self.length, &[], &mut |Visit { place, json, .. }| {
             fold.add(json);
-            let (position, is_leaf) = (positions.get(&place), self.leaves.binary_search(&place));
+            let (position, is_leaf) = (awaited.remove(&place), self.leaves.binary_search(&place));
             if position.is_none() && is_leaf.is_err() {
                 return Ok(());
             }
@@ -144,15 +160,21 @@ impl Outline {
                 Err(code) => faults.push(code, place.line),
                 Ok(value) => {
                     let record = Record { line: place.line, value };
+                    if position.is_some_and(|at| self.links[at].id != fingerprint(record.uuid())) {
+                        return Err(rewritten());
+                    }
                     loaded.leaves.extend(is_leaf.ok().map(|_| record.clone()));
                     if self.leaf == Some(place) {
                         loaded.leaf = Some(record.uuid().to_owned());
                     }
-                    links.extend(position.map(|&position| (position, record)));
+                    links.extend(position.map(|position| (position, record)));
                 }
             }
             Ok(())
         })?;
+        if !awaited.is_empty() {
+            return Err(rewritten());
+        }
 
         links.sort_unstable_by_key(|&(position, _)| position);
         let uuids: HashMap<u64, String> =

@@ -76,8 +76,10 @@ pub fn replay(
             }
         }
     }
-    match next == order.len() {
-        true => Ok(()),
-        false => Err(io::Error::other("the transcript was rewritten while it was being read")),
-    }
+    if next == order.len() { Ok(()) } else { Err(rewritten()) }
+}
+
+/// The error for a record that is no longer where an earlier pass found it.
+pub(super) fn rewritten() -> io::Error {
+    io::Error::other("the transcript was rewritten while it was being read")
 }

@@ -25,7 +25,7 @@ pub(super) fn chain(
         chain.push(at);
         is_walked[at] = true;
         let is_claude = dialect == Dialect::ClaudeCode;
-        if node.parent.is_none() || is_claude && matches!(node.kind, Kind::Boundary) {
+        if node.parent.is_none() || is_claude && node.is_boundary() {
             break;
         }
         next = graph.parent(at);
@@ -91,7 +91,7 @@ pub(super) fn with_parallel_work(graph: &Graph, chain: &[usize], dialect: Dialec
     let last_member = |at: usize| last_members.get(&group_of(at)?).copied();
     // Claude Code may have older records at hand, but nothing from before a boundary is sent.
     let root = chain.first().map(|&root| &graph.nodes[root]);
-    let start = root.filter(|root| matches!(root.kind, Kind::Boundary)).map(|root| root.place);
+    let start = root.filter(|root| is_claude && root.is_boundary()).map(|root| root.place);
     let beside =
         || graph.present().filter(|(at, node)| !on_chain.contains(at) && Some(node.place) > start);
 
@@ -117,7 +117,7 @@ pub(super) fn with_parallel_work(graph: &Graph, chain: &[usize], dialect: Dialec
                 true => node.parent.and_then(|_| last_member(graph.parent(at)?)),
                 false => caller,
             };
-            if let Some(after) = after.filter(|_| caller.is_some() || !is_claude) {
+            if let Some(after) = after.filter(|_| after == caller || !is_claude) {
                 added.push((at, after));
                 answers(at).iter().for_each(|call| _ = open_calls.remove(call));
             }
@@ -132,7 +132,7 @@ pub(super) fn with_parallel_work(graph: &Graph, chain: &[usize], dialect: Dialec
         for (at, node) in beside().filter(|(_, node)| !node.is_talk()) {
             let parent = node.parent.and_then(|id| graph.peek(id));
             if let Some(after) = parent.and_then(|parent| ends.get(&parent).copied())
-                && !matches!(node.kind, Kind::Boundary)
+                && !node.is_boundary()
             {
                 ends.insert(at, after);
                 added.push((at, after));
