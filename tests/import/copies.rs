@@ -73,3 +73,26 @@ fn a_damaged_record_is_made_whole_again() {
     assert_eq!(stored(&project, "s1"), transcript("s1", 1..=2));
     assert_eq!(listed(&project, "s1")["token_usage"]["api_call_count"], 2);
 }
+
+#[test]
+fn of_two_lanes_that_become_one_the_copy_that_went_on_longer_is_read() {
+    for (in_whole, in_shallow) in [(3, 1), (1, 3)] {
+        for shallow_first in [false, true] {
+            let whole = Project::plain();
+            whole.commit_all("Second");
+            whole.git(&["clone", "--quiet", "--no-local", "--depth=1", ".", "../shallow"]);
+            let shallow = Project(whole.sandbox().open_repo("home/shallow"));
+            let mut clones = [(&whole, in_whole), (&shallow, in_shallow)];
+            clones.rotate_left(shallow_first.into());
+            for (clone, days) in clones {
+                clone.write("../copy.jsonl", transcript("cart", 1..=days));
+                assert_eq!(import(clone, &["../copy.jsonl"]), ["imported cart"]);
+            }
+
+            shallow.git(&["fetch", "--quiet", "--unshallow"]);
+            assert_eq!(stored(&shallow, "cart"), transcript("cart", 1..=3));
+            assert_eq!(listed(&whole, "cart")["token_usage"]["api_call_count"], 3);
+            assert_eq!(holding(&whole, "Reply 1"), 2);
+        }
+    }
+}

@@ -12,6 +12,7 @@ use backtrail_fs::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::header::Header;
 use crate::lane::{exists, file_name, is_real_dir};
 use crate::layout::LOCK_FILE;
 use crate::{Error, Lane, Note, Result, header, quarantine, staging};
@@ -113,8 +114,11 @@ impl Move {
         let (sessions, files): (Vec<_>, _) =
             entries(&from)?.into_iter().partition(|path| is_real_dir(path));
         for session in sessions {
-            let name = session.file_name().unwrap_or_default();
-            self.attempt(|progress| progress.dir(&session, &to.join(name)));
+            let to = to.join(session.file_name().unwrap_or_default());
+            self.attempt(|progress| {
+                put_the_later_last(&session, &to)?;
+                progress.dir(&session, &to)
+            });
             // It is not empty if files were left, and those are counted.
             fs::remove_dir(&session).ok();
         }
@@ -148,6 +152,33 @@ impl Move {
         }
         Ok(sync_dir(from)?)
     }
+}
+
+/// Of two records of one session, makes the one that went on longer the latest generation.
+///
+/// Each lane has counted generations by itself, so their numbers say nothing about that.
+fn put_the_later_last(from: &Path, to: &Path) -> Result<()> {
+    let latest = |dir| {
+        let path = Header::list(dir).ok()?.pop()?;
+        Some((Header::load(&path).ok()?, path))
+    };
+    let [Some(one), Some(other)] = [from, to].map(latest) else { return Ok(()) };
+    // A move that was cut off has settled it, and may have removed the latest from its old place.
+    if exists(&to.join(one.0.file_name())) {
+        return Ok(());
+    }
+    let mut both = [one, other];
+    both.sort_by_key(|(header, _)| (header.summary.updated_at, header.body.lines));
+    let [(earlier, _), (mut later, path)] = both;
+    if later.generation <= earlier.generation {
+        later.generation = earlier.generation.saturating_add(1);
+        let renumbered = path.with_file_name(later.file_name());
+        save_document(&renumbered, &later)?;
+        if renumbered != path {
+            remove_file(&path)?;
+        }
+    }
+    Ok(())
 }
 
 fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
