@@ -10,6 +10,12 @@ use crate::ui::{Ui, style, words};
 
 /// How many vanished folders are named, and how many skipped files.
 const MOST_NAMED: usize = 5;
+/// What mends a file, by the code of its failure.
+const REMEDIES: [(&str, &str); 3] = [
+    ("utf16", "`iconv -f UTF-16 -t UTF-8 FILE` converts UTF-16."),
+    ("pretty-printed", "`jq -c . FILE` converts indented JSON."),
+    ("json-array", "`jq -c '.[]' FILE` converts a JSON array."),
+];
 
 /// Take in past sessions
 ///
@@ -52,6 +58,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         tell(ui, &report)?;
         if !report.imported.is_empty() && report.failed.is_empty() {
             ui.hint("`backtrail sessions` lists them.");
+        } else if paths.is_empty() && report.is_empty() {
+            ui.hint(
+                "If the transcripts are not in the agent's folder, run `backtrail import PATH`.",
+            );
         }
     }
     if report.failed.is_empty() { Ok(()) } else { Err(CommandError::Finding) }
@@ -65,7 +75,7 @@ fn tell(ui: &mut Ui, report: &ImportReport) -> CommandResult {
         (style::ERROR, "Failed: ", &report.failed),
     ] {
         for note in notes {
-            let text = format!("{}: {}.", ui.path(&note.path), note.message);
+            let text = format!("{}: {}.", ui.path(&note.path), ui.with_tilde(&note.message));
             ui.aside(&[(style, &label), (style::PLAIN, &text)]);
         }
     }
@@ -83,6 +93,11 @@ fn tell(ui: &mut Ui, report: &ImportReport) -> CommandResult {
 
     if report.skipped.len() > MOST_NAMED {
         ui.hint("`--json` names every skipped file.");
+    }
+    for (code, remedy) in REMEDIES {
+        if report.failed.iter().any(|note| note.code == code) {
+            ui.hint(remedy);
+        }
     }
     if !report.failed.is_empty() {
         ui.hint("Running the command again takes in only what is new.");

@@ -72,29 +72,82 @@ fn a_fork_names_its_parent_and_counts_only_its_own_tokens() {
     }
 }
 
+fn readable_forms(plain: &str) -> [(&'static str, String); 4] {
+    [
+        ("byte-order mark", format!("\u{feff}{plain}")),
+        ("CRLF", plain.replace('\n', "\r\n")),
+        ("blank lines", format!("\n{}", plain.replace('\n', "\n\n"))),
+        ("no final newline", plain.trim_end().to_owned()),
+    ]
+}
+
 #[test]
-fn the_form_of_a_file_makes_no_difference() {
+fn a_copy_in_another_form_is_not_stored_twice() {
     let plain = transcript("cart", 1..=2);
-    let forms = [
-        format!("\u{feff}{plain}"),
-        plain.replace('\n', "\r\n"),
-        format!("\n{}", plain.replace('\n', "\n\n")),
-        plain.trim_end().to_owned(),
-        plain.clone(),
-    ];
-    let outcomes = forms.each_ref().map(|form| {
+    for (name, form) in readable_forms(&plain) {
         let project = Project::plain();
         project.write("../form.jsonl", form);
         project.write("../plain.jsonl", &plain);
         assert_eq!(import(&project, &["../form.jsonl"]), ["imported cart"]);
         import(&project, &["../plain.jsonl"]);
-        assert_eq!(holding(&project, "Reply 2"), 1, "{form:?}");
-        let mut session = listed(&project, "cart");
-        session["path"].take();
-        (session, project.json(&["transcript", "cart"])["messages"].take())
-    });
-    assert_eq!(outcomes[0].1.as_array().unwrap().len(), 4);
-    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[4]), "{outcomes:#?}");
+        assert_eq!(holding(&project, "Reply 2"), 1, "{name}");
+    }
+}
+
+#[test]
+fn each_form_of_the_agents_real_files_gives_the_same_session_or_names_its_cause() {
+    let project = Project::plain();
+    for sample in ["plain", "compacted", "delegated", "forked"] {
+        let plain = fs::read_to_string(format!("{SAMPLES}/{sample}.jsonl")).unwrap();
+        let outcome = |form: &str| {
+            project.shell("rm -rf ../.backtrail.noindex");
+            project.write("../form.jsonl", form);
+            let report = project.json(&["import", "../form.jsonl"]);
+            let id = report["imported"][0]["session_id"].as_str().unwrap();
+            let (mut session, read) = (listed(&project, id), project.json(&["transcript", id]));
+            session["path"].take();
+            assert_ne!(read["messages"], json!([]));
+            (session, read["messages"].clone())
+        };
+        let expected = outcome(&plain);
+        for (name, form) in readable_forms(&plain) {
+            assert_eq!(outcome(&form), expected, "{sample}, {name}");
+        }
+
+        let records = plain.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let pretty: String = records.map(|record| format!("{record:#}\n")).collect();
+        let wide = |text: &str, order: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            text.encode_utf16().flat_map(order).collect()
+        };
+        let marked = format!("\u{feff}{plain}");
+        for (form, code) in [
+            (wide(&marked, u16::to_le_bytes), "utf16"),
+            (wide(&marked, u16::to_be_bytes), "utf16"),
+            (wide(&plain, u16::to_le_bytes), "utf16"),
+            (pretty.replace('\n', "\r\n").into(), "pretty-printed"),
+            (pretty.into(), "pretty-printed"),
+        ] {
+            project.write("../form.jsonl", form);
+            assert_eq!(import(&project, &["../form.jsonl"]), [format!("failed form.jsonl {code}")]);
+        }
+    }
+}
+
+#[test]
+fn in_a_folder_no_file_that_is_named_like_a_transcript_is_passed_over() {
+    let project = Project::plain();
+    project.write("../in/good.jsonl.bak", transcript("good", [1]));
+    for name in ["LOUD.JSONL", "packed.jsonl.gz", "picture.png"] {
+        project.write(format!("../in/{name}"), b"\x1f\x8b\x08");
+    }
+    assert_eq!(
+        import(&project, &["../in"]),
+        [
+            "failed LOUD.JSONL unknown-format",
+            "imported good",
+            "skipped packed.jsonl.gz unknown-format"
+        ]
+    );
 }
 
 #[test]
@@ -136,6 +189,9 @@ fn each_bad_file_is_named_with_its_cause_and_the_rest_go_in() {
     Failed: ~/in/wide.jsonl: the file is UTF-16, and must be converted to UTF-8.
     Failed: ~/project/bare: the folder holds no transcript.
     Failed: ~/project/gone: there is no such file or folder.
+    Hint: `iconv -f UTF-16 -t UTF-8 FILE` converts UTF-16.
+    Hint: `jq -c . FILE` converts indented JSON.
+    Hint: `jq -c '.[]' FILE` converts a JSON array.
     Hint: Running the command again takes in only what is new.
     [exit 1]
     ");

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::process::Stdio;
+use std::sync::Mutex;
 
 use backtrail_player::Player;
+use backtrail_recorder::{ImportSource, Recorder};
 use serde_json::json;
 
 use super::{all, contents, corpus, holding, import, listed, past_session, stored, transcript};
@@ -187,4 +189,28 @@ fn imports_that_are_killed_or_overlap_leave_each_session_whole() {
         assert_eq!(body, transcript(session["session_id"].as_str().unwrap(), 1..=28));
         assert_eq!(session["token_usage"]["api_call_count"], 28);
     }
+}
+
+#[test]
+fn finding_nothing_it_says_what_else_to_try() {
+    insta::assert_snapshot!(Project::plain().screen(&["import"]), @r"
+    No session was imported.
+    --- stderr ---
+    Hint: If the transcripts are not in the agent's folder, run `backtrail import PATH`.
+    ");
+}
+
+#[test]
+fn progress_is_told_once_for_each_session() {
+    let project = Project::plain();
+    for prompt in ["One", "Two", "Three"] {
+        past_session(&project, project.root(), prompt);
+    }
+    let recorder = Recorder::open(&project.sandbox().env(), project.root()).unwrap();
+    let told = Mutex::new(Vec::new());
+    let tell = |done, total| told.lock().unwrap().push((done, total));
+    recorder.import(ImportSource::Past { also_in: &[] }, &tell).unwrap();
+    let mut told = told.into_inner().unwrap();
+    told.sort();
+    assert_eq!(told, [(0, 3), (1, 3), (2, 3), (3, 3)]);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use backtrail_fs::random_hex;
 
-use super::{all, holding, import, past_session, stored};
+use super::{all, holding, import, past_session, stored, transcript};
 use crate::harness::{Project, fake_token, write_in_a_turn};
 
 #[test]
@@ -76,4 +76,30 @@ fn a_forgotten_session_does_not_come_back() {
     assert_eq!(import(&project, &[agent.transcript_path().to_str().unwrap()]), skipped);
     assert_eq!(holding(&project, "confidential"), 0);
     assert!(!project.run(&["enable"]).success().stderr.contains("import"));
+}
+
+#[test]
+fn forgetting_an_imported_session_names_the_agents_own_file() {
+    let project = Project::plain();
+    let agents = ["One", "Two"].map(|prompt| past_session(&project, project.root(), prompt));
+    import(&project, &[]);
+    for agent in agents {
+        let gone = project.json(&["sessions", "forget", agent.session_id(), "--yes"]);
+        assert_eq!(gone["remaining"]["agent_file"].as_str(), agent.transcript_path().to_str());
+    }
+}
+
+#[test]
+fn a_line_that_cannot_be_cleaned_is_quarantined_once_and_the_rest_goes_in() {
+    let project = Project::plain();
+    project.write(".backtrail.toml", "[[rules]]\nid = 'capitals'\nregex = '[A-Z]{8}'\n");
+    project.write("../chat.jsonl", transcript("cart", [1]).replace("Reply 1", "TOPSECRET"));
+    insta::assert_snapshot!(project.screen(&["import", "../chat.jsonl"]), @r##"
+    Imported 1 session.
+    --- stderr ---
+    Warning: ~/chat.jsonl: left out line 2 of the transcript (rule "capitals" still matches after redaction); the raw bytes are in ~/.backtrail.noindex/transcripts/########################################/quarantine/################################.raw.
+    Hint: `backtrail sessions` lists them.
+    "##);
+    assert_eq!(import(&project, &["../chat.jsonl"]), ["unchanged cart"]);
+    assert_eq!([holding(&project, "Prompt 1"), holding(&project, "TOPSECRET")], [2, 1]);
 }

@@ -34,7 +34,7 @@ pub struct Footprint {
     pub steps: usize,
     /// The checkpoints that hold it.
     pub checkpoints: Vec<CheckpointId>,
-    /// The agent's own file, if a hook has named it and it still exists. Backtrail never deletes it.
+    /// The agent's own file, if it still exists. Backtrail never deletes it.
     pub agent_file: Option<PathBuf>,
     /// Whether the session has not ended.
     pub is_live: bool,
@@ -110,12 +110,13 @@ impl Recorder {
         let unfinished: Option<Unfinished> =
             self.state().load(&self.state().forgetting(session_id))?;
         files.extend(unfinished.and_then(|unfinished| unfinished.agent_file));
+        let named = files.into_iter().find(|path| path.exists());
         Ok(Footprint {
             session_id: session_id.into(),
             corpus,
             steps: steps.len(),
             checkpoints: self.checkpoints_holding(|id| id == session_id)?,
-            agent_file: files.into_iter().find(|path| path.exists()),
+            agent_file: named.or_else(|| self.find_agent_file(session_id)),
             is_live,
             unidentified: unidentified.into_iter().map(|file| file.path).collect(),
         })

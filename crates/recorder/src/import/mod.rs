@@ -84,6 +84,11 @@ impl Recorder {
         };
         Ok(Search::new(self.repo().env()).sample(&territory, &abcd).any(|file| is_new(file.key())))
     }
+
+    /// Where its agent keeps a session that no hook has seen.
+    pub(crate) fn find_agent_file(&self, session_id: &str) -> Option<PathBuf> {
+        Search::new(self.repo().env()).own_file(session_id)
+    }
 }
 
 fn by_session(files: Vec<Candidate>) -> BTreeMap<SessionKey, Vec<Candidate>> {

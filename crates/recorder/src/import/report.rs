@@ -44,6 +44,13 @@ pub struct Elsewhere {
 }
 
 impl ImportReport {
+    /// Whether nothing at all was found.
+    pub fn is_empty(&self) -> bool {
+        [&self.imported, &self.unchanged].iter().all(|sessions| sessions.is_empty())
+            && [&self.failed, &self.skipped].iter().all(|notes| notes.is_empty())
+            && self.elsewhere.is_empty()
+    }
+
     pub(super) fn add(&mut self, other: Self) {
         self.imported.extend(other.imported);
         self.unchanged.extend(other.unchanged);

@@ -25,6 +25,25 @@ pub(super) struct Search {
     pub(super) report: ImportReport,
 }
 
+/// Whether the user takes a file for a transcript.
+enum Meant {
+    Surely,
+    Perhaps,
+    No,
+}
+
+impl Meant {
+    /// Judges a file that was met in a folder. `chat.jsonl.gz` must not be passed over in silence.
+    fn by_name(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        match name {
+            _ if name.ends_with(".jsonl") => Self::Surely,
+            _ if name.contains(".jsonl.") => Self::Perhaps,
+            _ => Self::No,
+        }
+    }
+}
+
 impl Search {
     pub(super) fn new(env: &Environment) -> Self {
         let root = |agent: &&'static dyn Agent| {
@@ -93,7 +112,7 @@ impl Search {
         for lane in lanes {
             self.report_quarantine(&lane.join(abcd::QUARANTINE));
             let paths = self.abcd_files(lane);
-            self.take(paths, |_| true);
+            self.take(paths, |_| Meant::Surely);
         }
     }
 
@@ -113,7 +132,7 @@ impl Search {
                 Err(why) => self.report.fail(path, &why),
             }
         }
-        self.take(files, |_| true);
+        self.take(files, |_| Meant::Surely);
     }
 
     /// Opens a few of the files that are likeliest to be of `territory`, and gives those that are.
@@ -133,6 +152,16 @@ impl Search {
             .chain(abcd.filter_map(|path| Candidate::read(&path, |_| false).ok()))
     }
 
+    /// Finds a session's main transcript in the agents' folders. It opens only files of that name.
+    pub(super) fn own_file(&self, session_id: &str) -> Option<PathBuf> {
+        let paths = self.roots.iter().flat_map(|(of, root)| of.find_transcripts(root, None).found);
+        let is_named = |path: &PathBuf| {
+            path.file_name().is_some_and(|n| n.to_string_lossy().contains(session_id))
+        };
+        let mut files = paths.filter(is_named).flat_map(|path| Candidate::read(&path, |_| true));
+        files.find(|file| file.session_id == session_id && file.side_name.is_none()).map(|f| f.path)
+    }
+
     /// Goes down level by level, so that a transcript has claimed its side files before they are met.
     fn walk(&mut self, top: &Path) {
         let (mut level, mut claimed) = (vec![top.to_owned()], HashSet::new());
@@ -149,7 +178,7 @@ impl Search {
                 }
             }
             let before = self.found.len();
-            self.take(files, |path| path.extension().is_some_and(|end| end == "jsonl"));
+            self.take(files, Meant::by_name);
             for file in &self.found[before..] {
                 let beside = file.agent.zip(file.identity.main_transcript.as_ref());
                 let sides = beside.and_then(|(agent, main)| agent.side_files(main).ok());
@@ -163,8 +192,8 @@ impl Search {
         }
     }
 
-    /// Identifies files. One that is no transcript has failed only if it `was_meant` as one.
-    fn take(&mut self, paths: Vec<PathBuf>, was_meant: impl Fn(&Path) -> bool) {
+    /// Identifies files. One that is no transcript has failed only if it was `meant` as one.
+    fn take(&mut self, paths: Vec<PathBuf>, meant: impl Fn(&Path) -> Meant) {
         let roots = &self.roots;
         let read = |path: PathBuf| {
             let is_own = |agent: &dyn Agent| {
@@ -174,14 +203,16 @@ impl Search {
             (path, file)
         };
         for (path, result) in paths.into_par_iter().map(read).collect::<Vec<_>>() {
-            match result {
-                Ok(file) => self.found.push(file),
-                Err(why @ Reason::UnknownParent) => self.report.skip(&path, &why),
-                Err(why) if was_meant(&path) || matches!(why, Reason::Abcd(_)) => {
+            match (result, meant(&path)) {
+                (Ok(file), _) => self.found.push(file),
+                (Err(why @ Reason::UnknownParent), _) => self.report.skip(&path, &why),
+                (Err(why), Meant::Surely) | (Err(why @ Reason::Abcd(_)), _) => {
                     self.report.fail(&path, &why);
                 }
-                Err(why @ Reason::Unreadable(_)) => self.report.skip(&path, &why),
-                Err(_) => {}
+                (Err(why), Meant::Perhaps) | (Err(why @ Reason::Unreadable(_)), _) => {
+                    self.report.skip(&path, &why);
+                }
+                (Err(_), Meant::No) => {}
             }
         }
     }
