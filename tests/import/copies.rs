@@ -96,3 +96,20 @@ fn of_two_lanes_that_become_one_the_copy_that_went_on_longer_is_read() {
         }
     }
 }
+
+#[test]
+fn a_copy_that_was_cut_off_within_a_line_adds_nothing_to_the_whole() {
+    let project = Project::plain();
+    let whole = transcript("cart", 1..=3);
+    let cut = &whole[..whole.find("Prompt 3").unwrap()];
+    for (name, text) in [("whole", &*whole), ("cut", cut), ("other", &format!("{cut}Unheard"))] {
+        project.write(format!("../{name}"), text);
+        project.shell(&format!("touch -t 202503040000 ../{name}"));
+    }
+    import(&project, &["../whole"]);
+    let before = corpus(&project);
+    assert_eq!(import(&project, &["../cut"]), ["unchanged cart"]);
+    assert_eq!(corpus(&project), before);
+    assert_eq!(import(&project, &["../other"]), ["imported cart"]);
+    assert_eq!(holding(&project, "Unheard"), 1);
+}

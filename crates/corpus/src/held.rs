@@ -25,6 +25,14 @@ pub(crate) struct Held {
     lines: HashSet<u64>,
 }
 
+/// What is not held of a copy.
+enum Lack {
+    Nothing,
+    /// Only its last line, which has no LF and so may be the start of one that is held.
+    OpenLine(Vec<u8>),
+    Line,
+}
+
 impl Held {
     /// Whether storing `input` under `name` would add no line.
     pub(crate) fn covers(
@@ -51,8 +59,12 @@ impl Held {
                 return Ok(true);
             }
         }
-        versions.into_iter().try_for_each(|stream| self.learn(record, stream))?;
-        self.has_lines_of(name, input, &mut capture.options)
+        versions.iter().try_for_each(|stream| self.learn(record, stream))?;
+        match self.lacks(name, input, &mut capture.options)? {
+            Lack::Nothing => Ok(true),
+            Lack::OpenLine(text) => has_line_starting_with(record, &versions, bare(&text)),
+            Lack::Line => Ok(false),
+        }
     }
 
     fn learn(&mut self, record: &Record, stream: &Stream) -> Result<()> {
@@ -66,12 +78,12 @@ impl Held {
         Ok(())
     }
 
-    fn has_lines_of(
+    fn lacks(
         &self,
         name: Option<&str>,
         input: &Input<'_>,
         options: &mut CaptureOptions<'_>,
-    ) -> Result<bool> {
+    ) -> Result<Lack> {
         let CaptureOptions { redactor, places, .. } = *options;
         let (state, filter) = (StreamState::default(), options.filter.as_deref_mut());
         let mut sanitizer = Sanitizer::new(name, input.format, redactor, places, &state, filter);
@@ -85,15 +97,31 @@ impl Held {
                 Verdict::Omit(why, _) => placeholder(input.format, &why).into(),
             };
             if !bare(&text).is_empty() && !self.lines.contains(&self.hash(&text)) {
-                return Ok(false);
+                return Ok(if line.terminated {
+                    Lack::Line
+                } else {
+                    Lack::OpenLine(text.to_vec())
+                });
             }
         }
-        Ok(true)
+        Ok(Lack::Nothing)
     }
 
     fn hash(&self, line: &[u8]) -> u64 {
         self.lines.hasher().hash_one(bare(line))
     }
+}
+
+fn has_line_starting_with(record: &Record, versions: &[&Stream], start: &[u8]) -> Result<bool> {
+    for file in versions.iter().map(|stream| record.file(stream)) {
+        let mut lines = LineReader::new(file.read_all()?);
+        while let Some(line) = lines.next_line().context("read", &file.path())? {
+            if bare(line.bytes).starts_with(start) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Counts the lines that are not blank.
