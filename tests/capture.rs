@@ -142,7 +142,7 @@ fn damage_in_a_transcript_is_kept_and_read_around() {
     write_in_a_turn(&mut agent, "b", "B.\n");
 
     assert_eq!(stored(&project, &agent), expected(&project, &agent));
-    let read = project.json(&["transcript", agent.session_id()]);
+    let read = project.json(&["transcript", agent.session_id(), "--all"]);
     let texts = strings(&read["messages"], "text");
     assert!(
         texts.contains(&"half \u{fffd}".into()) && texts.contains(&"Write b".into()),

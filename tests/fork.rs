@@ -14,10 +14,6 @@ impl Project {
         let steps = steps.as_array().unwrap().iter().rev().filter(|step| step["kind"] == kind);
         steps.map(|step| step["id"].as_str().unwrap().to_owned()).collect()
     }
-
-    fn agent_files(&self) -> Vec<std::path::PathBuf> {
-        files_below(&self.sandbox().home().join(".claude"))
-    }
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod planted;
 mod reading;
 mod redaction;
 mod reference;
+mod repair;
 mod resume;
 mod resume_elsewhere;
 mod review;

@@ -7,7 +7,7 @@ use backtrail_player::Player;
 use backtrail_testkit::Sandbox;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, strings, write_in_a_turn};
+use crate::harness::{Project, files_below, strings, write_in_a_turn};
 
 /// The result of `resume` or `fork`.
 pub(crate) struct Planted(pub(crate) Value);
@@ -66,6 +66,10 @@ impl Project {
         files.iter().for_each(|file| write_in_a_turn(&mut agent, file, &format!("{file}\n")));
         agent.exit().unwrap();
         agent
+    }
+
+    pub(crate) fn agent_files(&self) -> Vec<PathBuf> {
+        files_below(&self.sandbox().home().join(".claude"))
     }
 
     /// Lets the agent delete all its sessions, once they are recorded.

@@ -256,7 +256,7 @@ fn the_user_is_told_of_a_quarantined_line() {
     project.clean_up_agent();
 
     let planted = project.plant(&["resume"]);
-    assert_eq!(planted.notices(), ["lines-left-out"]);
+    assert_eq!(planted.notices(), ["lines-left-out", "mended"]);
     assert_eq!(planted.talk(), ["Name it", "Write a", "I wrote a."]);
 }
 

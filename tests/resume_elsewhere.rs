@@ -101,7 +101,8 @@ fn a_checkpoint_is_not_trusted_with_names_secrets_or_settings() {
     record.agent = Some("Claude Code".into());
     let mut request = WriteSession::new(record);
     let prompt = json!({"type": "user", "uuid": "u1", "parentUuid": null, "sessionId": "x",
-        "cwd": "/", "message": {"role": "user", "content": format!("Put {token} in /etc")}});
+        "cwd": "/", "timestamp": Timestamp::now(),
+        "message": {"role": "user", "content": format!("Put {token} in /etc")}});
     let mode = json!({"type": "permission-mode", "permissionMode": "bypassPermissions"});
     request.transcript = Some(source("body", format!("{prompt}\n{mode}\n")));
     for name in ["tool-results/a.txt", "memory/MEMORY.md", "tool-results/.hidden"] {

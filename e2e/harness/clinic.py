@@ -117,7 +117,7 @@ class Clinic:
             assert _counts(report) == (len(resumed.story.prompts), 0, False)
         assert self._sessions() == files
 
-    def mend(self, path: Path, before: Resumed, codes: Sequence[str]) -> Story:
+    def mend(self, path: Path, before: Resumed, codes: Sequence[str], exact: bool = True) -> Story:
         """Repairs a session, checks the report against the agent, and returns the new history."""
         files = self._sessions()
         checked = self.repo.json("repair", str(path), "--check", status=1)
@@ -139,7 +139,8 @@ class Clinic:
         assert (checked["findings"], _counts(checked)) == (report["findings"], _counts(report))
         again = self.repo.json("repair", str(copy), "--check")
         assert (again["findings"], _counts(again)) == ([], (len(prompts), 0, False))
-        assert not codes or {finding["code"] for finding in report["findings"]} == set(codes)
+        found = {finding["code"] for finding in report["findings"]}
+        assert found == set(codes) if exact else found >= set(codes)
         return after.story
 
     def _sessions(self) -> stores.Places:

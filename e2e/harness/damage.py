@@ -127,6 +127,13 @@ class Draft:
         self.records.append({"type": "last-prompt", "explicit": True, **leaf})
         return self
 
+    def note_rewind(self, after: str) -> Draft:
+        """Marks a prompt as the first after a rewind. This is no damage."""
+        leaf = {"leafUuid": str(uuid.UUID(int=0)), "sessionId": self[after]["sessionId"]}
+        note = {"type": "last-prompt", "explicit": True, **leaf}
+        self.records.insert(self.records.index(self[after]) + 1, note)
+        return self
+
     def _rename_parent(self, old: str, new: str | None) -> None:
         for record in self.records:
             if record.get("parentUuid") == old:

@@ -34,17 +34,17 @@ def fatal(damage: Callable[[Draft], Draft], codes: str, after: Story = LONG) -> 
 def bad_thinking(signature: str | None) -> Case:
     return Case(
         lambda d: d.set_block("thought2", signature=signature),
-        "",
+        "unusable_reasoning",
         LONG.without("thought1 thought2 thought4"),
         LONG.without("thought2"),
         refused=True,
     )
 
 
-def bad_image(data: str, media_type: str = "image/png") -> Case:
+def bad_image(data: str, code: str) -> Case:
     noted = LONG.replace("prompt3", "prompt3 note")
-    content = [text("prompt3"), image(data, media_type)]
-    return Case(lambda d: d.set_content("prompt3", content), "", noted, noted, refused=True)
+    content = [text("prompt3"), image(data)]
+    return Case(lambda d: d.set_content("prompt3", content), code, noted, noted, refused=True)
 
 
 def subagent_before_the_result(draft: Draft) -> Draft:
@@ -67,76 +67,99 @@ HOOK = {"type": "system", "subtype": "stop_hook_summary", "hookCount": 1, "hookE
 
 LINES = {
     "lost line": Case(
-        lambda d: d.drop("reply2"), "", LONG.since("prompt3"), LONG.without("reply2")
+        lambda d: d.drop("reply2"), "missing_parent", LONG.since("prompt3"), LONG.without("reply2")
     ),
     "torn reply": Case(
-        lambda d: d.tear("reply2"), "", LONG.since("prompt3"), LONG.without("reply2")
+        lambda d: d.tear("reply2"),
+        "missing_parent torn_record",
+        LONG.since("prompt3"),
+        LONG.without("reply2"),
     ),
     "torn prompt": Case(
-        lambda d: d.tear("prompt3"), "", LONG.since("aside3"), LONG.without("prompt3")
+        lambda d: d.tear("prompt3"),
+        "missing_parent torn_record",
+        LONG.since("aside3"),
+        LONG.without("prompt3"),
     ),
     "torn result": Case(
-        lambda d: d.tear("result4"), "", LONG.since("reply3"), LONG.replace("result4", "unknown4")
+        lambda d: d.tear("result4"),
+        "call_without_result missing_parent torn_record",
+        LONG.since("reply3"),
+        LONG.replace("result4", "unknown4"),
     ),
     "fragment glued to a line": Case(
-        lambda d: d.garble("prompt3", lambda line: FRAGMENT + line), "", LONG.since("aside3")
+        lambda d: d.garble("prompt3", lambda line: FRAGMENT + line),
+        "invalid_utf8 torn_record wrong_branch",
+        LONG.since("aside3"),
     ),
     "zeros before a line": Case(
-        lambda d: d.garble("prompt3", lambda line: bytes(4096) + line), "", LONG.since("aside3")
+        lambda d: d.garble("prompt3", lambda line: bytes(4096) + line),
+        "nul_bytes wrong_branch",
+        LONG.since("aside3"),
     ),
     "zeros in a line": Case(
         lambda d: d.garble("reply2", lambda line: line[:200] + bytes(99) + line[299:]),
-        "",
+        "malformed missing_parent nul_bytes torn_record",
         LONG.since("prompt3"),
         LONG.without("reply2"),
     ),
     "byte order mark in the middle": Case(
-        lambda d: d.garble("prompt3", lambda line: b"\xef\xbb\xbf" + line), "", LONG.since("aside3")
+        lambda d: d.garble("prompt3", lambda line: b"\xef\xbb\xbf" + line),
+        "stray_byte_order_mark wrong_branch",
+        LONG.since("aside3"),
     ),
     "two records on one line": Case(
-        lambda d: d.garble("aside3", bytes.rstrip), "", LONG.since("reply3")
+        lambda d: d.garble("aside3", bytes.rstrip),
+        "joined_records wrong_branch",
+        LONG.since("reply3"),
     ),
 }
 
 CHAIN = {
-    "missing parent": Case(lambda d: d.orphan("prompt3"), "", LONG.since("prompt3")),
+    "missing parent": Case(lambda d: d.orphan("prompt3"), "missing_parent", LONG.since("prompt3")),
     "two missing parents": Case(
-        lambda d: d.orphan("prompt2").orphan("prompt4"), "", LONG.since("prompt4")
+        lambda d: d.orphan("prompt2").orphan("prompt4"), "missing_parent", LONG.since("prompt4")
     ),
     "missing parent in a large file": Case(
         lambda d: d.set("result1", toolUseResult="x" * 6_000_000).orphan("prompt3"),
-        "",
+        "missing_parent",
         LONG.since("prompt3"),
     ),
     "missing parent after the noted leaf": Case(
-        lambda d: d.orphan("prompt3").forget_leaves(since="prompt3"), "", LONG.until("reply2")
+        lambda d: d.orphan("prompt3").forget_leaves(since="prompt3"),
+        "missing_parent",
+        LONG.until("reply2"),
     ),
-    "null parent": Case(lambda d: d.set("prompt3", parentUuid=None), "", LONG.since("prompt3")),
+    "null parent": Case(
+        lambda d: d.set("prompt3", parentUuid=None), "null_parent", LONG.since("prompt3")
+    ),
     "parent of an unknown type": Case(
         lambda d: d.add("novel", "reply2", "reply2", type="novel").link("novel", "reply2"),
-        "",
+        "missing_parent",
         LONG.since("prompt3"),
     ),
-    "cycle": Case(lambda d: d.hang("prompt2", "reply3"), "", LONG.since("prompt2")),
-    "its own parent": Case(lambda d: d.hang("prompt3", "prompt3"), "", LONG.since("prompt3")),
+    "cycle": Case(lambda d: d.hang("prompt2", "reply3"), "parent_loop", LONG.since("prompt2")),
+    "its own parent": Case(
+        lambda d: d.hang("prompt3", "prompt3"), "parent_loop", LONG.since("prompt3")
+    ),
     "one uuid on two records": Case(
-        lambda d: d.reuse_uuid("prompt3", of="prompt2"), "", LONG.since("thought2")
+        lambda d: d.reuse_uuid("prompt3", of="prompt2"), "repeated_id", LONG.since("thought2")
     ),
     "prompt under a retry": Case(
         lambda d: d.add("retry", "reply3", "result4", **RETRY).hang("prompt4", "retry"),
-        "",
+        "wrong_branch",
         LONG.without("reply3"),
     ),
     "prompt under progress": Case(
         lambda d: d.add("progress", "call4", "call4", **PROGRESS).hang("prompt4", "progress"),
-        "",
+        "wrong_branch",
         LONG.without("reply3"),
     ),
     "late hook record under an old reply": Case(
         lambda d: (
             d.end_at("reply4").add("hook", "reply4", "reply2", **HOOK).forget_leaves("prompt1")
         ),
-        "",
+        "wrong_branch",
         LONG.until("reply2"),
     ),
 }
@@ -144,83 +167,95 @@ CHAIN = {
 CALLS = {
     "call without a result": Case(
         lambda d: d.cut_out("result4"),
-        "",
+        "call_without_result",
         LONG.without("call4 result4"),
         LONG.replace("result4", "unknown4"),
     ),
     "parallel call without a result": Case(
         lambda d: d.cut_out("result2"),
-        "",
+        "call_without_result",
         LONG.without("call2 result2"),
         LONG.replace("result2", "unknown2"),
     ),
     "killed in a call": Case(
         lambda d: d.end_at("call4"),
-        "",
+        "call_without_result",
         LONG.until("call4").then("interrupted4"),
         LONG.until("call4").then("unknown4"),
     ),
     "result without its call": Case(
         lambda d: d.cut_out("call4"),
-        "",
+        "result_without_call",
         LONG.without("call4 result4"),
         LONG.without("call4").replace("result4", "quoted4"),
     ),
     "result after the reply": Case(
-        lambda d: d.move("result4", after="reply3"), "", LONG.replace("result4", "failed4")
+        lambda d: d.move("result4", after="reply3"),
+        "misplaced_result",
+        LONG.replace("result4", "failed4"),
     ),
     "subagent between call and result": Case(
-        subagent_before_the_result, "", LONG.replace("result4", "failed4")
+        subagent_before_the_result, "misplaced_result", LONG.replace("result4", "failed4")
     ),
     "text before a result": fatal(
-        lambda d: d.set_content("result4", [text("Look:"), d.block("result4")]), ""
+        lambda d: d.set_content("result4", [text("Look:"), d.block("result4")]), "misplaced_result"
     ),
-    "one id on two calls": Case(reuse_tool_id, "", LONG.without("call4 result4")),
-    "no message ids": Case(Draft.forget_message_ids, "", None),
+    "one id on two calls": Case(reuse_tool_id, "repeated_call_id", LONG.without("call4 result4")),
+    "no message ids": Case(Draft.forget_message_ids, "missing_field", None),
 }
 
 BLOCKS = {
     "empty text in a result": fatal(
-        lambda d: d.set_block("result4", content=[text(""), text("job4")]), ""
+        lambda d: d.set_block("result4", content=[text(""), text("job4")]), "empty_text"
     ),
     "only blank text in a result": fatal(
-        lambda d: d.set_block("result4", content=[text("\n")]), "", LONG.without("result4")
+        lambda d: d.set_block("result4", content=[text("\n")]),
+        "empty_text",
+        LONG.without("result4"),
     ),
     "empty error": fatal(
         lambda d: d.set_block("result4", content="", is_error=True),
-        "",
+        "empty_result",
         LONG.replace("result4", "failed4"),
     ),
-    "empty prompt": fatal(lambda d: d.set_content("prompt3", ""), "", LONG.without("prompt3")),
+    "empty prompt": fatal(
+        lambda d: d.set_content("prompt3", ""), "empty_message", LONG.without("prompt3")
+    ),
     "blank text in a reply": fatal(
-        lambda d: d.set_content("reply3", [text(" "), text("reply3")]), ""
+        lambda d: d.set_content("reply3", [text(" "), text("reply3")]), "empty_text"
     ),
     "no signature": bad_thinking(None),
     "empty signature": bad_thinking(""),
     "short signature": bad_thinking(sign("thought2")[:21]),
     "foreign signature": bad_thinking("gAAAAAB" + "o-x_" * 80),
-    "image over 8000 px": bad_image(png(8001)),
+    "image over 8000 px": bad_image(png(8001), "oversized_image"),
     "image over 5 MB": Case(
         lambda d: d.set_content("prompt3", [text("prompt3"), image(png(1, padding=4_000_000))]),
-        "",
+        "oversized_image",
         None,
         LONG.replace("prompt3", "prompt3 note"),
         refused=True,
     ),
-    "image that is not base64": bad_image("not base64"),
-    "image of another type": bad_image(png(1), "image/jpeg"),
+    "image that is not base64": bad_image("not base64", "invalid_image"),
+    "image of another type": Case(
+        lambda d: d.set_content("prompt3", [text("prompt3"), image(png(1), "image/jpeg")]),
+        "invalid_image",
+        LONG.replace("prompt3", "prompt3 note"),
+        LONG.replace("prompt3", "prompt3 image"),
+        refused=True,
+    ),
     "image over 2000 px among many": Case(
         lambda d: d.set_content(
             "prompt3", [text("prompt3"), image(png(2001)), *[image(png(1))] * 20]
         ),
-        "",
+        "oversized_image",
         None,
         LONG.replace("prompt3", "prompt3 note" + " image" * 20),
         refused=True,
     ),
     "oversized image in a result": Case(
         lambda d: d.set_block("result4", content=[text("job4"), image(png(8001))]),
-        "",
+        "oversized_image",
         LONG.replace("result4", "result4 note"),
         LONG.replace("result4", "result4 note"),
         refused=True,
@@ -229,22 +264,28 @@ BLOCKS = {
 
 COMPACTION = {
     "missing parent after it": Case(
-        lambda d: d.orphan("prompt6"), "", COMPACTED.since("prompt6"), COMPACTED
+        lambda d: d.orphan("prompt6"), "missing_parent", COMPACTED.since("prompt6"), COMPACTED
     ),
     "missing parent straight after it": Case(
-        lambda d: d.orphan("prompt5"), "", COMPACTED.since("prompt5"), COMPACTED
+        lambda d: d.orphan("prompt5"), "missing_parent", COMPACTED.since("prompt5"), COMPACTED
     ),
     "preserved record lost": Case(
         lambda d: d.drop("thought4"),
-        "",
+        "broken_segment",
         COMPACTED.without("thought4 reply4"),
         COMPACTED.without("thought4"),
     ),
     "summary torn": Case(
-        lambda d: d.tear("summary"), "", COMPACTED.without("summary"), LONG.then(LATER)
+        lambda d: d.tear("summary"),
+        "missing_parent missing_summary torn_record",
+        COMPACTED.without("summary"),
+        LONG.then(LATER),
     ),
     "summary never written": Case(
-        lambda d: d.cut_out("summary"), "", COMPACTED.since("prompt5"), LONG.then(LATER)
+        lambda d: d.cut_out("summary"),
+        "missing_summary",
+        COMPACTED.since("prompt5"),
+        LONG.then(LATER),
     ),
 }
 
@@ -312,4 +353,4 @@ def test_a_blemish_costs_no_turn_and_survives_the_mending_of_other_damage(
     assert (report["turns"], report["turns_lost"], report["every_turn_fails"]) == (4, 0, False)
 
     path = clinic.edit(clinic.plant(recordings["long"]), lambda d: blemish(d).orphan("prompt2"))
-    assert clinic.mend(path, clinic.resume(path), []) == LONG
+    assert clinic.mend(path, clinic.resume(path), ["missing_parent"], exact=False) == LONG

@@ -104,13 +104,17 @@ def rewind(clinic: Clinic, recording: Recording, how: str) -> tuple[Path, Story]
     if how == "a note":
         return path, LONG.until("reply2")
     clinic.record(LATER_TURNS, path)
-    if how == "a prompt":
-        # The agent's own /rewind writes no note.
+    if how != "a note and a prompt":
         path.write_bytes(encode(r for r in read_records(path) if not r.get("explicit")))
+    if how == "a prompt and a nil note":
+        # This is what the agent's own /rewind leaves. Older versions write no note at all.
+        clinic.edit(path, lambda d: d.note_rewind(after="prompt5"))
     return path, LONG.until("reply2").then(LATER)
 
 
-@pytest.mark.parametrize("how", ["a note", "a note and a prompt", "a prompt"])
+@pytest.mark.parametrize(
+    "how", ["a note", "a note and a prompt", "a prompt", "a prompt and a nil note"]
+)
 def test_a_rewind_is_no_damage_and_repair_does_not_undo_it(
     clinic: Clinic, recordings: dict[str, Recording], how: str
 ) -> None:
@@ -121,12 +125,12 @@ def test_a_rewind_is_no_damage_and_repair_does_not_undo_it(
 
     before = clinic.resume(clinic.edit(path, lambda d: d.orphan("prompt2")))
     assert before.story == story.since("prompt2")
-    assert clinic.mend(path, before, []) == story
+    assert clinic.mend(path, before, ["missing_parent"]) == story
 
     # Both branches hang under this one record.
     path.write_bytes(rewound)
     before = clinic.resume(clinic.edit(path, lambda d: d.tear("reply2")))
-    assert clinic.mend(path, before, []) == story.without("reply2")
+    assert clinic.mend(path, before, ["torn_record"], exact=False) == story.without("reply2")
 
 
 def test_a_second_process_takes_a_running_call_for_interrupted(
@@ -141,7 +145,7 @@ def test_a_second_process_takes_a_running_call_for_interrupted(
 
     before = clinic.resume(clinic.transcript(path.stem))
     assert before.story == LONG.then("prompt5 call5 interrupted5 reply5")
-    assert clinic.mend(path, before, []) == LONG.then(LATER)
+    assert clinic.mend(path, before, ["repeated_result", "wrong_branch"]) == LONG.then(LATER)
 
 
 def test_two_processes_play_a_turn_each_from_the_same_reply(
@@ -163,7 +167,7 @@ def test_two_processes_play_a_turn_each_from_the_same_reply(
 
     before = clinic.resume(clinic.transcript(path.stem))
     assert before.story == LONG.then("prompt5 reply5 prompt6 call6 result6 reply6")
-    assert clinic.mend(path, before, []) == before.story.then("prompt7 reply7")
+    assert clinic.mend(path, before, ["wrong_branch"]) == before.story.then("prompt7 reply7")
 
 
 def test_a_recorded_session_is_repaired_by_its_id_and_goes_on(

@@ -62,10 +62,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         true => ui.json(&render::repair::json(&repair))?,
         false => render::repair::write(ui, home.as_ref().unwrap_or(context), &repair)?,
     }
-    if !args.check || repair.diagnosis.findings.is_empty() {
+    if !args.check || repair.is_sound() {
         return Ok(());
     }
-    if !args.json.wanted {
+    if !args.json.wanted && !repair.diagnosis.findings.is_empty() {
         ui.hint("Without `--check`, this writes a mended copy as a new session.");
     }
     Err(CommandError::Finding)

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use backtrail_recorder::{Planted, Provenance};
+use backtrail_recorder::{Notice, Planted, Provenance};
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -10,8 +10,6 @@ use crate::ui::{Ui, style, words};
 
 /// The keys that `resume`, `fork` and `repair` share.
 pub(crate) fn json(planted: &Planted) -> Value {
-    let notices = planted.notices.iter();
-    let notices = notices.map(|one| json!({"code": one.code(), "message": one.to_string()}));
     json!({
         "agent": planted.agent.name(),
         "session_id": planted.session_id,
@@ -19,8 +17,13 @@ pub(crate) fn json(planted: &Planted) -> Value {
         "command": Some(&planted.command).filter(|words| !words.is_empty()),
         "source_session_id": planted.source_id,
         "source": source(&planted.provenance),
-        "notices": notices.collect::<Value>(),
+        "notices": notices(&planted.notices),
     })
+}
+
+/// The value of the key `notices`.
+pub(super) fn notices<'a>(all: impl IntoIterator<Item = &'a Notice>) -> Value {
+    all.into_iter().map(|one| json!({"code": one.code(), "message": one.to_string()})).collect()
 }
 
 /// The value of the key `source`.

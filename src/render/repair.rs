@@ -16,6 +16,8 @@ const NAMED_PER_KIND: usize = 5;
 pub(crate) fn json(repair: &Repair) -> Value {
     let Diagnosis { findings, turns, turns_lost, every_turn_fails } = &repair.diagnosis;
     let mut report = repair.copy.as_ref().map_or_else(|| untouched(repair), planted::json);
+    let of_copy = repair.copy.iter().flat_map(|copy| &copy.notices);
+    report["notices"] = planted::notices(repair.notices.iter().chain(of_copy));
     report["findings"] = json!(findings);
     report["findings_omitted"] = findings.omitted().into();
     report["turns"] = json!(turns);
@@ -38,7 +40,6 @@ fn untouched(repair: &Repair) -> Value {
         "command": null,
         "source_session_id": repair.session_id,
         "source": planted::source(&repair.provenance),
-        "notices": [],
     })
 }
 
@@ -59,6 +60,7 @@ pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Resu
         ui.line(&[(style::FAINT, &format_args!("It is damaged in {more}."))])?;
     }
     ui.line(&[(style::STRONG, &verdict(repair))])?;
+    repair.notices.iter().for_each(|notice| ui.note(notice));
     match &repair.copy {
         None => Ok(()),
         Some(copy) if copy.command.is_empty() => {
@@ -75,7 +77,8 @@ fn verdict(repair: &Repair) -> String {
     let (agent, all) = (repair.agent.display_name(), words::count(*turns, "turn"));
     let session = format!("session {:.8}", repair.session_id);
     match (*turns_lost, *every_turn_fails) {
-        _ if findings.is_empty() => format!("No damage in {session}, which has {all}."),
+        _ if repair.is_sound() => format!("No damage in {session}, which has {all}."),
+        _ if findings.is_empty() => format!("{agent} has only a part of {session}: {all}."),
         (0, false) => format!("{agent} would lose no whole turn of {session}, which has {all}."),
         (0, true) => format!("In {session}, every new turn would fail."),
         (lost, false) => format!("{agent} would lose {lost} of the {all} of {session}."),

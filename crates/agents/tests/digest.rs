@@ -50,7 +50,8 @@ fn a_reply_of_many_rows_counts_once_with_its_final_figure() {
 #[test]
 fn parts_add_up_to_the_whole_wherever_they_are_cut() {
     let growing = transcript([row("g", 1, text("a")), prompt("b"), row("g", 70, text("c"))]);
-    let file = sample("plain.jsonl") + &growing;
+    let plain = sample("plain.jsonl");
+    let file = plain.replace(&digest_of(&plain).session_id.unwrap(), "s") + &growing;
     let lines: Vec<_> = file.split_inclusive('\n').collect();
     for size in 1..lines.len() {
         let (mut usage, mut previous, mut prompt_lines) = (Usage::default(), None, Vec::new());

@@ -3,11 +3,13 @@
 //! The files in `samples` were written by Claude Code 2.1.358 talking to a
 //! scripted model, and the vendor's long texts in them are left out.
 
+mod conversation;
 mod digest;
 mod effect;
 mod events;
 mod inspect;
 mod install;
+mod mend;
 mod messages;
 mod planting;
 mod properties;

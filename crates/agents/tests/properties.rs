@@ -39,6 +39,10 @@ fn mutated(line: &str, rng: &mut Rng) -> String {
             mutate(field, rng);
         }
     }
+    // A change of session would make all before it inherited, which the digest leaves out.
+    for key in ["sessionId", "requestSessionId"] {
+        record.get_mut(key).filter(|id| id.is_string()).into_iter().for_each(|id| *id = "s".into());
+    }
     format!("{record}\n")
 }
 

@@ -83,3 +83,16 @@ pub(crate) fn slash_command(name: &str, arguments: &str) -> Value {
          <command-args>{arguments}</command-args>"
     ))
 }
+
+/// Hangs a record under the one on a line of a [`transcript`].
+pub(crate) fn under(line: usize, record: Value) -> Value {
+    with(record, json!({"parentUuid": format!("u{line}")}))
+}
+
+pub(crate) fn boundary() -> Value {
+    json!({"type": "system", "subtype": "compact_boundary", "parentUuid": null})
+}
+
+pub(crate) fn summary(words: &str) -> Value {
+    with(prompt(words), json!({"isCompactSummary": true}))
+}

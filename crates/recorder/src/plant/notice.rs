@@ -19,6 +19,7 @@ pub enum Notice {
     UnusableId,
     Mended { count: u64 },
     Damaged { turns_lost: usize, id: String },
+    FullerCopy { id: String },
     Masked,
     Paused,
     LinesLeftOut { count: u64 },
@@ -39,6 +40,7 @@ impl Notice {
             Self::UnusableId => "unusable-id",
             Self::Mended { .. } => "mended",
             Self::Damaged { .. } => "damaged",
+            Self::FullerCopy { .. } => "fuller-copy",
             Self::Masked => "redacted",
             Self::Paused => "paused",
             Self::LinesLeftOut { .. } => "lines-left-out",
@@ -89,6 +91,11 @@ impl fmt::Display for Notice {
                 f,
                 "The agent's file is damaged. Turns that it would lose: {turns_lost}. \
                  `backtrail repair {id:.8}` makes a mended copy."
+            ),
+            Self::FullerCopy { id } => write!(
+                f,
+                "Another copy has turns that the agent's file lacks. \
+                 `backtrail resume {id:.8}` restores them."
             ),
             Self::Masked => f.write_str("Secrets in the conversation read REDACTED."),
             Self::Paused => f.write_str("What was said while recording was paused is missing."),

@@ -31,12 +31,24 @@ pub struct Repair {
     pub provenance: Provenance,
     /// The damage.
     pub diagnosis: Diagnosis,
+    /// What else the user should know. The copy has notices of its own.
+    pub notices: Vec<Notice>,
     /// The mended copy. One in a file of the user's choice has no command.
     pub copy: Option<Planted>,
 }
 
+impl Repair {
+    /// Whether the agent would resume all of the conversation, and nothing is wrong with its file.
+    pub fn is_sound(&self) -> bool {
+        let is_behind = self.notices.iter().any(|one| matches!(one, Notice::FullerCopy { .. }));
+        self.diagnosis.findings.is_empty() && !is_behind
+    }
+}
+
 impl Recorder {
-    /// Repairs the latest state of the session that `name` leads to, as [`Self::resume`] finds it.
+    /// Repairs the session that `name` leads to.
+    ///
+    /// That is the file which the agent would load in `dir`, or else what [`Self::resume`] finds.
     pub fn repair(
         &self,
         dir: &Path,
@@ -44,14 +56,20 @@ impl Recorder {
         slot: Option<u32>,
         remedy: Remedy,
     ) -> Result<Repair> {
-        let choice = self.choose(name, slot, &mut Vec::new())?;
+        let mut notices = Vec::new();
+        let choice = self.choose(name, slot, &mut notices)?;
         let (key, env) = (choice.key()?, self.repo().env());
         let copies = Copies::of(env, &self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = key.agent()?.planting().transcript_path(env, dir, &key.session_id)?;
         let checkpoint = checkpoints.last().or(choice.checkpoint());
-        let seed = self.furthest(&key, &copies, checkpoint, Some(&place))?;
-        Planter::new(env, dir, Some(self)).repair_seed(&seed, remedy)
+        let mut seed = self.furthest(&key, &copies, checkpoint, Some(&place))?;
+        if !seed.is_at(&place) && place.exists() {
+            let own = Seed::new(seed.agent, &key.session_id, Conversation::File(&place))?;
+            notices.push(Notice::FullerCopy { id: key.session_id.clone() });
+            seed = own;
+        }
+        Ok(Repair { notices, ..Planter::new(env, dir, Some(self)).repair_seed(&seed, remedy)? })
     }
 }
 
@@ -90,6 +108,7 @@ impl Planter<'_> {
         copy.iter_mut()
             .for_each(|copy| copy.notices.retain(|one| !matches!(one, Notice::Mended { .. })));
         let (agent, session_id) = (seed.agent, seed.session_id.clone());
-        Ok(Repair { agent, session_id, provenance: seed.provenance(), diagnosis, copy })
+        let (provenance, notices) = (seed.provenance(), Vec::new());
+        Ok(Repair { agent, session_id, provenance, diagnosis, notices, copy })
     }
 }

@@ -37,7 +37,7 @@ impl Recorder {
             self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
 
         let planter = Planter::new(env, dir, Some(self));
-        let mut planted = if is_at(&seed, &place) {
+        let mut planted = if seed.is_at(&place) {
             in_place(&seed, &place)?
         } else if let Some(obstacle) = self.obstacle(&seed, &place)? {
             notices.push(obstacle);
@@ -121,11 +121,6 @@ impl Recorder {
         };
         Ok(live.filter(is_open).map(|origin| Notice::InUse { work_tree: origin.work_tree }))
     }
-}
-
-fn is_at(seed: &Seed, place: &Path) -> bool {
-    matches!(seed.conversation, Conversation::File(path) if path == place)
-        && seed.earlier.is_empty()
 }
 
 fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {

@@ -1,7 +1,7 @@
 //! One copy of a conversation, up to some line.
 
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use backtrail_agents::{Agent, Diagnosis, Survey};
 use backtrail_corpus::Record;
@@ -115,6 +115,12 @@ impl<'a> Seed<'a> {
     /// Orders the copies of one session by how far they go.
     pub(super) fn reach(&self) -> impl Ord + use<> {
         (self.survey.has_talk, self.survey.last_talk)
+    }
+
+    /// Whether it is the file at `place`, and nothing more.
+    pub(super) fn is_at(&self, place: &Path) -> bool {
+        matches!(self.conversation, Conversation::File(path) if path == place)
+            && self.earlier.is_empty()
     }
 
     /// Whether any of it has been through the redactor.

@@ -132,7 +132,13 @@ impl<'a> Tree<'a> {
         let find = |id: &u64| {
             self.holders.get(id).and(self.find(*id, boundary)).filter(|&at| at < boundary)
         };
+        // A fork writes them after the boundary, already in the chain.
+        let is_inlined = |id: &u64| self.holders.get(id).is_some_and(|all| all[0] > boundary);
         match &**preserved {
+            Preserved::List { list, .. } if list.iter().all(is_inlined) => (Vec::new(), true),
+            Preserved::Segment { head, tail, .. } if is_inlined(head) && is_inlined(tail) => {
+                (Vec::new(), true)
+            }
             Preserved::List { list, .. } => {
                 let found: Vec<_> = list.iter().filter_map(find).collect();
                 let is_whole = found.len() == list.len();

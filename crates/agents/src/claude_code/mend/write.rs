@@ -187,17 +187,25 @@ impl Writer<'_> {
         if let Some(response) = self.pairing.unnamed.get(&at) {
             message["id"] = format!("msg_{}_{response}", self.salt).into();
         }
+        let mut is_only_quoted = false;
         match (&self.lineage.entries.all[at].role, &mut message["content"]) {
             (Role::Reply { .. }, Value::Array(blocks)) => self.name_calls(at, blocks),
             (Role::Results(_), Value::Array(blocks)) => {
-                *blocks = self.pair_results(at, std::mem::take(blocks));
+                let (kept, quoted) = self.pair_results(at, std::mem::take(blocks));
+                is_only_quoted = kept.is_empty();
+                *blocks = [kept, quoted].concat();
                 if blocks.is_empty() {
                     return false;
                 }
             }
             _ => {}
         }
-        self.mender.content(&mut message["content"], is_reply)
+        let is_left = self.mender.content(&mut message["content"], is_reply);
+        if is_only_quoted {
+            // Otherwise it would pass for the user's own words.
+            record["isMeta"] = true.into();
+        }
+        is_left
     }
 
     fn name_calls(&mut self, at: usize, blocks: &mut [Value]) {
@@ -214,7 +222,8 @@ impl Writer<'_> {
         }
     }
 
-    fn pair_results(&mut self, at: usize, blocks: Vec<Value>) -> Vec<Value> {
+    /// Returns the blocks that stay, and those that quote the results with no call.
+    fn pair_results(&mut self, at: usize, blocks: Vec<Value>) -> (Vec<Value>, Vec<Value>) {
         let (mut kept, mut quoted, mut nth) = (Vec::new(), Vec::new(), 0..);
         for mut block in blocks {
             let nth = if block["type"] == "tool_result" { nth.next() } else { None };
@@ -228,8 +237,7 @@ impl Writer<'_> {
                 Some(Fate::Dropped) => {}
             }
         }
-        kept.extend(quoted);
-        kept
+        (kept, quoted)
     }
 
     fn append(&mut self, mut record: Value, is_message: bool) -> io::Result<()> {
