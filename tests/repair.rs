@@ -30,11 +30,6 @@ fn damaged(project: &Project) -> Player {
     agent
 }
 
-/// What a command prints, with the ids of sessions made short and stable.
-fn screen(project: &Project, agent: &Player, args: &[&str]) -> String {
-    project.screen(args).replace(&agent.session_id()[..8], "ID")
-}
-
 const ALL: [&str; 6] = ["Write a", "I wrote a.", "Write b", "I wrote b.", "Write c", "I wrote c."];
 
 #[test]
@@ -42,7 +37,13 @@ fn a_check_names_the_damage_and_what_it_costs_and_writes_nothing() {
     let project = Project::enabled();
     let agent = damaged(&project);
     let files = project.agent_files();
-    insta::assert_snapshot!(screen(&project, &agent, &["repair", agent.session_id(), "--check"]), @"");
+    insta::assert_snapshot!(project.screen(&["repair", agent.session_id(), "--check"]), @"
+    Line 9: the record names no parent, which cuts off what came before.
+    Claude Code would lose 2 of the 3 turns of session ########.
+    --- stderr ---
+    Hint: Without `--check`, this writes a mended copy as a new session.
+    [exit 1]
+    ");
     assert_eq!(project.agent_files(), files);
 }
 
@@ -72,7 +73,9 @@ fn a_healthy_session_is_left_alone() {
     let project = Project::enabled();
     let agent = project.session(&["a"]);
     let files = project.agent_files();
-    insta::assert_snapshot!(screen(&project, &agent, &["repair", agent.session_id()]), @"");
+    insta::assert_snapshot!(project.screen(&["repair", agent.session_id()]), @"
+    No damage in session ########, which has 1 turn.
+    ");
     let report = project.json(&["repair", agent.session_id()]);
     assert_eq!([&report["written"], &report["command"]], [&json!(false), &json!(null)]);
     assert_eq!(project.agent_files(), files);
@@ -116,9 +119,19 @@ fn a_file_that_has_lost_its_end_is_not_called_healthy() {
     let text = fs::read_to_string(agent.transcript_path()).unwrap();
     let start = text.split_inclusive('\n').take_while(|line| !line.contains("Write b"));
     fs::write(agent.transcript_path(), start.collect::<String>()).unwrap();
-    insta::assert_snapshot!(screen(&project, &agent, &["repair", agent.session_id(), "--check"]), @"");
+    insta::assert_snapshot!(project.screen(&["repair", agent.session_id(), "--check"]), @"
+    Claude Code has only a part of session ########: 1 turn.
+    --- stderr ---
+    Another copy has turns that the agent's file lacks. `backtrail resume ########` restores them.
+    [exit 1]
+    ");
     fs::write(agent.transcript_path(), "").unwrap();
-    insta::assert_snapshot!(screen(&project, &agent, &["repair", agent.session_id(), "--check"]), @"");
+    insta::assert_snapshot!(project.screen(&["repair", agent.session_id(), "--check"]), @"
+    Claude Code has only a part of session ########: 0 turns.
+    --- stderr ---
+    Another copy has turns that the agent's file lacks. `backtrail resume ########` restores them.
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -170,7 +183,7 @@ fn each_form_of_a_file_gives_the_same_result_or_names_the_cause() {
         ("blank", text.replace('\n', "\n\n")),
         ("open", text.trim_end().to_owned()),
     ] {
-        let copy = Planted(serde_json::from_slice(&repair(name, form.as_bytes()).stdout).unwrap());
+        let copy = Planted(serde_json::from_str(&repair(name, form.as_bytes()).stdout).unwrap());
         assert_eq!(strings(&copy.0["findings"], "code"), ["null_parent"], "{name}");
         assert_eq!(copy.talk(), ALL, "{name}");
     }
@@ -182,7 +195,7 @@ fn each_form_of_a_file_gives_the_same_result_or_names_the_cause() {
         ("nothing", Vec::new(), "empty"),
     ] {
         let output = repair(name, &form);
-        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
-        assert!(!output.status.success() && !project.path(&format!("{name}.out")).exists());
+        assert!(output.stderr.contains(cause), "{}", output.stderr);
+        assert!(output.code == Some(1) && !project.path(&format!("{name}.out")).exists());
     }
 }

@@ -67,13 +67,14 @@ impl Pairing {
         for (position, &at) in order.iter().enumerate() {
             let Role::Results(results) = &entries[at].role else { continue };
             // A record moves whole, so all its results must be of one response.
-            let mut home = None;
+            let (mut home, mut is_early) = (None, false);
             for (nth, result) in results.iter().enumerate() {
                 let same = calls.get(&result.call).map_or(&[][..], Vec::as_slice);
                 let is_open =
                     |call: &(usize, usize)| !answers.contains_key(&(order[call.0], call.1));
                 let call = choose_call(same, position, &response_at, is_open)
                     .filter(|call| *home.get_or_insert(response_at[call.0]) == response_at[call.0]);
+                is_early |= call.is_some_and(|call| call.0 > position);
                 let fate = match call.map(|(position, nth)| (order[position], nth)) {
                     None => {
                         pairing.findings.push(FindingCode::ResultWithoutCall, line(at));
@@ -85,7 +86,7 @@ impl Pairing {
             }
             let is_answer = |nth| matches!(pairing.fates[&(at, nth)], Fate::Answers(_));
             let Some(home) = home.filter(|_| (0..results.len()).any(is_answer)) else { continue };
-            if home == response_at[position] {
+            if home == response_at[position] && !is_early {
                 responses[home].end = responses[home].end.max(position);
             } else {
                 pairing.findings.push(FindingCode::MisplacedResult, line(at));

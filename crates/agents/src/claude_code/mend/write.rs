@@ -39,6 +39,8 @@ struct Writer<'a> {
     /// The last record of the chain so far, and the last that is a message.
     last: Value,
     leaf: Value,
+    /// Whether a message has been written that is no part of the conversation.
+    has_bystanders: bool,
 }
 
 pub(super) fn write(
@@ -64,6 +66,7 @@ pub(super) fn write(
         timestamp: format!("{:.3}", first_time.unwrap_or_else(Timestamp::now)).into(),
         last: Value::Null,
         leaf: Value::Null,
+        has_bystanders: false,
     };
     let places: Vec<Place> = pairing.order.iter().map(|&at| entries[at].place).collect();
     // Of the records in the sequence, those that pairing has left out come with no position.
@@ -93,11 +96,9 @@ pub(super) fn write(
         }
         Ok(())
     })?;
-    if !lineage.entries.is_subagent && !writer.leaf.is_null() {
+    if !writer.leaf.is_null() {
         // Otherwise a stale note, or a record beside the chain, could choose the leaf.
-        let Writer { leaf, session_id, .. } = &writer;
-        let note = json!({"type": "last-prompt", "leafUuid": leaf, "explicit": true, "sessionId": session_id});
-        writer.line(&note.to_string())?;
+        writer.note_leaf()?;
     }
     Ok(outcome)
 }
@@ -110,6 +111,7 @@ impl Writer<'_> {
             let record: Value = parse_document(json.as_bytes()).map_err(io::Error::other)?;
             return self.line(&record.to_string());
         };
+        self.has_bystanders |= record.message.get().is_some() && !record.is_sidechain.is_true();
         if withhold::is_placeholder(&record) {
             Ok(())
         } else if is_renamed {
@@ -241,12 +243,26 @@ impl Writer<'_> {
     }
 
     fn append(&mut self, mut record: Value, is_message: bool) -> io::Result<()> {
+        if self.last.is_null() && self.has_bystanders && record["subtype"] != "compact_boundary" {
+            // Otherwise the start of the chain would look like a break in it.
+            self.note_leaf()?;
+        }
         let uuid = record["uuid"].clone();
         record["parentUuid"] = std::mem::replace(&mut self.last, uuid);
         if is_message {
             self.leaf.clone_from(&self.last);
         }
         self.line(&record.to_string())
+    }
+
+    /// Orders the agent to resume from the last message so far, or with none.
+    fn note_leaf(&mut self) -> io::Result<()> {
+        if self.lineage.entries.is_subagent {
+            return Ok(());
+        }
+        let Self { leaf, session_id: id, .. } = self;
+        let note = json!({"type": "last-prompt", "leafUuid": leaf, "explicit": true, "sessionId": id});
+        self.line(&note.to_string())
     }
 
     /// Some readers end a line at these characters, which JSON allows unescaped.
