@@ -11,6 +11,7 @@ mod memory;
 mod meter;
 mod past;
 mod project;
+mod recovery;
 mod redact;
 mod step;
 mod storage;
@@ -54,6 +55,8 @@ pub(crate) struct MeasureArgs {
     name: Name,
     binary: PathBuf,
     transcripts: Option<PathBuf>,
+    #[command(flatten)]
+    probe: recovery::Probe,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -76,6 +79,8 @@ enum Name {
     Blame,
     /// How long `import` takes
     Import,
+    /// What it takes to rebuild the conversation of a huge transcript
+    Recovery,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -111,6 +116,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
     meter::adopt_orphans()?;
+    if let Some(peak) = args.probe.run(&args.binary)? {
+        println!("{peak}");
+        return Ok(());
+    }
     let (binary, transcripts) = (&args.binary, Transcripts::open(args.transcripts.as_deref())?);
     let rows = match args.name {
         Name::Step => step::measure(binary),
@@ -122,6 +131,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Past => past::measure(binary),
         Name::Blame => blame::measure(binary),
         Name::Import => import::measure(binary, transcripts),
+        Name::Recovery => recovery::measure(binary),
     };
     for row in rows? {
         println!("{row}");
