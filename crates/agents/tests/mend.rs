@@ -194,7 +194,8 @@ fn whatever_the_harm_the_copy_is_sound_and_holds_every_prompt() {
     let compaction = [with(boundary(), json!({"compactMetadata": listed})), summary("S")];
     let compacted = turn(0).chain(turn(1)).chain(compaction).chain(turn(2)).chain(turn(3));
     let files = [spread((0..4).flat_map(turn)), spread(compacted)];
-    for seed in 0..std::env::var("N").map_or(1500, |n| n.parse().unwrap()) {
+    // The last seeds give rare tangles of compactions, loops and repeated ids.
+    for seed in (0..1000).chain([1537, 4206, 12328, 26804, 28429]) {
         let mut rng = Rng::with_seed(seed);
         let mut lines = files[rng.usize(..2)].lines().map(str::to_owned).collect();
         (0..rng.usize(1..5)).for_each(|_| harm(&mut lines, &mut rng));

@@ -49,7 +49,8 @@ pub(crate) fn text(text: &str) -> Value {
 /// One block of the response `id`, which has 10 input tokens.
 pub(crate) fn row(id: &str, output_tokens: u64, block: Value) -> Value {
     let usage = json!({"input_tokens": 10, "output_tokens": output_tokens});
-    let message = json!({"id": id, "role": "assistant", "model": "m", "content": [block], "usage": usage});
+    let message =
+        json!({"id": id, "role": "assistant", "model": "m", "content": [block], "usage": usage});
     json!({"type": "assistant", "message": message})
 }
 

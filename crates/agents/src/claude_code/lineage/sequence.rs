@@ -133,7 +133,7 @@ impl Sequence {
 
     fn live(&self, tree: &Tree, branches: &Branches, root: usize, is_left: &[bool]) -> Vec<bool> {
         let entries = tree.entries;
-        let start = if matches!(entries[root].role, Role::Boundary(..)) { root } else { 0 };
+        let start = tree.boundary_before(root + 1).unwrap_or(0);
         let is_in_reach = |at: &usize| *at >= start || self.preserved.contains(at);
         let (mut is_live, mut open) = (vec![false; entries.len()], vec![root]);
         while let Some(at) = open.pop() {
@@ -189,26 +189,32 @@ impl Sequence {
                 (position.max(at), matches!(entries[at].role, Role::Prompt));
             keys[at] = (if is_prompt { position } else { turn }, position, depth + 1);
         }
-        for at in 0..entries.len() {
-            let earlier = tree.earlier_holder(at).filter(|&earlier| is_live[earlier]);
-            let fault = match earlier {
-                Some(_) if is_copy(tree, at) => Some(FindingCode::DuplicateRecord),
-                Some(_) if entries[at].role.is_chained() => Some(FindingCode::RepeatedId),
+        // Those of the live entries so far.
+        let (mut ids, mut wholes) = (HashSet::new(), HashSet::new());
+        for (at, entry) in entries.iter().enumerate() {
+            let whole = (entry.id, entry.parent, entry.hash);
+            let fault = match entry.id.filter(|id| ids.contains(id)) {
+                Some(_) if wholes.contains(&whole) => Some(FindingCode::DuplicateRecord),
+                Some(_) if entry.role.is_chained() => Some(FindingCode::RepeatedId),
                 _ => None,
             };
+            if is_live[at] {
+                ids.extend(entry.id);
+                wholes.insert(whole);
+            }
             self.faults.extend(fault.map(|fault| (at, fault)));
             let link = tree.faults[at].filter(|&fault| {
                 is_live[at] && (branches.has_value(at) || fault == FindingCode::MissingSummary)
             });
             self.faults.extend(link.map(|fault| (at, fault)));
-            let lacks_summary = matches!(entries[at].role, Role::Boundary(..))
+            let lacks_summary = matches!(entry.role, Role::Boundary(..))
                 && tree.boundaries.binary_search(&at).is_err();
             if fault == Some(FindingCode::DuplicateRecord) || lacks_summary {
                 self.dropped.insert(at);
                 continue;
             }
             self.renamed.extend(fault.map(|_| at));
-            self.order.extend(Some(at).filter(|&at| is_live[at] && entries[at].role.is_chained()));
+            self.order.extend(Some(at).filter(|&at| is_live[at] && entry.role.is_chained()));
         }
         self.order.sort_by_key(|&at| keys[at]);
     }

@@ -80,7 +80,7 @@ impl<'a> Tree<'a> {
                 let parent = follows.and_then(|id| self.find(id, at)).filter(|&one| one < at);
                 return (parent.or(fallback), Some(FindingCode::MissingSummary));
             }
-            (Role::Summary, None) => return (None, None),
+            (Role::Summary, None) => return (self.boundary_before(at), None),
             (_, None) if entry.is_deliberate => return (None, None),
             (_, None) if entry.id.is_none() => return (fallback, None),
             (_, None) => return broken(FindingCode::NullParent),
@@ -92,6 +92,10 @@ impl<'a> Tree<'a> {
             }
             Some(found) if matches!(self.entries[found].role, Role::Foreign) => {
                 (Some(found), Some(FindingCode::MissingParent))
+            }
+            // Nothing that was said after a summary can come before it.
+            Some(found) if found > at && matches!(entry.role, Role::Summary) => {
+                broken(FindingCode::WrongBranch)
             }
             Some(found) if self.skips_compaction(at, found) => broken(FindingCode::WrongBranch),
             Some(found) => (Some(found), None),

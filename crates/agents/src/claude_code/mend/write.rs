@@ -261,7 +261,8 @@ impl Writer<'_> {
             return Ok(());
         }
         let Self { leaf, session_id: id, .. } = self;
-        let note = json!({"type": "last-prompt", "leafUuid": leaf, "explicit": true, "sessionId": id});
+        let note =
+            json!({"type": "last-prompt", "leafUuid": leaf, "explicit": true, "sessionId": id});
         self.line(&note.to_string())
     }
 
