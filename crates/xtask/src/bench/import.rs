@@ -1,14 +1,15 @@
-//! The wall time of `backtrail import`, against `gzip -1`.
+//! The time of `backtrail import`, against `gzip -1`.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use backtrail_testkit::run;
 use serde_json::{Value, json};
 
 use super::MB;
 use super::generator::SESSION_ID;
-use super::meter::{self, median};
+use super::meter::{self, Cost, median};
 use super::project::{count_lines, plain_repo, run_into};
 use super::table::{Figure, Row, Target};
 use super::transcripts::Transcripts;
@@ -39,8 +40,8 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
 
     let (mut firsts, mut seconds, mut compressions) = (Vec::new(), Vec::new(), Vec::new());
     for run in 0..RUNS {
-        firsts.push(import("imported")?.blocking);
-        seconds.push(import("unchanged")?.blocking);
+        firsts.push(import("imported")?);
+        seconds.push(import("unchanged")?);
         let listed = backtrail("sessions", &[])?;
         if run == 0 {
             check_lines(&listed, &files)?;
@@ -51,22 +52,26 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
         let output = sandbox.path("baseline.gz");
         let mut gzip = sandbox.command(sandbox.root(), "gzip");
         gzip.args(["-1", "-c"]).args(&files);
-        compressions.push(meter::cost(|| run_into(&mut gzip, &output))?.blocking);
+        compressions.push(meter::cost(|| run_into(&mut gzip, &output))?);
         // Its writing must not be charged to the next import's syncs.
         File::open(output)?.sync_all()?;
     }
 
-    let baseline = Figure::Time(median(compressions));
-    let row = |work: String, times| Row {
-        work,
-        measured: Figure::Time(median(times)),
-        against: "`gzip -1`",
-        baseline,
-        target: Target::None,
+    let row = |work: String, costs: &[Cost], time: fn(&Cost) -> Duration| {
+        let figure = |costs: &[Cost]| Figure::Time(median(costs.iter().map(time).collect()));
+        Row {
+            work,
+            measured: figure(costs),
+            against: "`gzip -1`",
+            baseline: figure(&compressions),
+            target: Target::None,
+        }
     };
+    let work = format!("Importing {} transcripts, {} MB", files.len(), bytes / MB);
     Ok(vec![
-        row(format!("Importing {} transcripts, {} MB, blocking", files.len(), bytes / MB), firsts),
-        row("Importing them again, blocking".into(), seconds),
+        row(format!("{work}, blocking"), &firsts, |cost| cost.blocking),
+        row(format!("{work}, total"), &firsts, |cost| cost.total),
+        row("Importing them again, total".into(), &seconds, |cost| cost.total),
     ])
 }
 
