@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,13 +19,13 @@ from harness.repository import Repository, tokens
 from harness.script import Line, Write
 
 PROBE = "What do you remember?"
-REMINDER = "<system-reminder>"
+REMINDER = re.compile("<system-reminder>.*?</system-reminder>", re.DOTALL)
 
 
 def history(run: Run, reply: str | None = None) -> list[Part]:
     """What the last request held, less the agent's reminders, and then the model's `reply` to it."""
     parts = (part for part in run.model.sent().parts if part.kind != "system")
-    bare = (replace(part, text=part.text.partition(REMINDER)[0].strip()) for part in parts)
+    bare = (replace(part, text=REMINDER.sub("", part.text).strip()) for part in parts)
     return [part for part in bare if part.text] + ([Part("assistant", reply)] if reply else [])
 
 

@@ -323,7 +323,9 @@ def check(clinic: Clinic, recording: Recording, case: Case) -> None:
     assert before.refused or before.story != case.after
     if case.before is not None:
         assert before.story == case.before
-    assert clinic.mend(path, before, case.codes.split()) == case.after
+    # Whether a parallel result also falls off the chain depends on which call ended first.
+    exact = case.before is not None or case.refused
+    assert clinic.mend(path, before, case.codes.split(), exact) == case.after
 
 
 DAMAGE = LINES | CHAIN | CALLS | BLOCKS
