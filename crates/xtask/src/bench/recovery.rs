@@ -1,6 +1,5 @@
 //! The CPU time and peak memory of rebuilding a conversation from a huge transcript.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write as _};
 use std::path::{Path, PathBuf};
@@ -124,7 +123,8 @@ impl Sample {
     /// Does the work once, checks it, and returns its CPU time and peak memory.
     fn probe(&self, sandbox: &Sandbox, binary: &Path, work: Work) -> Result<(Duration, u64)> {
         let name = work.to_possible_value().expect("no work is skipped");
-        let mut probe = sandbox.command(sandbox.root(), env::current_exe()?);
+        // This name still works when a build has replaced the program.
+        let mut probe = sandbox.command(sandbox.root(), "/proc/self/exe");
         probe.args(["measure", "recovery", "--work", name.get_name(), "--file"]);
         probe.arg(&self.path).arg(binary);
         let mut peak = 0;
