@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from harness import stores
 from harness.agent import Run
@@ -21,15 +22,17 @@ from harness.script import Line, Write
 PROBE = "What do you remember?"
 REMINDER = re.compile("<system-reminder>.*?</system-reminder>", re.DOTALL)
 
+Text = TypeVar("Text", bound=str | Path)
+
 
 def history(run: Run, reply: str | None = None) -> list[Part]:
-    """What the last request held, less the agent's reminders, and then the model's `reply` to it."""
+    """What the last request held, less the agent's reminders, and then the model's `reply`."""
     parts = (part for part in run.model.sent().parts if part.kind != "system")
     bare = (replace(part, text=REMINDER.sub("", part.text).strip()) for part in parts)
     return [part for part in bare if part.text] + ([Part("assistant", reply)] if reply else [])
 
 
-def reworded(parts: Sequence[Part], changes: Mapping[str | Path, str | Path]) -> list[Part]:
+def reworded(parts: Sequence[Part], changes: Mapping[Text, Text]) -> list[Part]:
     """The same history, with some texts replaced."""
     for old, new in changes.items():
         parts = [replace(part, text=part.text.replace(str(old), str(new))) for part in parts]

@@ -113,7 +113,8 @@ def test_another_machine_needs_only_the_checkpoints(
     theirs = Repository(machine, machine.home / "theirs")
     ours.git("clone", ".", str(theirs.path))
     stores.state_dir(theirs).mkdir(mode=0o700)
-    shutil.copytree(*(stores.state_dir(clone) / "checkpoints.git" for clone in (ours, theirs)))
+    source, copy = (stores.state_dir(clone) / "checkpoints.git" for clone in (ours, theirs))
+    shutil.copytree(source, copy)
     theirs.backtrail("enable", "--agent", "claude-code")
 
     planted = Planted.by(claude, theirs, "resume", theirs.git("rev-parse", "HEAD~"))
