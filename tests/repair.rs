@@ -1,12 +1,12 @@
 //! `repair`. Each kind of damage is tested with the agents, and judged by the end-to-end suite.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use backtrail_player::Player;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, files_below, strings, write_in_a_turn};
+use crate::harness::{Project, append, files_below, strings, write_in_a_turn};
 use crate::planted::{Planted, delegate_and_spill};
 
 /// Cuts the link from a prompt to all before it.
@@ -96,6 +96,57 @@ fn transcript_and_resume_point_to_repair() {
 }
 
 #[test]
+fn the_command_that_resume_offers_works_for_a_session_that_was_never_recorded() {
+    let project = Project::enabled();
+    let (agent, id) = (damaged(&project), "11111111-2222-4333-8444-555555555555");
+    let path = agent.transcript_path();
+    fs::copy(path, path.with_file_name(format!("{id}.jsonl"))).unwrap();
+
+    let resumed = project.plant(&["resume", id]);
+    let message = resumed.0["notices"][0]["message"].as_str().unwrap();
+    let offered: Vec<_> = message.split('`').nth(1).unwrap().split(' ').skip(1).collect();
+    assert_eq!(project.plant(&offered).talk(), ALL);
+}
+
+#[test]
+fn a_subagents_transcript_is_mended_only_into_a_file() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    delegate_and_spill(&mut agent, "logs", "Output\n");
+    let files = project.agent_files();
+    let is_own = |path: &&PathBuf| path.parent().unwrap().ends_with("subagents");
+    let own = files.iter().filter(is_own).find(|path| path.extension().unwrap() == "jsonl");
+    let text = fs::read_to_string(own.unwrap()).unwrap();
+    project.write("own.jsonl", format!("{text}{}\n", text.lines().last().unwrap()));
+
+    insta::assert_snapshot!(project.screen(&["repair", "own.jsonl"]), @"
+    --- stderr ---
+    Error: This is a subagent's transcript, which the agent cannot resume as a session.
+    Hint: Add `--output FILE` for a mended copy.
+    [exit 1]
+    ");
+    assert_eq!(project.agent_files(), files);
+    let copy = project.plant(&["repair", "own.jsonl", "--output", "copy.jsonl"]);
+    assert_eq!(copy.records().len(), text.lines().count());
+}
+
+#[test]
+fn the_count_of_turns_says_that_it_starts_at_a_compaction() {
+    let project = Project::enabled();
+    let agent = project.session(&["a"]);
+    let boundary = json!({"type": "system", "subtype": "compact_boundary", "uuid": "c1"});
+    let summary = json!({
+        "type": "user", "uuid": "c2", "parentUuid": "c1", "isCompactSummary": true,
+        "sessionId": agent.session_id(), "timestamp": "2100-01-01T00:00:00.000Z",
+        "message": {"role": "user", "content": "A is written."},
+    });
+    append(agent.transcript_path(), format!("{boundary}\n{summary}\n"));
+    insta::assert_snapshot!(project.screen(&["repair", agent.session_id()]), @"
+    No damage in session ########, which has 0 turns since its last compaction.
+    ");
+}
+
+#[test]
 fn a_session_that_the_agent_has_deleted_is_mended_from_the_corpus() {
     let project = Project::enabled();
     let mut agent = project.agent();
@@ -119,17 +170,19 @@ fn a_file_that_has_lost_its_end_is_not_called_healthy() {
     let text = fs::read_to_string(agent.transcript_path()).unwrap();
     let start = text.split_inclusive('\n').take_while(|line| !line.contains("Write b"));
     fs::write(agent.transcript_path(), start.collect::<String>()).unwrap();
-    insta::assert_snapshot!(project.screen(&["repair", agent.session_id(), "--check"]), @"
+    let id = agent.session_id();
+    let check = || project.screen(&["repair", id, "--check"]).replace(&id[8..24], "-");
+    insta::assert_snapshot!(check(), @"
     Claude Code has only a part of session ########: 1 turn.
     --- stderr ---
-    Another copy has turns that the agent's file lacks. `backtrail resume ########` restores them.
+    Another copy has turns that the agent's file lacks. `backtrail resume ########-############` restores them.
     [exit 1]
     ");
     fs::write(agent.transcript_path(), "").unwrap();
-    insta::assert_snapshot!(project.screen(&["repair", agent.session_id(), "--check"]), @"
+    insta::assert_snapshot!(check(), @"
     Claude Code has only a part of session ########: 0 turns.
     --- stderr ---
-    Another copy has turns that the agent's file lacks. `backtrail resume ########` restores them.
+    Another copy has turns that the agent's file lacks. `backtrail resume ########-############` restores them.
     [exit 1]
     ");
 }
@@ -167,6 +220,8 @@ fn output_goes_to_a_new_file_and_never_over_one() {
     let written = copy.text();
     assert!(project.screen(&["repair", path, "-o", "copy.jsonl"]).contains("exists already"));
     assert_eq!(copy.text(), written);
+    let screen = project.screen(&["repair", path, "-o", "nowhere/copy.jsonl"]);
+    assert!(screen.contains("There is no folder") && screen.contains("Hint:"), "{screen}");
 }
 
 #[test]

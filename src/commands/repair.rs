@@ -66,12 +66,21 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         return Ok(());
     }
     if !args.json.wanted && !repair.diagnosis.findings.is_empty() {
-        ui.hint("Without `--check`, this writes a mended copy as a new session.");
+        ui.hint(match repair.diagnosis.is_subagent {
+            true => "With `--output FILE` in place of `--check`, this writes a mended copy.",
+            false => "Without `--check`, this writes a mended copy as a new session.",
+        });
     }
     Err(CommandError::Finding)
 }
 
 fn require_free(path: &Path) -> CommandResult<&Path> {
+    if let Some(dir) = path.parent().filter(|dir| !dir.is_dir()) {
+        return Err(CommandError::new(
+            format!("there is no folder {}", dir.display()),
+            "Make it first, or name a file in another.",
+        ));
+    }
     match path.symlink_metadata() {
         Ok(_) => Err(CommandError::new(
             format!("{} exists already", path.display()),

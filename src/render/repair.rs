@@ -14,7 +14,7 @@ use crate::ui::{Ui, style, words};
 const NAMED_PER_KIND: usize = 5;
 
 pub(crate) fn json(repair: &Repair) -> Value {
-    let Diagnosis { findings, turns, turns_lost, every_turn_fails } = &repair.diagnosis;
+    let Diagnosis { findings, turns, turns_lost, every_turn_fails, .. } = &repair.diagnosis;
     let mut report = repair.copy.as_ref().map_or_else(|| untouched(repair), planted::json);
     let of_copy = repair.copy.iter().flat_map(|copy| &copy.notices);
     report["notices"] = planted::notices(repair.notices.iter().chain(of_copy));
@@ -73,19 +73,19 @@ pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Resu
 }
 
 fn verdict(repair: &Repair) -> String {
-    let Diagnosis { findings, turns, turns_lost, every_turn_fails } = &repair.diagnosis;
+    let Diagnosis { findings, turns, turns_lost, every_turn_fails, .. } = &repair.diagnosis;
     let (agent, all) = (repair.agent.display_name(), words::count(*turns, "turn"));
     let session = format!("session {:.8}", repair.session_id);
+    let since = if repair.diagnosis.is_compacted { " since its last compaction" } else { "" };
+    let loss = format!("{agent} would lose {turns_lost} of the {all} of {session}{since}");
     match (*turns_lost, *every_turn_fails) {
-        _ if repair.is_sound() => format!("No damage in {session}, which has {all}."),
-        _ if findings.is_empty() => format!("{agent} has only a part of {session}: {all}."),
-        (0, false) => format!("{agent} would lose no whole turn of {session}, which has {all}."),
-        (0, true) => format!("In {session}, every new turn would fail."),
-        (lost, false) => format!("{agent} would lose {lost} of the {all} of {session}."),
-        (lost, true) => {
-            format!(
-                "{agent} would lose {lost} of the {all} of {session}, and every new turn would fail."
-            )
+        _ if repair.is_sound() => format!("No damage in {session}, which has {all}{since}."),
+        _ if findings.is_empty() => format!("{agent} has only a part of {session}: {all}{since}."),
+        (0, false) => {
+            format!("{agent} would lose no whole turn of {session}, which has {all}{since}.")
         }
+        (0, true) => format!("In {session}, every new turn would fail."),
+        (_, false) => format!("{loss}."),
+        (_, true) => format!("{loss}, and every new turn would fail."),
     }
 }

@@ -99,6 +99,10 @@ pub struct Diagnosis {
     pub turns_lost: usize,
     /// Whether the model's API would refuse every request.
     pub every_turn_fails: bool,
+    /// Whether there was a compaction, so that `turns` is not all of them.
+    pub is_compacted: bool,
+    /// Whether it is a subagent's transcript, which cannot be resumed on its own.
+    pub is_subagent: bool,
 }
 
 /// A step's place in a transcript. The agent writes late, so the length alone is not enough.

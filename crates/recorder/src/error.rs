@@ -66,6 +66,8 @@ pub enum Error {
     NothingSaid { key: crate::SessionKey },
     #[error("nothing had been said by then, so there is nothing to fork")]
     NothingToFork,
+    #[error("this is a subagent's transcript, which the agent cannot resume as a session")]
+    SubagentAlone,
     #[error("a conversation with {from} cannot be handed to {to}")]
     NoConversion { from: &'static str, to: &'static str },
     #[error("cannot copy the session into {}", dir.display())]
@@ -143,6 +145,7 @@ impl Error {
             }
             Self::NoSlots { .. } => "Leave out `--slot`.",
             Self::NothingToFork => "Start the agent afresh, or name a later step.",
+            Self::SubagentAlone => "Add `--output FILE` for a mended copy.",
             Self::NoConversion { .. } => "Leave out `--agent`.",
             Self::Agents(error) => return error.hint(),
             Self::Corpus(

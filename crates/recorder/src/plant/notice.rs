@@ -24,6 +24,7 @@ pub enum Notice {
     Paused,
     LinesLeftOut { count: u64 },
     SideFilesRefused { count: usize },
+    SideFilesRestored { count: usize },
     SpilledFilesMissing { count: usize },
 }
 
@@ -45,6 +46,7 @@ impl Notice {
             Self::Paused => "paused",
             Self::LinesLeftOut { .. } => "lines-left-out",
             Self::SideFilesRefused { .. } => "side-files-refused",
+            Self::SideFilesRestored { .. } => "side-files-restored",
             Self::SpilledFilesMissing { .. } => "spilled-files-missing",
         }
     }
@@ -53,6 +55,7 @@ impl Notice {
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const NEW_ID: &str = "so the session goes on under a new id.";
+        // Commands have whole ids, since a session that only the agent has is found by no less.
         match self {
             Self::EarlierCommit { commit } => {
                 write!(f, "The latest commit there with a checkpoint is {commit:.7}.")
@@ -85,17 +88,17 @@ impl fmt::Display for Notice {
             Self::Damaged { turns_lost: 0, id } => write!(
                 f,
                 "The agent's file is damaged, and every new turn would fail. \
-                 `backtrail repair {id:.8}` makes a mended copy."
+                 `backtrail repair {id}` makes a mended copy."
             ),
             Self::Damaged { turns_lost, id } => write!(
                 f,
                 "The agent's file is damaged. Turns that it would lose: {turns_lost}. \
-                 `backtrail repair {id:.8}` makes a mended copy."
+                 `backtrail repair {id}` makes a mended copy."
             ),
             Self::FullerCopy { id } => write!(
                 f,
                 "Another copy has turns that the agent's file lacks. \
-                 `backtrail resume {id:.8}` restores them."
+                 `backtrail resume {id}` restores them."
             ),
             Self::Masked => f.write_str("Secrets in the conversation read REDACTED."),
             Self::Paused => f.write_str("What was said while recording was paused is missing."),
@@ -105,6 +108,10 @@ impl fmt::Display for Notice {
             Self::SideFilesRefused { count } => {
                 write!(f, "Side files with names that are not the agent's were left out: {count}.")
             }
+            Self::SideFilesRestored { count } => write!(
+                f,
+                "Side files that the agent has deleted come from Backtrail's redacted copy: {count}."
+            ),
             Self::SpilledFilesMissing { count } => {
                 write!(f, "Saved tool results that the conversation names are missing: {count}.")
             }

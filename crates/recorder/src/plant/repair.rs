@@ -100,6 +100,7 @@ impl Planter<'_> {
             Remedy::Session if !seed.survey.has_talk => {
                 return Err(Error::NothingSaid { key: seed.key() });
             }
+            Remedy::Session if diagnosis.is_subagent => return Err(Error::SubagentAlone),
             Remedy::Session => Some(self.write_as_new(seed)?),
             Remedy::File(path) => Some(self.write_apart(seed, path)?),
         };

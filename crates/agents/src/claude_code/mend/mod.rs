@@ -46,6 +46,8 @@ pub(super) fn mend(
         turns: prompts.clone().count(),
         turns_lost: prompts.filter(|prompt| !loaded.contains(&prompt.place)).count(),
         every_turn_fails: !outcome.fatal.is_disjoint(&loaded),
+        is_compacted: pairing.order.iter().any(|&at| matches!(entries[at].role, Role::Summary)),
+        is_subagent: lineage.entries.is_subagent,
     })
 }
 
