@@ -53,6 +53,20 @@ fn a_fork_ends_where_its_step_or_checkpoint_does() {
 }
 
 #[test]
+fn a_call_that_was_under_way_is_closed_and_not_called_a_fault() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    agent.prompt("Make a, and remove it").unwrap();
+    agent.write("a", "a\n").unwrap();
+    agent.shell("rm a").unwrap();
+    agent.finish("Done.").unwrap();
+
+    let fork = project.plant(&["fork", &project.steps_of_kind("shell")[0]]);
+    assert!(fork.text().contains("unknown") && fork.notices().is_empty(), "{}", fork.0);
+    assert_eq!(project.json(&["repair", fork.id(), "--check"])["findings"], json!([]));
+}
+
+#[test]
 fn the_last_reply_is_whole_even_if_the_hook_came_first() {
     let project = Project::enabled();
     let mut agent = project.agent();
@@ -152,4 +166,29 @@ fn rewind_forks_only_when_it_rewinds() {
     let rewound = project.json(&["rewind", &prompts[1], "--fork", "--yes"]);
     assert_eq!(rewound["deleted"], json!(["b", "c", "logs.md"]));
     assert_eq!(Planted(rewound["fork"].clone()).talk(), ["Write a", "I wrote a."]);
+}
+
+#[test]
+fn side_files_that_the_agent_has_deleted_come_from_the_corpus() {
+    let (project, token) = (Project::enabled(), fake_token());
+    let mut agent = project.agent();
+    delegate_and_spill(&mut agent, "logs", &format!("The key is {token}\n"));
+    project.ok(&["status"]);
+    fs::remove_dir_all(agent.transcript_path().with_extension("")).unwrap();
+    delegate_and_spill(&mut agent, "docs", &token);
+    project.commit_all("Take notes");
+
+    for name in ["HEAD", agent.session_id()] {
+        let fork = project.plant(&["fork", name]);
+        assert_eq!(fork.0["source"], "file");
+        assert_eq!(fork.notices(), ["side-files-restored"]);
+        let read = |name| fs::read_to_string(fork.side_folder().join(name)).unwrap();
+        assert_eq!(read("tool-results/logs.txt"), "The key is REDACTED\n");
+        assert_eq!(read("tool-results/docs.txt"), token);
+        let files = files_below(&fork.side_folder());
+        assert_eq!(files.len(), 6);
+        assert!(files.iter().all(|file| !fs::read_to_string(file).unwrap().contains('~')));
+        write_in_a_turn(&mut project.go_on(&fork), fork.id(), "b\n");
+        assert_eq!(project.calls_of(fork.id()), [2, 0]);
+    }
 }

@@ -29,7 +29,7 @@ def test_a_fork_holds_what_the_model_knew_at_each_kind_of_step(
     assert recalled("prompt", 1) == history(first, "A is in.")
     whole = history(second, "B came and went.")
     assert recalled("turn", 1) == whole
-    # In mid-turn, the agent itself closes the call that was under way, and the turn.
+    # In mid-turn, the fork closes the call that was under way, and the agent the turn.
     for kind, calls_done in [("shell", 2), ("task", 3)]:
         results = [place for place, part in enumerate(whole) if part.kind == "result"]
         done, parts = results[calls_done - 1] + 1, recalled(kind, 0)

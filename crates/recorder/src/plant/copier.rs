@@ -9,7 +9,7 @@ use std::path::Path;
 use backtrail_agents::{Agent, Relocation, SideFormat, Survey};
 use backtrail_fs::{AtomicFile, PRIVATE_FILE};
 use backtrail_redact::{Format, Redactor};
-use backtrail_transcript::{LineReader, Reopen};
+use backtrail_transcript::{Finding, FindingCode, LineReader, Reopen};
 
 use super::draft::Made;
 use super::seed::Seed;
@@ -97,7 +97,10 @@ impl<'a> Copier<'a> {
         let found =
             self.fill(&mended, |out| planting.mend(from, self.is_redacted, Some(out)))?.findings;
         self.fill(to, |out| planting.relocate(&mut reopen(&mended)?, out, &self.relocation))?;
-        Ok(found.kept().len() as u64 + found.omitted())
+        // A cut in mid-turn leaves a call open, which is no fault of the session's.
+        let is_fault =
+            |one: &&Finding| !self.relocation.is_cut || one.code != FindingCode::CallWithoutResult;
+        Ok(found.kept().iter().filter(is_fault).count() as u64 + found.omitted())
     }
 
     /// Redacts a foreign file into a scratch file. A line that the redactor refuses is emptied.

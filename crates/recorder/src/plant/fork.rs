@@ -68,7 +68,7 @@ impl Recorder {
             return Err(Error::NothingToFork);
         }
         let seed = self.best_equal(stored, lines, &copies)?;
-        planter.write_as_new(&seed.with_start_from(&copies.generations)?)
+        planter.write_as_new(&seed.completed_by(&copies.generations)?)
     }
 
     /// Prefers the agent's own file, which is not redacted, and the corpus to a checkpoint.

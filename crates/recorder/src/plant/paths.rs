@@ -2,25 +2,25 @@
 
 use std::path::Path;
 
-use backtrail_agents::Survey;
 use backtrail_fs::Environment;
 
 use super::Planter;
 use super::seed::Seed;
+use super::side_files::SideFiles;
 use crate::{Conversation, Error, Result};
 
 impl Planter<'_> {
     /// Lists the folders that a conversation names, each with its counterpart here.
     ///
-    /// `surveys` are those of its subagents, and `side_folder` is where the side files will be.
+    /// `side_folder` is where the side files will be.
     pub(super) fn moves(
         &self,
         seed: &Seed,
-        surveys: &[&Survey],
+        side_files: &SideFiles,
         side_folder: &Path,
     ) -> Result<Vec<(String, String)>> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let spellings = surveys.iter().copied().chain([&seed.survey]);
+        let spellings = side_files.surveys.iter().chain([&seed.survey]);
         let old_folders = spellings.flat_map(|survey| survey.side_folders.iter().cloned());
         let mut moves: Vec<_> = old_folders.map(|old| (old, text(side_folder))).collect();
         let here = text(self.recorder.map_or(self.dir, |recorder| recorder.repo().work_tree()));
@@ -32,7 +32,7 @@ impl Planter<'_> {
             if tree.starts_with('/') && tree.len() > 1 && !is_above_home {
                 let short =
                     self.env.home().and_then(|home| Path::new(&tree).strip_prefix(home).ok());
-                let short = short.filter(|_| seed.is_redacted());
+                let short = short.filter(|_| side_files.is_redacted);
                 moves.extend(short.map(|below| (format!("~/{}", text(below)), here.clone())));
                 moves.push((tree, here.clone()));
             }

@@ -66,7 +66,7 @@ impl Recorder {
     ) -> Result<Seed<'a>> {
         let (agent, id) = (key.agent()?, &key.session_id);
         let read =
-            |conversation| Seed::new(agent, id, conversation)?.with_start_from(&copies.generations);
+            |conversation| Seed::new(agent, id, conversation)?.completed_by(&copies.generations);
         // From the least welcome to the most.
         let mut seeds = Vec::new();
         if let Some((checkpoint, session)) = checkpoint.and_then(|c| Some((c, slot_of(c, id)?))) {

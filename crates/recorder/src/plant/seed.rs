@@ -19,6 +19,8 @@ pub(super) struct Seed<'a> {
     pub(super) conversation: Conversation<'a>,
     /// The generations that it goes on from, if the agent lost its file in mid-session.
     pub(super) earlier: Vec<&'a Record>,
+    /// All the session's generations, which keep the side files that the agent deletes by age.
+    pub(super) generations: &'a [Record],
     /// How many of its bytes count. That is fixed even while the agent adds to its file.
     length: u64,
     /// Whether the session went on after it.
@@ -74,7 +76,8 @@ impl<'a> Seed<'a> {
         length: u64,
     ) -> Self {
         let (session_id, earlier, survey) = (id.to_owned(), Vec::new(), Survey::default());
-        Self { agent, session_id, conversation, earlier, length, is_cut: false, survey }
+        let (generations, is_cut) = (&[][..], false);
+        Self { agent, session_id, conversation, earlier, generations, length, is_cut, survey }
     }
 
     fn surveyed(mut self) -> Result<Self> {
@@ -83,8 +86,9 @@ impl<'a> Seed<'a> {
         Ok(self)
     }
 
-    /// Puts before it those of `generations` that hold the start which it lacks.
-    pub(super) fn with_start_from(mut self, generations: &'a [Record]) -> Result<Self> {
+    /// Has `generations` supply what it lacks: its start, and side files.
+    pub(super) fn completed_by(mut self, generations: &'a [Record]) -> Result<Self> {
+        self.generations = generations;
         for record in generations.iter().rev() {
             if !self.survey.lacks_start {
                 break;

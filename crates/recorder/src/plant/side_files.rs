@@ -42,6 +42,8 @@ pub(super) struct SideFiles<'a> {
     pub(super) contents: BTreeMap<String, Content<'a>>,
     /// One for each subagent.
     pub(super) surveys: Vec<Survey>,
+    /// Whether they, or the conversation, have been through the redactor in any part.
+    pub(super) is_redacted: bool,
 }
 
 impl Planter<'_> {
@@ -83,7 +85,11 @@ impl Planter<'_> {
         let held: BTreeSet<_> = contents.keys().flat_map(folders).collect();
         let count = spilled.iter().filter(|name| !held.contains(**name)).count();
         notices.extend((count > 0).then_some(Notice::SpilledFilesMissing { count }));
-        Ok(SideFiles { contents, surveys })
+        let count = contents.values().filter(|one| matches!(one, Content::Stored(_))).count();
+        if count > 0 && !seed.is_redacted() {
+            notices.push(Notice::SideFilesRestored { count });
+        }
+        Ok(SideFiles { contents, surveys, is_redacted: count > 0 || seed.is_redacted() })
     }
 
     fn all_side_files<'a>(&self, seed: &Seed<'a>) -> Result<BTreeMap<String, Content<'a>>> {
@@ -92,7 +98,7 @@ impl Planter<'_> {
             files.filter_map(|file| Some((file.name()?.to_string(), Content::Stored(file))))
         };
         // Of two with one name, the later stays.
-        let mut all: BTreeMap<_, _> = seed.earlier.iter().copied().flat_map(stored).collect();
+        let mut all: BTreeMap<_, _> = seed.generations.iter().flat_map(stored).collect();
         match seed.conversation {
             Conversation::File(path) => {
                 let files = seed.agent.side_files(path)?.into_iter();

@@ -45,11 +45,11 @@ impl Planter<'_> {
         let mut notices = Vec::new();
         let side_files = self.side_files(seed, &mut notices)?;
         let surveys: Vec<_> = side_files.surveys.iter().collect();
-        let home = self.env.home().filter(|_| seed.is_redacted());
+        let home = self.env.home().filter(|_| side_files.is_redacted);
         let relocation = Relocation {
             session_id: id.to_owned(),
             inherited_from: is_inherited.then(|| seed.session_id.clone()),
-            moves: self.moves(seed, &surveys, &side_folder)?,
+            moves: self.moves(seed, &side_files, &side_folder)?,
             home: home.map(|home| home.to_string_lossy().trim_end_matches('/').to_owned()),
             is_foreign: seed.is_foreign(),
             is_cut: seed.is_cut,
