@@ -8,7 +8,7 @@ use backtrail_player::Player;
 use backtrail_testkit::Sandbox;
 use serde_json::json;
 
-use crate::harness::{Project, fake_token, files_below, write_in_a_turn};
+use crate::harness::{Project, append, fake_token, files_below, write_in_a_turn};
 use crate::planted::{calls, delegate_and_spill};
 
 const TURN_A: [&str; 2] = ["Write a", "I wrote a."];
@@ -242,6 +242,30 @@ fn paused_turns_stay_out_and_the_user_is_told() {
     let planted = project.plant(&["resume"]);
     assert_eq!(planted.notices(), ["paused"]);
     assert!(!planted.text().contains("private"));
+}
+
+#[test]
+fn a_pause_still_holds_for_a_file_that_gets_its_start_back() {
+    let project = Project::enabled();
+    let mut agent = project.agent();
+    write_in_a_turn(&mut agent, "a", "a\n");
+    project.clean_up_agent();
+    write_in_a_turn(&mut agent, "b", "b\n");
+    project.ok(&["pause"]);
+    // A record with no time may be written before the first that has one.
+    let title = json!({"type": "ai-title", "aiTitle": "The heron"});
+    append(agent.transcript_path(), format!("{title}\n"));
+    agent.prompt("Name a bird").unwrap();
+    agent.finish("The heron").unwrap();
+    project.ok(&["unpause"]);
+    agent.exit().unwrap();
+
+    let planted = project.plant(&["resume"]);
+    assert!(planted.text().contains("I wrote a.") && planted.text().contains("heron"));
+    write_in_a_turn(&mut project.go_on(&planted), "c", "c\n");
+    project.commit_all("Go on");
+    let kept = project.everything_kept();
+    assert!(kept.contains("I wrote c.") && !kept.contains("heron"));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::seed::Seed;
 use super::side_files::Content;
 use super::{Draft, Planter};
 use crate::pause::{Pauses, time_in_pause};
-use crate::{Result, SessionKey, redactor_for};
+use crate::{Conversation, Result, SessionKey, redactor_for};
 
 impl Planter<'_> {
     /// Prepares a session of its own, whose inherited turns and tokens stay its parent's.
@@ -30,7 +30,9 @@ impl Planter<'_> {
         if let Some(recorder) = self.recorder {
             let _lock = recorder.lock_live_sessions()?;
             let mut pauses = Pauses::load(recorder.state())?;
-            if pauses.has_heard(&seed.key()) && !seed.is_redacted() {
+            // The agent's file has it all, also when the corpus supplies the start.
+            let is_agents = matches!(seed.conversation, Conversation::File(_));
+            if pauses.has_heard(&seed.key()) && is_agents {
                 pauses.hear(recorder.state(), &SessionKey::new(seed.agent, id))?;
             }
         }
