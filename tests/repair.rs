@@ -251,6 +251,6 @@ fn each_form_of_a_file_gives_the_same_result_or_names_the_cause() {
     ] {
         let output = repair(name, &form);
         assert!(output.stderr.contains(cause), "{}", output.stderr);
-        assert!(output.code == Some(1) && !project.path(&format!("{name}.out")).exists());
+        assert!(output.code == Some(1) && !project.path(format!("{name}.out")).exists());
     }
 }

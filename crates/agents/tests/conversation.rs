@@ -13,7 +13,7 @@ fn sorted(records: Vec<Value>, extent: Extent) -> [String; 2] {
         sides[usize::from(!is_within)].push(message.text);
         Ok(())
     });
-    read.unwrap();
+    read.expect("memory can be read");
     sides.map(|texts| texts.join(" "))
 }
 

@@ -6,12 +6,12 @@ use backtrail_fs::Environment;
 use serde_json::{Value, json};
 
 fn claude() -> &'static dyn Planting {
-    backtrail_agents::by_name("claude-code").unwrap().planting()
+    crate::claude().planting()
 }
 
 fn relocate(text: &[u8], how: &Relocation) -> Vec<u8> {
     let mut out = Vec::new();
-    claude().relocate(&mut &text[..], &mut out, how).unwrap();
+    claude().relocate(&mut &text[..], &mut out, how).expect("memory can be read");
     out
 }
 

@@ -139,7 +139,7 @@ impl Sequence {
         while let Some(at) = open.pop() {
             is_live[at] = true;
             let children = branches.children[at].iter().copied().filter(is_in_reach);
-            let children = children.filter(|&child| !is_left[child]);
+            let mut children = children.filter(|&child| !is_left[child]);
             let is_needed = |&child: &usize| {
                 self.is_on_path[child]
                     || self.preserved.contains(&child)
@@ -148,7 +148,7 @@ impl Sequence {
             let before = open.len();
             open.extend(children.clone().filter(is_needed));
             if open.len() == before {
-                open.extend(children.last());
+                open.extend(children.next_back());
             }
         }
 
