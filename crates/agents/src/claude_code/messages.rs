@@ -48,10 +48,11 @@ pub(super) fn conversation(
     let outline = lineage::loader().outline(source)?;
     outline.replay(source, &mut |at| reader.visit(at, at.position.is_some()))?;
     // The walk cannot tell whether what it never reached was meant to be left out.
-    match reader.finish()? {
-        0 => Ok(outline.findings().clone()),
-        _ => Ok(Lineage::read(source)?.findings(&lineage::loaded(&outline))),
+    if reader.finish()? == 0 {
+        return Ok(outline.findings().clone());
     }
+    let first = outline.places().iter().map(|place| place.line).min().unwrap_or(0);
+    Ok(Lineage::since(source, first)?.findings(&lineage::loaded(&outline)))
 }
 
 struct Reader<'a> {

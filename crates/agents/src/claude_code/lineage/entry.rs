@@ -123,14 +123,15 @@ struct Details<'a> {
 }
 
 impl Entries {
-    pub(super) fn read(source: &dyn Reopen) -> io::Result<Self> {
-        let main = Self::of_thread(source, false)?;
+    /// Keeps those from the last compaction before line `since` on.
+    pub(super) fn read(source: &dyn Reopen, since: u64) -> io::Result<Self> {
+        let main = Self::of_thread(source, false, since)?;
         let has_only_side =
             !main.side_ids.is_empty() && !main.all.iter().any(|e| e.role.has_value());
-        if has_only_side { Self::of_thread(source, true) } else { Ok(main) }
+        if has_only_side { Self::of_thread(source, true, since) } else { Ok(main) }
     }
 
-    fn of_thread(source: &dyn Reopen, is_subagent: bool) -> io::Result<Self> {
+    fn of_thread(source: &dyn Reopen, is_subagent: bool, since: u64) -> io::Result<Self> {
         let (mut lines, mut parser) = (LineReader::new(source.reopen()?), parser());
         let (mut entries, mut snipped) = (Self { is_subagent, ..Self::default() }, HashSet::new());
         while let Some(line) = lines.next_line()? {
@@ -146,6 +147,9 @@ impl Entries {
                     Ok(record) => {
                         let snip = record.snip_metadata.parse::<Details>().unwrap_or_default();
                         snipped.extend(snip.removed_uuids.keys());
+                        if place.line < since && record.subtype.word() == "compact_boundary" {
+                            entries.forget_before(&record);
+                        }
                         entries.add(place, &record);
                     }
                     Err(_) => entries.findings.push(FindingCode::UnexpectedShape, place.line),
@@ -158,6 +162,13 @@ impl Entries {
         }
         entries.findings.merge(parser.into_findings());
         Ok(entries)
+    }
+
+    fn forget_before(&mut self, boundary: &Record) {
+        if self.is_subagent || !boundary.is_sidechain.is_true() {
+            self.all.clear();
+            self.note = None;
+        }
     }
 
     fn add(&mut self, place: Place, record: &Record) {

@@ -31,7 +31,12 @@ pub(super) struct Lineage {
 
 impl Lineage {
     pub(super) fn read(source: &dyn Reopen) -> io::Result<Self> {
-        let entries = Entries::read(source)?;
+        Self::since(source, 0)
+    }
+
+    /// Leaves out what comes before the last compaction before a line, and so needs less memory.
+    pub(super) fn since(source: &dyn Reopen, line: u64) -> io::Result<Self> {
+        let entries = Entries::read(source, line)?;
         Ok(Self { sequence: Sequence::of(&entries), entries })
     }
 
