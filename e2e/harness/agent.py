@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import tempfile
 import termios
@@ -17,11 +20,13 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from harness.isolation import PATIENCE, wait_until
-from harness.mock_server import MockServer, Model
+from harness.mock_server import Call, Json, MockServer, Model
 from harness.repository import Repository
-from harness.script import Line, Script
+from harness.script import Action, Line, Script
 
 DUMMY_KEY = "dummy-key-for-the-mock-model"
+# For the agents that can use any vendor's.
+ANTHROPIC_MODEL = "claude-sonnet-4-5"
 ESCAPE_OR_SPACE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\s")
 
 
@@ -35,15 +40,19 @@ class Options(TypedDict, total=False):
     interactive: bool
     # The model may refuse requests (see `model.faults`), or the agent may refuse to send any.
     may_be_refused: bool
+    # Codex runs only the hooks that the user has approved. Without this, that check is waived.
+    checks_approval: bool
 
 
 @dataclass(frozen=True)
 class Launch:
-    """What an agent needs in order to talk to the mock, and the session that it will use."""
+    """What an agent needs in order to talk to the mock."""
 
-    session_id: str
     args: list[str]
     env: dict[str, str]
+    stdin: str = ""
+    # Empty if the agent chooses it. The run then has it once the agent has exited.
+    session_id: str = ""
 
 
 @dataclass
@@ -83,18 +92,49 @@ def session_of(run: Run | str) -> str:
     return run if isinstance(run, str) else run.session_id
 
 
-class Agent(ABC):
-    """One agent's program, installed below `tools`."""
+def events(run: Run) -> list[Json]:
+    """What a finished run without a terminal has reported."""
+    return [json.loads(line) for line in run.printed.splitlines() if line.startswith(b'{"')]
 
+
+class Agent(ABC):
+    """One agent's program, installed below `tools`. Only Claude Code can be run interactively."""
+
+    # What `--agent` and `e2e/install` call it, and what the records do.
+    name: str
+    title: str
     model_api: type[Model]
     binary_glob: str
+    # Below the home folder: where its sessions are.
+    data_folder: str
+    # The field of its events that names the session.
+    session_key: str
+    # Where in a work tree `backtrail enable` puts the hooks.
+    project_hooks: str
+    # Whether the reasoning of earlier turns goes back to the model.
+    resends_reasoning = True
 
     def __init__(self, tools: Path) -> None:
-        (self.binary,) = (tools / "npm" / "node_modules").glob(self.binary_glob)
+        self.folder = tools / self.name
+        binary = min((self.folder / "node_modules").glob(self.binary_glob))
+        self.program = [str(tools / "node")] if binary.suffix == ".js" else []
+        self.program.append(str(binary))
+
+    def settle(self, where: Repository) -> None:
+        """Gives the home folder what a user of the agent has there. Every run does so first."""
+        (where.sandbox.home / self.data_folder).mkdir(parents=True, exist_ok=True)
 
     @abstractmethod
     def prepare(self, where: Repository, prompt: str, url: str, options: Options) -> Launch:
-        """Readies the home folder for a run against the mock at `url`."""
+        """Readies a run against the mock at `url`."""
+
+    @abstractmethod
+    def tool_call(self, folder: Path, action: Action) -> Call:
+        """Words an action for the agent that started in `folder`."""
+
+    @abstractmethod
+    def resume_command(self, session_id: str) -> list[str]:
+        """What a person types to go on with a session."""
 
     @abstractmethod
     def transcripts(self, where: Repository, run: Run | str) -> list[Path]:
@@ -103,6 +143,17 @@ class Agent(ABC):
     @abstractmethod
     def failed_tools(self, run: Run) -> list[str]:
         """Lists the errors that the tools of a finished run returned."""
+
+    def take_up(self, where: Repository, report: Json) -> str:
+        """Does what `resume`, `fork` or `repair` asks before the start, and names the session."""
+        session_id: str = report["session_id"]
+        assert report["command"] == self.resume_command(session_id)
+        assert self.transcripts(where, session_id) == [Path(report["transcript_path"])]
+        return session_id
+
+    def forget(self, where: Repository) -> None:
+        """Deletes all that the agent keeps of its sessions."""
+        shutil.rmtree(where.sandbox.home / self.data_folder)
 
     def transcript_text(self, where: Repository, run: Run | str) -> str:
         """Reads as much of that transcript as the agent has written."""
@@ -123,12 +174,17 @@ class Agent(ABC):
         self, where: Repository, prompt: str, lines: Sequence[Line], **options: Unpack[Options]
     ) -> Iterator[Run]:
         """Starts the agent. On leaving, waits for it to exit with its whole script played."""
-        model = self.model_api(Script(lines), where.path)
+        model = self.model_api(Script(lines), functools.partial(self.tool_call, where.path))
         with contextlib.closing(MockServer(model)) as server:
+            self.settle(where)
             launch = self.prepare(where, prompt, server.url, options)
             env = where.sandbox.env | launch.env | dict(options.get("env", {}))
-            spawn = _on_terminal if options.get("interactive") else _headless
-            with spawn([str(self.binary), *launch.args], where.path, env) as (process, tty, output):
+            command = [*self.program, *launch.args]
+            if options.get("interactive"):
+                spawn = _on_terminal(command, where.path, env)
+            else:
+                spawn = _headless(command, where.path, env, launch.stdin)
+            with spawn as (process, tty, output):
                 run = Run(launch.session_id, model, process, tty, output)
                 try:
                     yield run
@@ -136,6 +192,9 @@ class Agent(ABC):
                 finally:
                     process.kill()
                     process.wait()
+        if not run.session_id:
+            named = (e[self.session_key] for e in events(run) if self.session_key in e)
+            run.session_id = next(named, "")
         was_refused = model.faults or not model.requests
         if not (was_refused and options.get("may_be_refused")):
             assert model.faults == []
@@ -146,15 +205,19 @@ Spawned = tuple[subprocess.Popen[bytes], int | None, bytearray]
 
 
 @contextlib.contextmanager
-def _headless(command: list[str], folder: Path, env: dict[str, str]) -> Iterator[Spawned]:
+def _headless(
+    command: list[str], folder: Path, env: dict[str, str], stdin: str
+) -> Iterator[Spawned]:
     # A pipe would stay open for as long as a killed agent's children live.
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as source:
+        source.write(stdin.encode())
+        source.seek(0)
         printed = bytearray()
         process = subprocess.Popen(
             command,
             cwd=folder,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source if stdin else subprocess.DEVNULL,
             stdout=file,
             stderr=file,
             start_new_session=True,

@@ -1,21 +1,19 @@
-"""A scripted Anthropic Messages API that calls Claude Code's tools."""
+"""A scripted Anthropic Messages API."""
 
 import json
 import re
-import secrets
 from collections import Counter
-from typing import assert_never
 
 from harness.anthropic_rules import blocks, sign, validate
-from harness.mock_server import Answer, Json, Model, Part, RejectedError, Sent
-from harness.script import Action, ApiError, Delegate, Edit, Read, Response, Shell, Skill, Write
+from harness.mock_server import TITLE, Answer, Cost, Json, Model, Part, RejectedError, Sent, new_id
+from harness.script import ApiError, Response
 
 COMPACTION_PROMPT = re.compile(r"(create|write) a (detailed )?summary of", re.IGNORECASE)
 SUMMARY = "A mock summary of the earlier conversation."
 
 
 class AnthropicModel(Model):
-    """The endpoints that Claude Code uses."""
+    """The endpoints that Claude Code, OpenCode, Pi and Copilot CLI use."""
 
     def answer(self, path: str, request: Json) -> Answer:
         if path == "/v1/messages/count_tokens":
@@ -27,14 +25,14 @@ class AnthropicModel(Model):
         if isinstance(response, ApiError):
             return self.error(response.status, "a scripted error")
         message = {
-            "id": _new_id("msg"),
+            "id": new_id("msg"),
             "type": "message",
             "role": "assistant",
             "model": request["model"],
             "content": self._content(response),
             "stop_reason": "tool_use" if response.actions else "end_turn",
             "stop_sequence": None,
-            "usage": self._charge(account),
+            "usage": _usage(self.charge(account)),
         }
         return Answer(events=_stream(message)) if request.get("stream") else Answer(message)
 
@@ -53,30 +51,8 @@ class AnthropicModel(Model):
         if COMPACTION_PROMPT.search(users[-1]):
             return Response(say=f"<summary>{SUMMARY}</summary>"), Counter()
         if not request.get("tools"):
-            return Response(say='{"title": "A mock title"}'), Counter()
-        script = self.script.route(users[0])
-        response = script.advance()
-        if response is None:
-            raise RejectedError(f"the script has run out, at {users[-1][-200:]!r}")
-        return response, self.usage if script is self.script else self.subagent_usage
-
-    def _charge(self, account: Counter[str]) -> Json:
-        """No two responses cost the same, so one counted twice cannot hide one left out."""
-        serial = len(self.requests)
-        fresh, written, read, output = (base + serial**2 for base in (1000, 200, 3000, 40))
-        account.update(
-            input_tokens=fresh,
-            cache_creation_tokens=written,
-            cache_read_tokens=read,
-            output_tokens=output,
-            api_call_count=1,
-        )
-        return {
-            "input_tokens": fresh,
-            "cache_creation_input_tokens": written,
-            "cache_read_input_tokens": read,
-            "output_tokens": output,
-        }
+            return TITLE, Counter()
+        return self.next_line(users[0])
 
     def _content(self, response: Response) -> list[Json]:
         content: list[Json] = []
@@ -86,36 +62,19 @@ class AnthropicModel(Model):
         if response.say:
             content.append({"type": "text", "text": response.say})
         for action in response.actions:
-            name, arguments = self._tool_call(action)
-            call = {"id": _new_id("toolu"), "name": name, "input": arguments}
+            name, arguments = self.tool_call(action)
+            call = {"id": new_id("toolu"), "name": name, "input": arguments}
             content.append({"type": "tool_use", **call})
         return content
 
-    def _tool_call(self, action: Action) -> tuple[str, Json]:
-        match action:
-            case Read(path):
-                return "Read", {"file_path": str(self.folder / path)}
-            case Write(path, content):
-                return "Write", {"file_path": str(self.folder / path), "content": content}
-            case Edit(path, old, new):
-                change = {"old_string": old, "new_string": new}
-                return "Edit", {"file_path": str(self.folder / path), **change}
-            case Shell(command):
-                return "Bash", {"command": command, "description": "Run a command"}
-            case Skill(name):
-                return "Skill", {"skill": name}
-            case Delegate(task, _, background):
-                return "Agent", {
-                    "description": task,
-                    "prompt": task,
-                    "subagent_type": "general-purpose",
-                    "run_in_background": background,
-                }
-        assert_never(action)
 
-
-def _new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(12)}"
+def _usage(cost: Cost) -> Json:
+    return {
+        "input_tokens": cost.fresh,
+        "cache_creation_input_tokens": cost.written,
+        "cache_read_input_tokens": cost.read,
+        "output_tokens": cost.output + cost.reasoning,
+    }
 
 
 def _stream(message: Json) -> list[Json]:

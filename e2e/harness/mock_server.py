@@ -2,17 +2,28 @@
 
 import contextlib
 import json
+import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
-from harness.script import Script
+from harness.script import Action, ApiError, Response, Script
 
 Json = Any
+# The name of one of an agent's tools, and its input.
+Call = tuple[str, Json]
+
+# What the agent gets for an errand of its own, which is in no script and costs nothing.
+TITLE = Response(say='{"title": "A mock title"}')
+
+
+def new_id(prefix: str) -> str:
+    """An id in the style of the vendors'."""
+    return f"{prefix}_{secrets.token_hex(12)}"
 
 
 class RejectedError(Exception):
@@ -52,12 +63,25 @@ class Sent:
         return [part.text for part in self.parts if not kinds or part.kind in kinds]
 
 
+@dataclass(frozen=True)
+class Cost:
+    """The tokens of one response. No count includes another."""
+
+    fresh: int
+    written: int
+    read: int
+    output: int
+    reasoning: int
+
+
 class Model(ABC):
     """One vendor's API. It answers from a script, and keeps count of what it has charged."""
 
-    def __init__(self, script: Script, folder: Path) -> None:
+    charges_for_cache_writes = True
+
+    def __init__(self, script: Script, tool_call: Callable[[Action], Call]) -> None:
         self.script = script
-        self.folder = folder
+        self.tool_call = tool_call
         self.requests: list[Json] = []
         self.faults: list[str] = []
         # Both use the keys of Backtrail's usage record.
@@ -67,6 +91,28 @@ class Model(ABC):
     def heard(self) -> str:
         """Everything that was sent to the model."""
         return json.dumps(self.requests, ensure_ascii=False)
+
+    def next_line(self, opening: str) -> tuple[Response | ApiError, Counter[str]]:
+        """Picks the response, and who pays for it, by the text that opens the conversation."""
+        script = self.script.route(opening)
+        response = script.advance()
+        if response is None:
+            raise RejectedError(f"the script has run out, in {opening[-200:]!r}")
+        return response, self.usage if script is self.script else self.subagent_usage
+
+    def charge(self, account: Counter[str]) -> Cost:
+        """No two responses cost the same, so one counted twice cannot hide one left out."""
+        extra = len(self.requests) ** 2
+        written = 200 + extra if self.charges_for_cache_writes else 0
+        cost = Cost(1000 + extra, written, 3000 + extra, output=33 + extra, reasoning=7)
+        account += Counter(
+            input_tokens=cost.fresh,
+            cache_creation_tokens=cost.written,
+            cache_read_tokens=cost.read,
+            output_tokens=cost.output + cost.reasoning,
+            api_call_count=1,
+        )
+        return cost
 
     @abstractmethod
     def sent(self, index: int = -1) -> Sent:
@@ -107,6 +153,11 @@ class MockServer(ThreadingHTTPServer):
                 return self._model.error(400, str(rejected))
 
 
+def _frame(event: Json) -> str:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: MockServer
 
@@ -114,8 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         answer = self.server.exchange(self.path, request)
         if answer.events:
-            kind = "text/event-stream"
-            text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in answer.events)
+            kind, text = "text/event-stream", "".join(map(_frame, answer.events))
         else:
             kind, text = "application/json", json.dumps(answer.body)
         # Some tests kill the agent.

@@ -1,4 +1,4 @@
-"""Gives each test a sandbox, a repository that is being recorded, and the agent."""
+"""Gives each test a sandbox, a repository that is being recorded, and the agents."""
 
 import os
 import shutil
@@ -10,8 +10,11 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.agent import Agent  # noqa: E402
+from harness.agents import AGENTS, OTHERS  # noqa: E402
 from harness.claude_code import ClaudeCode  # noqa: E402
 from harness.clinic import LATER_TURNS, TURNS, Clinic, Recording  # noqa: E402
+from harness.codex import Codex  # noqa: E402
 from harness.isolation import end_descendants, isolate  # noqa: E402
 from harness.repository import Repository  # noqa: E402
 from harness.sandbox import Gate, Sandbox  # noqa: E402
@@ -39,6 +42,22 @@ def claude() -> ClaudeCode:
     return ClaudeCode(setting("BACKTRAIL_TEST_AGENTS"))
 
 
+@pytest.fixture(scope="session")
+def codex() -> Codex:
+    return Codex(setting("BACKTRAIL_TEST_AGENTS"))
+
+
+@pytest.fixture(scope="session")
+def agents() -> dict[str, Agent]:
+    return {name: kind(setting("BACKTRAIL_TEST_AGENTS")) for name, kind in AGENTS.items()}
+
+
+@pytest.fixture(params=OTHERS)
+def agent(request: pytest.FixtureRequest, agents: dict[str, Agent]) -> Agent:
+    """Each agent but Claude Code, or those that `agents.only` names."""
+    return agents[request.param]
+
+
 @pytest.fixture
 def sandbox(tmp_path_factory: pytest.TempPathFactory, binary: Path) -> Iterator[Sandbox]:
     yield Sandbox(tmp_path_factory.mktemp("box"), binary)
@@ -56,6 +75,15 @@ def unrecorded(sandbox: Sandbox) -> Repository:
 def repo(unrecorded: Repository) -> Iterator[Repository]:
     """A repository that is being recorded. No test may leave a problem in it."""
     unrecorded.backtrail("enable", "--agent", "claude-code")
+    yield unrecorded
+    unrecorded.assert_healthy()
+
+
+@pytest.fixture
+def recorded(unrecorded: Repository, agent: Agent) -> Iterator[Repository]:
+    """The same, for `agent`."""
+    agent.settle(unrecorded)
+    unrecorded.backtrail("enable", "--agent", agent.name)
     yield unrecorded
     unrecorded.assert_healthy()
 

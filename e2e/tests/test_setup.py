@@ -4,8 +4,8 @@ import json
 import re
 
 from harness import stores
-from harness.agent import Run
-from harness.claude_code import ClaudeCode, events
+from harness.agent import Run, events
+from harness.claude_code import ClaudeCode
 from harness.repository import Repository
 from harness.script import Line, Shell, Write
 
