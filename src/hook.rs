@@ -9,9 +9,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, panic};
 
-use backtrail_agents::Scope;
 use backtrail_fs::Environment;
-use backtrail_recorder::{Outcome, USER_HOOK_FLAG, agent_hook, git_hook, run_worker};
+use backtrail_recorder::{Outcome, agent_hook, git_hook, run_worker};
 
 use crate::ui::Ui;
 
@@ -27,8 +26,8 @@ fn dispatch(env: &Environment, args: &[OsString]) {
         |position: usize| args.get(position).and_then(|arg| arg.to_str()).unwrap_or_default();
     match (word(0), backtrail_agents::by_name(word(0))) {
         (_, Some(agent)) => {
-            let scope = if word(1) == USER_HOOK_FLAG { Scope::User } else { Scope::Clone };
-            let outcome = agent_hook(env, &dir, &program, agent, scope, io::stdin().lock());
+            let words: Vec<_> = (1..args.len()).map(word).collect();
+            let outcome = agent_hook(env, &dir, &program, agent, &words, io::stdin().lock());
             if let Some(message) = conclude(env, outcome, &program) {
                 writeln!(io::stdout(), "{}", agent.user_message(&message)).ok();
             }

@@ -19,7 +19,7 @@ const WHAT_NEXT: &str = "Start a new session of the agent and work as usual. The
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Record this agent, in place of those that are detected
-    #[arg(long, value_parser = PossibleValuesParser::new(backtrail_agents::all().iter().map(|agent| agent.name())))]
+    #[arg(long, value_parser = PossibleValuesParser::new(backtrail_agents::installable().map(|agent| agent.name())))]
     agent: Vec<String>,
     /// Record in every repository, through the agents' user settings alone
     ///
@@ -71,7 +71,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         "git",
         format_args!("hooks in {}", render::place(ui, &recorder, &enabled.git_hooks.folder)),
     )?;
-    render::agent_notes(ui, &recorder.agents()?);
+    render::agent_notes(ui, &recorder.agents()?, true);
 
     require_working_hooks(ui, &recorder.current_problems()?)?;
     if recorder.paused_since()?.is_some() {
@@ -94,7 +94,7 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
         render::field(ui, agent.display_name(), format_args!("hooks in {}", files.join(", ")))?;
     }
     render::field(ui, "git", render::NO_GIT_HOOKS)?;
-    render::agent_notes(ui, &global.agents()?);
+    render::agent_notes(ui, &global.agents()?, true);
     require_working_hooks(ui, &global.current_problems())?;
 
     // The hooks are in place, whatever may be wrong with the folder that the user happens to be in.

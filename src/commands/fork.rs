@@ -9,7 +9,8 @@ use crate::ui::Ui;
 /// Start a new session from an earlier point of a conversation
 ///
 /// The new session holds the conversation up to that step or checkpoint, and the old one stays as
-/// it is. So do your files: `backtrail rewind --fork` takes them back too.
+/// it is. So do your files: `backtrail rewind --fork` takes them back too. With `--agent`, the
+/// conversation goes on in another agent.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A commit, a branch, or the start of the id of a step, a checkpoint or a session
@@ -26,7 +27,7 @@ pub(crate) struct Args {
 }
 
 fn agent_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(backtrail_agents::all().iter().map(|agent| agent.name()))
+    PossibleValuesParser::new(backtrail_agents::installable().map(|agent| agent.name()))
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {

@@ -9,7 +9,7 @@ use crate::error::CommandResult;
 /// as a problem for `status`.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An agent's name (then `--global` in the user's settings), or `git` with a hook's name and arguments
+    /// An agent's name with the arguments that `enable` gave it, `generic`, or `git` with a hook's name and arguments
     #[arg(value_name = "SOURCE", trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
 }

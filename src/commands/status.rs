@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anstyle::Style;
-use backtrail_agents::{Agent, Scope};
+use backtrail_agents::{Agent, Scope, Weight};
 use backtrail_checkpoint::PersistentStore as _;
 use backtrail_recorder::{ActiveSession, AgentStatus, Global, Recorder};
 use serde_json::json;
@@ -75,10 +75,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         )?;
     }
     render::problems(ui, &problems, true)?;
-    // Once steps are being taken, the agent has what it needs.
-    if !recorder.steps().latest().is_ok_and(|latest| latest.is_some()) {
-        render::agent_notes(ui, &agents);
-    }
+    // Once steps are being taken, what is only likely to be in the way is not.
+    let is_new = !recorder.steps().latest().is_ok_and(|latest| latest.is_some());
+    render::agent_notes(ui, &agents, is_new);
     match (recorder.is_enabled(), paused_since) {
         (false, _) => ui.hint("Run `backtrail enable` to start."),
         (true, Some(_)) => ui.hint("Run `backtrail unpause` to record again."),
@@ -105,6 +104,7 @@ fn run_outside(args: &Args, global: &Global, ui: &mut Ui) -> CommandResult {
     let (style, state) = recording(problems.is_empty());
     ui.line(&[(style, &state), (style::PLAIN, &" in every repository. This folder is in none.")])?;
     write_agents(ui, &agents, Ui::path)?;
+    render::agent_notes(ui, &agents, false);
     Ok(render::problems(ui, &problems, true)?)
 }
 
@@ -116,11 +116,17 @@ fn recording(is_sound: bool) -> (Style, String) {
 }
 
 fn agents_json(statuses: &[AgentStatus]) -> serde_json::Value {
-    let describe = |agent: &&dyn Agent| {
-        let mut scopes = statuses.iter().filter(|status| status.agent.name() == agent.name());
-        json!({"agent": agent.name(), "installed": scopes.any(|status| status.hooks.is_working())})
+    let describe = |agent: &dyn Agent| {
+        let scopes = || statuses.iter().filter(|status| status.agent.name() == agent.name());
+        let needs = scopes().flat_map(|status| &status.hooks.notes);
+        let needs = needs.filter(|note| note.weight == Weight::Permission);
+        json!({
+            "agent": agent.name(),
+            "installed": scopes().any(|status| status.hooks.is_working()),
+            "needs": needs.map(|note| json!({"message": note.message, "hint": note.fix})).collect::<Vec<_>>(),
+        })
     };
-    backtrail_agents::all().iter().map(describe).collect()
+    backtrail_agents::installable().map(describe).collect()
 }
 
 fn corpus_json(recorder: &Recorder) -> CommandResult<serde_json::Value> {

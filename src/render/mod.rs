@@ -16,6 +16,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use backtrail_agents::Weight;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Problem, Recorder, sentence};
@@ -64,10 +65,11 @@ pub(crate) fn problems(ui: &mut Ui, problems: &[Problem], set_off: bool) -> io::
 }
 
 /// Passes on what the enabled agents still need from the user.
-pub(crate) fn agent_notes(ui: &mut Ui, agents: &[AgentStatus]) {
+pub(crate) fn agent_notes(ui: &mut Ui, agents: &[AgentStatus], in_full: bool) {
     let mut said = HashSet::new();
     let notes = agents.iter().flat_map(|status| &status.hooks.notes);
-    for note in notes.filter(|note| !note.blocking && said.insert(&note.message)) {
+    let is_due = |weight| weight == Weight::Permission || in_full && weight == Weight::Information;
+    for note in notes.filter(|note| is_due(note.weight) && said.insert(&note.message)) {
         ui.note(format_args!("{} {}", sentence(&note.message), note.fix));
     }
 }

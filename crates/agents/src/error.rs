@@ -25,8 +25,14 @@ pub enum Error {
     SettingsTracked { path: PathBuf },
     #[error("the user's settings cannot be found, since {variable} is not an absolute path")]
     NoUserSettings { variable: &'static str },
-    #[error("the hook's command must contain `backtrail` and `hook {agent}`")]
-    UnrecognizableCommand { agent: &'static str },
+    #[error("the hook's payload has version {version}, and this Backtrail knows only version 1")]
+    PayloadVersion { version: u64 },
+    #[error("the `event` in the hook's payload is not one of the protocol's")]
+    UnknownEvent,
+    #[error("sessions cannot be written for {agent}")]
+    RecordOnly { agent: &'static str },
+    #[error("cannot read sessions from {}", path.display())]
+    Database { path: PathBuf, source: rusqlite::Error },
     #[error(transparent)]
     Fs(#[from] backtrail_fs::Error),
     #[error(transparent)]
@@ -47,6 +53,9 @@ impl Error {
             )),
             Self::NoUserSettings { variable } => {
                 Some(format!("Set {variable} to an absolute path."))
+            }
+            Self::RecordOnly { .. } => {
+                Some("Go on in another agent, with `backtrail fork REF --agent AGENT`.".into())
             }
             _ => None,
         }

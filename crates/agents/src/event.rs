@@ -1,8 +1,28 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use backtrail_fs::Environment;
+
 /// The largest hook payload that is read, in bytes.
 pub const MAX_PAYLOAD: usize = 64 << 20;
+
+/// One run of an agent's hook.
+#[derive(Clone, Copy)]
+pub struct HookCall<'a> {
+    /// The hook's environment.
+    pub env: &'a Environment,
+    /// The event's name, if the hook's command has it as an argument.
+    pub event: Option<&'a str>,
+    /// What came on standard input.
+    pub payload: &'a [u8],
+}
+
+/// Leaves out the payload, which may hold secrets.
+impl fmt::Debug for HookCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HookCall").field("event", &self.event).finish_non_exhaustive()
+    }
+}
 
 /// What an agent's hook reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +63,8 @@ pub enum EventKind {
     },
     /// The turn ended, with a reply or with a failed model call.
     TurnEnd {
-        /// The text of the last reply, which may not be in the transcript yet.
+        /// The text of the last reply, or another word for the record that ends the turn, if that
+        /// may not be in the transcript yet.
         last_reply: Option<String>,
         /// Whether subagents go on working in the background.
         subagents_running: bool,
@@ -97,4 +118,14 @@ pub fn is_safe_id(id: &str) -> bool {
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
         && !id.contains("..")
+}
+
+/// The id in a variable, if it is safe.
+pub(crate) fn id_in(env: &Environment, variable: &str) -> Option<String> {
+    env.get(variable)?.to_str().filter(|id| is_safe_id(id)).map(str::to_owned)
+}
+
+/// The folder in a variable, if it is absolute.
+pub(crate) fn folder_in(env: &Environment, variable: &str) -> Option<PathBuf> {
+    env.get(variable).map(PathBuf::from).filter(|dir| dir.is_absolute())
 }

@@ -1,6 +1,7 @@
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use backtrail_fs::list_dir;
 use jiff::Timestamp;
 
 use crate::Error;
@@ -27,10 +28,32 @@ pub struct Identity {
 }
 
 /// What a search found, and the places in which it could not look.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Partial<T> {
     /// What was found.
     pub found: Vec<T>,
     /// Each place that could not be listed, and why.
     pub unreadable: Vec<(PathBuf, Error)>,
+}
+
+impl Partial<PathBuf> {
+    /// Lists a folder, or notes why that failed.
+    pub(crate) fn list(&mut self, dir: &Path) -> Vec<PathBuf> {
+        list_dir(dir).unwrap_or_else(|error| {
+            self.unreadable.push((dir.to_owned(), error.into()));
+            Vec::new()
+        })
+    }
+
+    /// Lists the files that lie `depth` folders below `root`, and whose names `fit`.
+    pub(crate) fn at_depth(root: &Path, depth: usize, fits: impl Fn(&str) -> bool) -> Self {
+        let mut search = Self::default();
+        let mut paths = search.list(root);
+        for _ in 0..depth {
+            paths =
+                paths.iter().filter(|dir| dir.is_dir()).flat_map(|dir| search.list(dir)).collect();
+        }
+        paths.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(&fits));
+        Self { found: paths, ..search }
+    }
 }

@@ -1,7 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
 
 /// The state of an agent's hooks at one [`Site`](crate::Site).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inspection {
     /// The settings file in which the hooks belong.
     pub settings_file: PathBuf,
@@ -14,19 +16,39 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// Whether every hook is there, and nothing is known to stop them.
+    /// Whether every hook is there, and no fault is known to stop them.
     pub fn is_working(&self) -> bool {
-        self.missing.is_empty() && !self.notes.iter().any(|note| note.blocking)
+        self.missing.is_empty() && !self.notes.iter().any(|note| note.weight == Weight::Fault)
     }
 }
 
 /// Something about an agent's set-up, and its remedy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
-    /// Whether it stops the hooks from running. If not, it is only information.
-    pub blocking: bool,
+    /// What it means for the hooks.
+    pub weight: Weight,
     /// What is the matter, worded as an error message is.
     pub message: String,
     /// What the user can do about it, as a sentence.
     pub fix: String,
+}
+
+/// What a [`Note`] means for the hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    /// They may well run.
+    Information,
+    /// The agent skips them until the user allows them. Backtrail never does that for the user.
+    Permission,
+    /// They do not run.
+    Fault,
+}
+
+impl Note {
+    /// Reports settings that cannot be read, which is a fault if they hold Backtrail's hooks.
+    pub(crate) fn unreadable(path: &Path, error: &Error, holds_our_hooks: bool) -> Self {
+        let fix = || format!("Make {} a readable file.", path.display());
+        let weight = if holds_our_hooks { Weight::Fault } else { Weight::Information };
+        Self { weight, message: error.to_string(), fix: error.hint().unwrap_or_else(fix) }
+    }
 }

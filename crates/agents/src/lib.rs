@@ -7,39 +7,59 @@
 //! module and one line in [`all`].
 
 mod agent;
+mod assembler;
 mod claude_code;
+mod codex;
+mod compiler;
+mod copilot;
+mod cursor;
+mod dialect;
 mod digest;
+mod droid;
 mod effect;
 mod error;
 mod event;
+mod gemini;
+mod generic;
+mod hooks;
 mod identity;
+mod ids;
 mod inspection;
 mod json_strings;
-mod local_file;
 mod moves;
+mod opencode;
+mod pi;
+mod placeholder;
 mod planting;
 mod reply;
 mod scope;
-mod settings_file;
 mod side_file;
+mod story;
 mod tally;
 mod text;
-mod user_files;
+mod tools;
+mod transcripts;
+mod usage_log;
+mod windows;
 
 use backtrail_transcript::field;
 
-pub use agent::{Agent, Extent};
+pub use agent::{Agent, Export, Installer};
 pub use digest::{Digest, Prompt, SkillUse, SubagentCall, Title, TitleSource};
 pub use effect::{Effect, Replacement};
 pub use error::{Error, Result};
-pub use event::{Event, EventKind, MAX_PAYLOAD, StartSource, is_safe_id};
+pub use event::{Event, EventKind, HookCall, MAX_PAYLOAD, StartSource, is_safe_id};
+pub use generic::GENERIC;
+pub use hooks::{Launch, ONLY_FLAG, USER_HOOK_FLAG, clone_mark};
 pub use identity::{Identity, Partial};
-pub use inspection::{Inspection, Note};
-pub use planting::{Cut, Diagnosis, Phase, Planting, Relocation, Survey};
+pub use inspection::{Inspection, Note, Weight};
+pub use planting::{Base, Cut, Diagnosis, Phase, Planting, Relocation, Survey};
 pub use reply::ReplyMark;
 pub use scope::{Scope, Site};
-pub use side_file::{SideFile, SideFormat, Subagent};
+pub use side_file::{SideFile, SideFormat, Subagent, USAGE_FILE};
+pub use story::{Losses, Story};
 pub use tally::LastResponse;
+pub use transcripts::{Extent, Transcripts, Withholding};
 
 /// The variable that stands in for `/` when an administrator's settings are looked up.
 ///
@@ -48,7 +68,22 @@ pub const SYSTEM_ROOT: &str = "BACKTRAIL_SYSTEM_ROOT";
 
 /// Every supported agent.
 pub fn all() -> &'static [&'static dyn Agent] {
-    &[&claude_code::ClaudeCode]
+    &[
+        &claude_code::ClaudeCode,
+        &codex::Codex,
+        &gemini::Gemini,
+        &opencode::OpenCode,
+        &pi::Pi,
+        &copilot::Copilot,
+        &cursor::Cursor,
+        &droid::Droid,
+        &generic::Generic,
+    ]
+}
+
+/// The agents that have hooks to install.
+pub fn installable() -> impl Iterator<Item = &'static dyn Agent> {
+    all().iter().copied().filter(|agent| agent.name() != GENERIC)
 }
 
 /// Finds an agent by its name on the command line, such as `claude-code`.

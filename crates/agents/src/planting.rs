@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use backtrail_fs::Environment;
 use backtrail_transcript::{Findings, Reopen};
 use jiff::Timestamp;
+use serde_json::Value;
 
-use crate::Result;
+use crate::{Result, Story};
 
 /// What it takes to hand a session to one agent. Nothing here writes a file or runs the agent.
 pub trait Planting: Sync {
@@ -24,14 +25,24 @@ pub trait Planting: Sync {
     /// Lists the agent's transcripts of a session, whichever folder they were started in.
     fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
 
-    /// The folder that the names of a transcript's side files are relative to.
-    fn side_folder(&self, transcript: &Path) -> PathBuf;
+    /// Lists the agent's other files that hold the start of a transcript, oldest first.
+    fn bases(&self, _env: &Environment, _transcript: &Path) -> Vec<Base> {
+        Vec::new()
+    }
+
+    /// Whether the agent, started in `dir`, can go on with a file that lies in its right place.
+    fn is_loadable(&self, _env: &Environment, _transcript: &Path, _dir: &Path, _id: &str) -> bool {
+        true
+    }
+
+    /// The folder that the names of the side files of the session `id` are relative to.
+    fn side_folder(&self, transcript: &Path, id: &str) -> PathBuf;
 
     /// Whether a name from anywhere is that of a side file. If so, it cannot leave its folder.
     fn accepts_side_file(&self, name: &str) -> bool;
 
-    /// The command that goes on with a session.
-    fn resume_command(&self, id: &str) -> Vec<String>;
+    /// The command that goes on with a session in `dir`.
+    fn resume_command(&self, env: &Environment, dir: &Path, id: &str) -> Vec<String>;
 
     /// Reads a transcript of the session `id` through, or one of its subagents'.
     fn survey(&self, transcript: &mut dyn Read, id: &str) -> io::Result<Survey>;
@@ -43,7 +54,7 @@ pub trait Planting: Sync {
 
     /// Finds the damage in a transcript, or a subagent's, and writes a mended copy to `out`.
     ///
-    /// A sound transcript is copied as it is. In one that `is_redacted`, what redaction has
+    /// A sound transcript keeps all its records. In one that `is_redacted`, what redaction has
     /// spoiled is mended too, but is no finding.
     fn mend(
         &self,
@@ -59,6 +70,18 @@ pub trait Planting: Sync {
         out: &mut dyn Write,
         how: &Relocation,
     ) -> io::Result<()>;
+
+    /// Writes another agent's conversation as the records of a session of this one's.
+    fn compose(&self, env: &Environment, story: &Story) -> Vec<Value>;
+}
+
+/// A file of the agent's that another one goes on from.
+#[derive(Clone, Debug)]
+pub struct Base {
+    /// The file.
+    pub path: PathBuf,
+    /// Whether the agent still finds the right place in it.
+    pub is_intact: bool,
 }
 
 /// What tells one copy of a session from another, and what a copy depends on.
@@ -74,6 +97,8 @@ pub struct Survey {
     pub last_record: Option<String>,
     /// Whether it goes on from records that it lacks, as when the file was deleted under the agent.
     pub lacks_start: bool,
+    /// The session that has those records, if it says so.
+    pub base_session: Option<String>,
     /// The time of the first record that was withheld because of a pause.
     pub first_pause: Option<Timestamp>,
     /// How many of its lines stand for ones that the corpus could not store.
@@ -134,6 +159,8 @@ pub enum Phase {
 pub struct Relocation {
     /// The id of the copy's session.
     pub session_id: String,
+    /// The folder in which it will be started, unless that is the original's.
+    pub dir: Option<String>,
     /// The session under which the records are already counted, if they must say so.
     pub inherited_from: Option<String>,
     /// Folders, each with the one that takes its place wherever a path starts with it.
@@ -144,4 +171,13 @@ pub struct Relocation {
     pub is_foreign: bool,
     /// Whether it was cut short, so that a prompt which is waiting at its end must go.
     pub is_cut: bool,
+}
+
+impl Relocation {
+    /// Sets a field that names the folder in which the agent works.
+    pub(crate) fn set_dir(&self, field: &mut Value) {
+        if let Some(dir) = &self.dir {
+            *field = dir.as_str().into();
+        }
+    }
 }

@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 use backtrail_fs::{Context as _, list_dir};
 
 use crate::Result;
+use crate::event::is_safe_id;
+
+/// The side file with the tokens that only an agent's hooks are told. They are the session's own.
+pub const USAGE_FILE: &str = "usage.jsonl";
+pub(crate) const SUBAGENTS: &str = "subagents";
 
 /// A file that belongs to a session, beside its transcript.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +58,14 @@ pub struct Subagent {
     pub description: Option<String>,
 }
 
+impl Subagent {
+    /// Describes one of which only the id is known.
+    pub(crate) fn with_id(agent_id: &str) -> Self {
+        let (agent_id, meta_name) = (agent_id.to_owned(), String::new());
+        Self { agent_id, meta_name, tool_use_id: None, agent_type: None, description: None }
+    }
+}
+
 impl fmt::Debug for Subagent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subagent").field("agent_id", &self.agent_id).finish_non_exhaustive()
@@ -74,4 +87,25 @@ pub(crate) fn collect(path: &Path, name: String, files: &mut Vec<SideFile>) -> R
         files.push(SideFile { format: SideFormat::of(&name), name, path: path.to_owned() });
     }
     Ok(())
+}
+
+/// The usual name of a subagent's transcript.
+pub(crate) fn subagent_file(agent_id: &str) -> String {
+    format!("{SUBAGENTS}/{agent_id}.jsonl")
+}
+
+/// The subagent whose transcript has this name, in the usual folder or in none.
+pub(crate) fn subagent_id(name: &str) -> Option<&str> {
+    let file = name.strip_prefix(SUBAGENTS).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name);
+    file.strip_suffix(".jsonl").filter(|id| is_safe_id(id) && name != USAGE_FILE)
+}
+
+/// Lists the subagents' transcripts that have their usual names in a side folder.
+pub(crate) fn subagents_in(folder: &Path) -> Result<Vec<SideFile>> {
+    let mut files = Vec::new();
+    if folder.is_dir() {
+        collect(&folder.join(SUBAGENTS), SUBAGENTS.to_owned(), &mut files)?;
+    }
+    files.retain(|file| subagent_id(&file.name).is_some());
+    Ok(files)
 }

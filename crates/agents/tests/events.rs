@@ -7,7 +7,7 @@ use crate::{claude, sample};
 
 fn parse(event: &str, fields: Value) -> Result<Option<Event>> {
     let payload = with(json!({"session_id": "s1", "hook_event_name": event}), fields);
-    claude().parse_hook(payload.to_string().as_bytes())
+    crate::parse_hook(payload.to_string().as_bytes())
 }
 
 fn kind(event: &str, fields: Value) -> EventKind {
@@ -17,7 +17,7 @@ fn kind(event: &str, fields: Value) -> EventKind {
 #[test]
 fn real_payloads_become_events() {
     let payloads = sample("hooks.jsonl");
-    let events = payloads.lines().filter_map(|line| claude().parse_hook(line.as_bytes()).unwrap());
+    let events = payloads.lines().filter_map(|line| crate::parse_hook(line.as_bytes()).unwrap());
     let events: Vec<_> = events.collect();
     let kinds: Vec<_> = events.iter().map(|event| event.kind.clone()).collect();
     let (delegating, compacting) = kinds.split_at(6);
@@ -66,7 +66,7 @@ fn background_work_is_told_from_the_users() {
 fn half_an_emoji_does_not_cost_the_event() {
     let payload = br#"{"session_id":"s","hook_event_name":"UserPromptSubmit","prompt":"a\ud83d"}"#;
     let expected = EventKind::Prompt { text: "a\u{fffd}".into(), turn_id: None, injected: false };
-    assert_eq!(claude().parse_hook(payload).unwrap().unwrap().kind, expected);
+    assert_eq!(crate::parse_hook(payload).unwrap().unwrap().kind, expected);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_bad_payload_is_refused_by_name() {
         (b"{}".to_vec(), "has no `hook_event_name`"),
         (br#"{"hook_event_name":"Stop"}"#.to_vec(), "has no `session_id`"),
     ] {
-        let error = claude().parse_hook(&payload).unwrap_err();
+        let error = crate::parse_hook(&payload).unwrap_err();
         assert_eq!(error.to_string(), format!("the hook's payload {reason}"));
     }
     for id in ["", "..", "../x", "a/b", "-rf", ".git", "a\n", &"a".repeat(129)] {

@@ -67,7 +67,13 @@ fn a_switch_at_any_level_is_named_unless_a_higher_one_overrides_it() {
 #[test]
 fn invalid_json_blocks_only_in_the_file_with_the_hooks() {
     let repo = working_repo();
-    let blocking = || inspect(&repo).notes.iter().map(|note| note.blocking).collect::<Vec<_>>();
+    let blocking = || {
+        inspect(&repo)
+            .notes
+            .iter()
+            .map(|note| note.weight == backtrail_agents::Weight::Fault)
+            .collect::<Vec<_>>()
+    };
     repo.write(".claude/settings.json", "{,");
     assert_eq!(blocking(), [false]);
     repo.write(SETTINGS, "{,");

@@ -28,7 +28,9 @@ pub(crate) fn open(repo: &TestRepo) -> Repository {
 
 pub(crate) fn install(repo: &TestRepo, command: &str) -> Result<Vec<PathBuf>> {
     let repository = open(repo);
-    claude().install(Site::Clone(&repository), &repository.common_dir().join("backtrail"), command)
+    claude().install(Site::Clone(&repository), &repository.common_dir().join("backtrail"), &|_| {
+        command.into()
+    })
 }
 
 fn uninstall(repo: &TestRepo) -> Result<bool> {
@@ -160,7 +162,6 @@ fn settings_that_cannot_be_edited_are_refused_and_nothing_is_touched() {
         assert!(!uninstall(&repo).unwrap());
         assert_eq!(snapshot(&repo), before);
     }
-    assert!(matches!(install(&new_repo(), "true"), Err(Error::UnrecognizableCommand { .. })));
 }
 
 #[test]
@@ -223,7 +224,7 @@ fn the_users_hooks_and_a_clones_are_kept_apart() {
     let working = || sites.map(|site| claude().inspect(site).unwrap().is_working());
     let before = snapshot(&repo);
     assert_eq!(
-        claude().install(user, &state, COMMAND).unwrap(),
+        claude().install(user, &state, &|_| COMMAND.into()).unwrap(),
         [repo.sandbox().home().join(".claude/settings.json")]
     );
     assert_eq!(working(), [true, false]);

@@ -20,11 +20,17 @@ mod withhold;
 
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Digest};
+use backtrail_agents::{Agent, Digest, Event, HookCall};
+use backtrail_fs::Environment;
 use backtrail_transcript::Message;
 
 fn claude() -> &'static dyn Agent {
     backtrail_agents::by_name("claude-code").expect("it is supported")
+}
+
+/// Reads what a hook of Claude Code's was sent.
+fn parse_hook(payload: &[u8]) -> backtrail_agents::Result<Option<Event>> {
+    claude().parse_hook(&HookCall { env: &Environment::default(), event: None, payload })
 }
 
 fn sample_path(name: &str) -> PathBuf {
@@ -61,13 +67,7 @@ fn agents_are_found_by_either_name_and_by_content() {
     assert!(backtrail_agents::by_name("Claude Code").is_none());
     assert_eq!(by_content(&sample("plain.jsonl")[..1000]), Some("claude-code"));
     assert_eq!(by_content(&records::transcript([records::prompt("hello")])), Some("claude-code"));
-    for other in [
-        "",
-        "text",
-        r#"{"timestamp":"2026-01-02T03:04:05Z","type":"session_meta","payload":{"id":"1"}}"#,
-        r#"{"id":"1","type":"user","content":[{"text":"hello"}]}"#,
-        r#"{"role":"user","message":{"content":[{"type":"text","text":"hello"}]}}"#,
-    ] {
+    for other in ["", "text", r#"{"id":"1","type":"user","content":[{"text":"hello"}]}"#] {
         assert_eq!(by_content(other), None, "{other}");
     }
 }

@@ -2,7 +2,7 @@ use backtrail_transcript::MessageKind;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{claude, digest_of, messages_of, sample};
+use crate::{digest_of, messages_of, sample};
 
 const TEXTS: [&str; 8] = [
     "<system-reminder>",
@@ -68,7 +68,7 @@ fn no_payload_gets_an_unsafe_id_through_or_is_quoted() {
     let mut rng = Rng::with_seed(2);
     let payloads = sample("hooks.jsonl");
     for line in payloads.lines().cycle().take(3000) {
-        match claude().parse_hook(mutated(line, &mut rng).as_bytes()) {
+        match crate::parse_hook(mutated(line, &mut rng).as_bytes()) {
             Ok(event) => assert!(event.is_none_or(|event| line.contains(&event.session_id))),
             Err(error) => assert!(!format!("{error} {error:?}").contains(['<', '/', 'é'])),
         }

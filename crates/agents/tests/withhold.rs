@@ -8,7 +8,11 @@ use crate::{claude, outline, sample};
 
 fn withhold(file: &str, pause: Range<Timestamp>) -> String {
     let (pauses, mut tainted) = ([pause], false);
-    let stored = |line: &str| match claude().withhold(line.as_bytes(), &pauses, &mut tainted) {
+    let stored = |line: &str| match claude().withhold(
+        line.as_bytes(),
+        &pauses,
+        backtrail_agents::Withholding { tainted: &mut tainted, in_copy: &mut false },
+    ) {
         Some(placeholder) => String::from_utf8(placeholder).expect("it is JSON") + "\n",
         None => format!("{line}\n"),
     };

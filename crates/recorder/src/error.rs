@@ -68,8 +68,6 @@ pub enum Error {
     NothingToFork,
     #[error("this is a subagent's transcript, which the agent cannot resume as a session")]
     SubagentAlone,
-    #[error("a conversation with {from} cannot be handed to {to}")]
-    NoConversion { from: &'static str, to: &'static str },
     #[error("cannot copy the session into {}", dir.display())]
     Planting { dir: PathBuf, source: io::Error },
     #[error("Backtrail has a bug, and stopped")]
@@ -127,7 +125,7 @@ impl Error {
                 "Name commits or ranges, such as `main..HEAD`. Paths are not taken."
             }
             Self::Misfit(_) => {
-                "It reads Claude Code's transcripts, which are JSON Lines in UTF-8. \
+                "It reads the transcripts that its agents write, in UTF-8. \
                  `backtrail transcript --raw` prints any other."
             }
             Self::NoSessionHere | Self::NothingSaid { .. } => {
@@ -146,7 +144,6 @@ impl Error {
             Self::NoSlots { .. } => "Leave out `--slot`.",
             Self::NothingToFork => "Start the agent afresh, or name a later step.",
             Self::SubagentAlone => "Add `--output FILE` for a mended copy.",
-            Self::NoConversion { .. } => "Leave out `--agent`.",
             Self::Agents(error) => return error.hint(),
             Self::Corpus(
                 backtrail_corpus::Error::NoHome | backtrail_corpus::Error::UnsafeHome { .. },

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use backtrail_agents::Weight;
 use backtrail_checkpoint::{HashCheck, PersistentStore as _};
 use backtrail_fs::is_executable;
 use backtrail_githooks::Launcher;
@@ -249,7 +250,7 @@ impl Installation<'_> {
         let mut findings = Vec::new();
         for AgentStatus { agent, hooks, .. } in self.agents()? {
             let name = agent.display_name();
-            let blocking = hooks.notes.into_iter().filter(|note| note.blocking);
+            let blocking = hooks.notes.into_iter().filter(|note| note.weight == Weight::Fault);
             let blocking: Vec<_> =
                 blocking.map(|note| (format!("{name}: {}", note.message), note.fix)).collect();
             if blocking.is_empty() && !hooks.missing.is_empty() {

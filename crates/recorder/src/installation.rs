@@ -12,9 +12,6 @@ use serde::{Deserialize, Serialize};
 use crate::setup::all_agents;
 use crate::{Result, StateDir};
 
-/// The argument by which a hook in the user's settings tells itself from a clone's.
-pub const USER_HOOK_FLAG: &str = "--global";
-
 /// Agents, each with the settings files that hold its hooks.
 pub type HookedAgents = Vec<(&'static dyn Agent, Vec<PathBuf>)>;
 
@@ -82,11 +79,8 @@ impl Installation<'_> {
         let launcher = self.launcher(program)?;
         let mut hooked = HookedAgents::new();
         for agent in record.agents() {
-            let command = match self.site.scope() {
-                Scope::Clone => launcher.command(&[agent.name()]),
-                Scope::User => launcher.command(&[agent.name(), USER_HOOK_FLAG]),
-            };
-            hooked.push((agent, agent.install(self.site, self.state.path(), &command)?));
+            let launch = |args: &[&str]| launcher.command(args);
+            hooked.push((agent, agent.install(self.site, self.state.path(), &launch)?));
         }
         record.files = hooked.iter().flat_map(|(_, files)| files).cloned().collect();
         // A file that has not come back went with its work tree.

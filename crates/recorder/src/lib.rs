@@ -49,7 +49,7 @@ pub use health::ActiveSession;
 pub use history::{FileCounts, LinkedCommit, Target};
 pub use hook::{Outcome, agent_hook, git_hook};
 pub use import::{Elsewhere, ImportNote, ImportReport, ImportSource};
-pub use installation::{AgentStatus, HookedAgents, USER_HOOK_FLAG};
+pub use installation::{AgentStatus, HookedAgents};
 pub use lines::{Author, Blame, BlamedLine, Doubt, Share};
 pub use misfit::Misfit;
 pub use plant::{Draft, Notice, Planted, Planter, Provenance, Remedy, Repair};

@@ -84,6 +84,10 @@ pub enum FindingCode {
     InvalidImage,
     /// An image is larger than the model accepts.
     OversizedImage,
+    /// The record that must open the file is missing.
+    MissingHeader,
+    /// The file goes on from another, which is gone or has changed.
+    MissingBase,
 }
 
 impl FindingCode {
@@ -135,6 +139,8 @@ impl FindingCode {
             }
             Self::InvalidImage => "an image cannot be decoded",
             Self::OversizedImage => "an image is larger than the model accepts",
+            Self::MissingHeader => "the file does not begin with its session's record",
+            Self::MissingBase => "the file that holds the earlier turns is gone or has changed",
         }
     }
 }

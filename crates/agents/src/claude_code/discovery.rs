@@ -8,7 +8,6 @@ use std::io::{self, Read, Seek as _, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::list_dir;
 use backtrail_transcript::LineReader;
 use backtrail_transcript::recovery::parser;
 use jiff::Timestamp;
@@ -17,22 +16,18 @@ use serde::Deserialize;
 use super::side_files::{self, SUBAGENTS};
 use crate::event::is_safe_id;
 use crate::field::Field;
+use crate::ids::is_uuid;
+use crate::windows::from_the_end;
 use crate::{Identity, Partial};
 
-const FIRST_WINDOW: u64 = 32 << 10;
 /// A transcript that has named no folder by this line names none.
 const MAX_OPENING_LINES: u64 = 4096;
 /// Long names of project folders are cut short, but keep at least this many letters and digits.
 const TELLING_LENGTH: usize = 80;
 
 pub(super) fn find(root: &Path, likely_in: Option<&[PathBuf]>) -> Partial<PathBuf> {
-    let mut search = Partial { found: Vec::new(), unreadable: Vec::new() };
-    let mut list = |dir: &Path| {
-        list_dir(dir).unwrap_or_else(|error| {
-            search.unreadable.push((dir.to_owned(), error.into()));
-            Vec::new()
-        })
-    };
+    let mut search = Partial::default();
+    let mut list = |dir: &Path| search.list(dir);
     let likely = likely_in.map(|dirs| dirs.iter().map(|dir| letters(dir)).collect::<Vec<_>>());
     let is_likely = |folder: &Path| {
         let name = letters(folder.strip_prefix(root).unwrap_or(folder));
@@ -135,26 +130,16 @@ fn opening(mut file: &File, start: u64) -> io::Result<Said> {
     Ok(Said { time: first_time, ..said })
 }
 
-fn closing(mut file: &File, start: u64) -> io::Result<Said> {
-    let end = file.metadata()?.len().max(start);
-    let mut window = FIRST_WINDOW;
-    loop {
-        let from = end.saturating_sub(window).max(start);
-        file.seek(SeekFrom::Start(from))?;
-        let (mut lines, mut said) = (LineReader::new(file.take(end - from)), Said::default());
-        if from > start {
-            // The window begins within this line.
-            lines.next_line()?;
-        }
-        read(lines, |record, _| {
+fn closing(file: &File, start: u64) -> io::Result<Said> {
+    from_the_end(file, start..u64::MAX, |lines| {
+        let mut said = Said::default();
+        read(LineReader::new(lines), |record, _| {
             said.hear(record);
             ControlFlow::Continue(())
         })?;
-        if said.is_complete() || from == start {
-            return Ok(said);
-        }
-        window = window.saturating_mul(8);
-    }
+        let is_complete = said.is_complete();
+        Ok((said, is_complete))
+    })
 }
 
 fn read(
@@ -169,9 +154,4 @@ fn read(
         }
     }
     Ok(())
-}
-
-fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }

@@ -6,10 +6,10 @@ use backtrail_fs::{Environment, list_dir, read_capped};
 use backtrail_transcript::parse_document;
 use serde_json::Value;
 
-use super::setup::{HOOKS, Hook, local_files, our_command, user_file};
-use crate::local_file::LocalFile;
-use crate::settings_file::{Settings, follow_links, read_settings};
-use crate::{Error, Inspection, Note, Result, Site};
+use super::setup::{ENTRIES, local_files, user_file};
+use crate::hooks::local_file::LocalFile;
+use crate::hooks::settings_file::{Settings, follow_links, read_settings};
+use crate::{Inspection, Note, Result, Site, Weight};
 
 const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
     "Library/Application Support/ClaudeCode"
@@ -28,7 +28,7 @@ pub(super) fn inspect(site: Site) -> Result<Inspection> {
     let mut notes = Vec::new();
     let mut read = |path: PathBuf| {
         let settings = read_settings(&path).unwrap_or_else(|error| {
-            notes.push(unreadable(&path, &error, path == settings_file));
+            notes.push(Note::unreadable(&path, &error, path == settings_file));
             Settings::new()
         });
         (path, settings)
@@ -53,7 +53,7 @@ pub(super) fn inspect(site: Site) -> Result<Inspection> {
         let Some(path) = path else { continue };
         let is_managed = managed.iter().any(|(managed, _)| managed == path);
         notes.push(Note {
-            blocking: true,
+            weight: Weight::Fault,
             message: format!("`{key}` in {} stops the hooks from running", path.display()),
             fix: match is_managed {
                 true => "Ask your administrator to allow hooks.".into(),
@@ -64,39 +64,20 @@ pub(super) fn inspect(site: Site) -> Result<Inspection> {
 
     let ours = personal.iter().find(|(path, _)| *path == settings_file);
     let settings = &ours.expect("the file with the hooks has been read").1;
-    let command = HOOKS.iter().find_map(|hook| installed_command(settings, hook));
-    let is_missing =
-        |hook: &&Hook| command.is_none() || installed_command(settings, hook) != command;
-    let missing = HOOKS.iter().filter(is_missing).map(|hook| hook.event).collect();
-
-    if let Some(file) = &local
-        && command.is_some()
-        && file.is_visible()?
-    {
-        notes.push(Note {
-            blocking: false,
-            message: format!("git does not ignore {}", settings_file.display()),
-            fix: "Add it to .gitignore, so that your hooks are not committed.".into(),
-        });
+    let (command, missing) = ENTRIES.state(settings);
+    if let Some(file) = local.as_ref().filter(|_| command.is_some()) {
+        notes.extend(file.exposure()?);
     }
     let folders = work_tree.into_iter().chain(local.as_ref().map(LocalFile::work_tree));
     if !is_trusted(env, &folders.collect::<Vec<_>>()) {
         let folder = if work_tree.is_some() { "this folder" } else { "a folder" };
         notes.push(Note {
-            blocking: false,
+            weight: Weight::Information,
             message: format!("Claude Code runs hooks only once you have told it to trust {folder}"),
             fix: "Answer yes when it asks; `claude -p` does not ask.".into(),
         });
     }
-    Ok(Inspection { command: command.map(str::to_owned), settings_file, missing, notes })
-}
-
-fn unreadable(path: &Path, error: &Error, holds_our_hooks: bool) -> Note {
-    Note {
-        blocking: holds_our_hooks,
-        message: error.to_string(),
-        fix: error.hint().unwrap_or_else(|| format!("Make {} a readable file.", path.display())),
-    }
+    Ok(Inspection { command, settings_file, missing, notes })
 }
 
 /// The administrator's settings.
@@ -117,16 +98,6 @@ fn deciding<'a>(
     let (path, on) =
         files.find_map(|(path, settings)| Some((path, settings.get(key)?.as_bool()?)))?;
     on.then_some(path)
-}
-
-fn installed_command<'a>(settings: &'a Settings, hook: &Hook) -> Option<&'a str> {
-    let groups = settings.get("hooks")?[hook.event].as_array()?.iter();
-    let groups = groups.filter(|group| match group["matcher"].as_str() {
-        None | Some("" | "*") => true,
-        Some(matcher) => matcher.split('|').any(|name| Some(name) == hook.matcher),
-    });
-    let handlers = groups.filter_map(|group| group["hooks"].as_array()).flatten();
-    handlers.filter(|handler| handler["type"] == "command").find_map(our_command)
 }
 
 /// Whether the user has trusted one of these folders, or one above it.

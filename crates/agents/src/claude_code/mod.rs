@@ -22,15 +22,16 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Environment, random_bytes};
+use backtrail_fs::Environment;
 use backtrail_redact::Places;
 use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 
-use crate::event::is_safe_id;
+use crate::event::{folder_in, id_in};
+use crate::hooks::user_folder;
 use crate::{
-    Agent, Digest, Effect, Error, Event, Extent, Identity, Inspection, LastResponse, Partial,
-    ReplyMark, Result, SideFile, Site, Subagent,
+    Agent, Digest, Effect, Event, Extent, HookCall, Identity, Inspection, Installer, LastResponse,
+    Launch, Partial, ReplyMark, Result, SideFile, Site, Subagent, Transcripts, Withholding,
 };
 
 const NAME: &str = "claude-code";
@@ -49,42 +50,16 @@ impl Agent for ClaudeCode {
         "Claude Code"
     }
 
-    fn detect(&self, site: Site) -> bool {
-        config_dir(site.env()).is_ok_and(|dir| dir.is_dir())
-            || site.work_tree().is_some_and(|tree| tree.join(".claude").is_dir())
-            || site.env().find_program("claude").is_some()
-    }
-
-    fn install(&self, site: Site, state_dir: &Path, command: &str) -> Result<Vec<PathBuf>> {
-        setup::install(site, state_dir, command)
-    }
-
-    fn uninstall(&self, site: Site, state_dir: &Path) -> Result<bool> {
-        setup::uninstall(site, state_dir)
-    }
-
-    fn inspect(&self, site: Site) -> Result<Inspection> {
-        inspect::inspect(site)
-    }
-
-    fn parse_hook(&self, payload: &[u8]) -> Result<Option<Event>> {
-        events::parse(payload)
+    fn parse_hook(&self, call: &HookCall) -> Result<Option<Event>> {
+        events::parse(call)
     }
 
     fn project_dir(&self, env: &Environment) -> Option<PathBuf> {
-        env.get("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|dir| dir.is_absolute())
+        folder_in(env, "CLAUDE_PROJECT_DIR")
     }
 
     fn session_id(&self, env: &Environment) -> Option<String> {
-        env.get("CLAUDE_CODE_SESSION_ID")?.to_str().filter(|id| is_safe_id(id)).map(str::to_owned)
-    }
-
-    fn user_message(&self, text: &str) -> String {
-        serde_json::json!({ "systemMessage": text }).to_string()
-    }
-
-    fn recognizes(&self, start: &[u8]) -> bool {
-        record::recognizes(start)
+        id_in(env, "CLAUDE_CODE_SESSION_ID")
     }
 
     fn transcript_root(&self, env: &Environment) -> Option<PathBuf> {
@@ -93,10 +68,6 @@ impl Agent for ClaudeCode {
 
     fn find_transcripts(&self, root: &Path, likely_in: Option<&[PathBuf]>) -> Partial<PathBuf> {
         discovery::find(root, likely_in)
-    }
-
-    fn identify(&self, path: &Path, file: &File, start: u64) -> io::Result<Identity> {
-        discovery::identify(path, file, start)
     }
 
     fn subagent_file(&self, agent_id: &str) -> String {
@@ -113,6 +84,36 @@ impl Agent for ClaudeCode {
 
     fn subagent(&self, name: &str, meta: Option<&[u8]>) -> Option<Subagent> {
         side_files::subagent(name, meta)
+    }
+}
+
+impl Installer for ClaudeCode {
+    fn detect(&self, site: Site) -> bool {
+        config_dir(site.env()).is_ok_and(|dir| dir.is_dir())
+            || site.work_tree().is_some_and(|tree| tree.join(".claude").is_dir())
+            || site.env().find_program("claude").is_some()
+    }
+
+    fn install(&self, site: Site, state_dir: &Path, launch: Launch) -> Result<Vec<PathBuf>> {
+        setup::install(site, state_dir, launch)
+    }
+
+    fn uninstall(&self, site: Site, state_dir: &Path) -> Result<bool> {
+        setup::uninstall(site, state_dir)
+    }
+
+    fn inspect(&self, site: Site) -> Result<Inspection> {
+        inspect::inspect(site)
+    }
+}
+
+impl Transcripts for ClaudeCode {
+    fn recognizes(&self, start: &[u8]) -> bool {
+        record::recognizes(start)
+    }
+
+    fn identify(&self, path: &Path, file: &File, start: u64) -> io::Result<Identity> {
+        discovery::identify(path, file, start)
     }
 
     fn messages(
@@ -134,7 +135,7 @@ impl Agent for ClaudeCode {
     }
 
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {
-        tools::effect(call)
+        tools::TOOLS.effect(call)
     }
 
     fn digest(
@@ -167,26 +168,13 @@ impl Agent for ClaudeCode {
         &self,
         line: &[u8],
         pauses: &[Range<Timestamp>],
-        tainted: &mut bool,
+        state: Withholding,
     ) -> Option<Vec<u8>> {
-        withhold::withhold(line, pauses, tainted)
+        withhold::withhold(line, pauses, state.tainted)
     }
 }
 
 /// The folder with the user's settings and transcripts.
 fn config_dir(env: &Environment) -> Result<PathBuf> {
-    let (variable, dir) = match env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from) {
-        Some(dir) => ("CLAUDE_CONFIG_DIR", Some(dir).filter(|dir| dir.is_absolute())),
-        None => ("HOME", env.home().map(|home| home.join(".claude"))),
-    };
-    dir.ok_or(Error::NoUserSettings { variable })
-}
-
-/// Makes up a random UUID.
-fn new_uuid() -> String {
-    let mut bytes = random_bytes::<16>();
-    // The marks of version 4.
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-    let hex = hex::encode(bytes);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 }

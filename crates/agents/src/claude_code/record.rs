@@ -228,7 +228,8 @@ pub(super) fn recognizes(mut start: &[u8]) -> bool {
                     && record.message.get().is_some_and(|m| !matches!(m.content, Nested::Absent))
             }
             "summary" | "last-prompt" => record.leaf_uuid.is_present(),
-            "file-history-snapshot" | "queue-operation" | super::withhold::PLACEHOLDER => true,
+            "file-history-snapshot" | "queue-operation" => true,
+            crate::placeholder::PLACEHOLDER => record.uuid.is_present(),
             _ => false,
         };
         Ok(())

@@ -6,10 +6,10 @@ use backtrail_transcript::parse_document;
 use serde_json::Value;
 
 use crate::event::is_safe_id;
+pub(super) use crate::side_file::SUBAGENTS;
 use crate::side_file::collect;
 use crate::{Result, SideFile, Subagent};
 
-pub(super) const SUBAGENTS: &str = "subagents";
 pub(super) const TOOL_RESULTS: &str = "tool-results";
 
 pub(super) fn list(transcript: &Path) -> Result<Vec<SideFile>> {

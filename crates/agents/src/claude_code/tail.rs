@@ -1,18 +1,17 @@
 //! Questions about the end of a transcript that the agent may still be writing.
 
 use std::fs::File;
-use std::io::{self, Read as _, Seek as _, SeekFrom};
+use std::io::{self, Seek as _, SeekFrom};
 
 use backtrail_transcript::LineReader;
 use backtrail_transcript::recovery::parser;
 use jiff::Timestamp;
 use memchr::memmem;
 
-use super::record::{Record, Texts as _};
+use super::record::{self, Record, Texts as _};
 use super::speech::is_interruption;
 use crate::ReplyMark;
-
-const FIRST_WINDOW: u64 = 128 << 10;
+use crate::windows::from_the_end;
 
 pub(super) fn find_reply(
     mut file: &File,
@@ -54,28 +53,15 @@ pub(super) fn find_reply(
     Ok(found)
 }
 
-pub(super) fn last_activity(mut file: &File, before: u64) -> io::Result<Option<Timestamp>> {
-    let end = before.min(file.metadata()?.len());
-    let mut window = FIRST_WINDOW;
-    loop {
-        let start = end.saturating_sub(window);
-        file.seek(SeekFrom::Start(start))?;
-        let (mut lines, mut parser) = (LineReader::new(file.take(end - start)), parser());
-        if start > 0 {
-            // The window begins within this line.
-            lines.next_line()?;
-        }
+pub(super) fn last_activity(file: &File, before: u64) -> io::Result<Option<Timestamp>> {
+    from_the_end(file, 0..before, |lines| {
         let mut last = None;
-        while let Some(line) = lines.next_line()? {
-            for record in parser.parse::<Record>(&line).iter().filter(|r| is_sign_of_life(r)) {
-                last = record.timestamp.time().or(last);
-            }
-        }
-        if last.is_some() || start == 0 {
-            return Ok(last);
-        }
-        window = window.saturating_mul(8);
-    }
+        record::for_each(lines, 1, |record, _| {
+            last = record.timestamp.time().filter(|_| is_sign_of_life(record)).or(last);
+            Ok(())
+        })?;
+        Ok((last, last.is_some()))
+    })
 }
 
 fn is_sign_of_life(record: &Record) -> bool {

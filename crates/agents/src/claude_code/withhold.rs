@@ -2,21 +2,14 @@
 
 use std::ops::Range;
 
+use backtrail_transcript::Line;
 use backtrail_transcript::recovery::parser;
-use backtrail_transcript::{FindingCode, Line};
 use jiff::Timestamp;
-use memchr::memmem;
 use serde_json::json;
 
 use super::record::Record;
 use crate::event::is_safe_id;
-
-/// The `type` of the record that stands for a withheld one.
-pub(super) const PLACEHOLDER: &str = "backtrail-withheld";
-/// The `type` of the record that the corpus keeps in the place of a quarantined line.
-pub(super) const OMITTED: &str = "backtrail-omitted";
-const PAUSED: &str = "paused";
-const RESTATED: &str = "restated";
+use crate::placeholder::{OMITTED, PAUSED, PLACEHOLDER, leaves_text_unread, placeholder, times_in};
 
 /// Parts of the types of attachments that remind the model of earlier work.
 const REMINDERS: [&str; 7] =
@@ -45,7 +38,7 @@ pub(super) fn withhold(
     let timestamp = last.and_then(|record| record.timestamp.time());
     drop(records);
 
-    if parser.findings().kept().iter().any(|finding| leaves_text_unread(finding.code)) {
+    if leaves_text_unread(parser.findings()) {
         paused |= times_in(line.bytes).any(is_paused);
         restates = true;
     }
@@ -53,16 +46,8 @@ pub(super) fn withhold(
     if !(paused || *tainted && restates) {
         return None;
     }
-    let reason = if paused { PAUSED } else { RESTATED };
-    let mut placeholder = json!({ "type": PLACEHOLDER, "format": 1, "reason": reason });
-    if uuid.is_some() {
-        placeholder["uuid"] = json!(uuid);
-        placeholder["parentUuid"] = json!(parent);
-    }
-    if timestamp.is_some() {
-        placeholder["timestamp"] = json!(timestamp.map(|time| format!("{time:.3}")));
-    }
-    Some(placeholder.to_string().into_bytes())
+    let links = uuid.map(|uuid| [("uuid", json!(uuid)), ("parentUuid", json!(parent))]);
+    Some(placeholder(paused, links.into_iter().flatten(), timestamp))
 }
 
 pub(super) fn is_placeholder(record: &Record) -> bool {
@@ -91,18 +76,4 @@ fn may_restate(record: &Record) -> bool {
         // Nothing is known about what another type holds.
         _ => true,
     }
-}
-
-fn leaves_text_unread(code: FindingCode) -> bool {
-    use FindingCode::{InvalidUtf8, JoinedRecords, LoneSurrogate, NulBytes};
-    !matches!(code, InvalidUtf8 | JoinedRecords | LoneSurrogate | NulBytes)
-}
-
-/// The timestamps in text that cannot be parsed.
-fn times_in(text: &[u8]) -> impl Iterator<Item = Timestamp> {
-    const KEY: &str = r#""timestamp":""#;
-    memmem::find_iter(text, KEY).filter_map(|at| {
-        let value = text[at + KEY.len()..].split(|&byte| byte == b'"').next()?;
-        str::from_utf8(value).ok()?.parse().ok()
-    })
 }

@@ -3,7 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use backtrail_agents::{Agent, Event, EventKind, MAX_PAYLOAD, ReplyMark, Scope, StartSource};
+use backtrail_agents::{
+    Agent, Event, EventKind, Export, GENERIC, HookCall, MAX_PAYLOAD, ONLY_FLAG, ReplyMark, Scope,
+    StartSource, USER_HOOK_FLAG, clone_mark,
+};
 use backtrail_fs::Environment;
 use backtrail_git::{Head, Repository};
 use jiff::Timestamp;
@@ -14,21 +17,30 @@ use crate::ledger::Presence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin};
-use crate::{Error, Recorder, Result, SessionKey, discover_if_any};
+use crate::{Error, Recorder, Result, SessionKey, StateDir, discover_if_any};
 
-/// Handles the event that `agent` sends as `payload` to its hook in `scope`.
+/// Handles the event that `agent` sends as `payload` to its hook.
 ///
-/// The hook is `program`, running in `dir`.
+/// The hook is `program`, running in `dir`, and `args` are those after the agent's name.
 pub fn agent_hook(
     env: &Environment,
     dir: &Path,
     program: &Path,
     agent: &dyn Agent,
-    scope: Scope,
+    args: &[&str],
     payload: impl Read,
 ) -> Outcome {
+    let (mut scope, only, args) = match args {
+        [USER_HOOK_FLAG, rest @ ..] => (Scope::User, None, rest),
+        [ONLY_FLAG, mark, rest @ ..] => (Scope::Clone, Some(*mark), rest),
+        rest => (Scope::Clone, None, rest),
+    };
+    // Hooks in the user's settings also run where nobody has asked for them, and must not nag there.
+    let is_asked_for = scope == Scope::Clone && only.is_none();
     let mut bytes = Vec::new();
-    let event = match read_event(agent, payload, &mut bytes) {
+    let read = payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).map_err(Error::Payload);
+    let call = HookCall { env, event: args.first().copied(), payload: &bytes };
+    let event = match read.and_then(|_| Ok(agent.parse_hook(&call)?)) {
         Ok(None) => return Outcome::default(),
         Ok(Some(event)) => Ok(event),
         Err(error) => Err(error),
@@ -39,15 +51,18 @@ pub fn agent_hook(
     let cwd = event.as_ref().ok().and_then(|event| event.cwd.as_deref());
     let project = agent.project_dir(env);
     let found = match locate(env, project.as_deref().or(cwd).unwrap_or(dir), cwd) {
-        Ok(Some(found)) => found,
-        // The user's hooks also run where nobody has asked for them, and must not nag there.
-        Err(error) if greets || scope == Scope::Clone => return Outcome::failed(&error),
-        Ok(None) if scope == Scope::Clone => {
+        Ok(Some(found)) if only.is_none_or(|mark| mark == clone_mark(&found.0)) => found,
+        Err(error) if is_asked_for || greets && only.is_none() => return Outcome::failed(&error),
+        Ok(None) if is_asked_for => {
             let notes = vec!["Nothing is recorded, since this is not a git repository.".into()];
             return Outcome { notes, ..Outcome::default() };
         }
-        Ok(None) | Err(_) => return Outcome::default(),
+        Ok(_) | Err(_) => return Outcome::default(),
     };
+    // Such an agent has one hook, whichever way recording was turned on.
+    if agent.name() == GENERIC && !StateDir::of(&found.0).installation().exists() {
+        scope = Scope::User;
+    }
     let mut notes = Vec::new();
     let work = |recorder: &Recorder| {
         let event = event?;
@@ -56,7 +71,7 @@ pub fn agent_hook(
         {
             return Ok(None);
         }
-        let handled = recorder.handle(agent, &event);
+        let handled = recorder.handle(agent, &event, &bytes);
         // A turn can run hundreds of commands, and its start has said it all.
         if !matches!(event.kind, EventKind::BeforeShell { .. }) {
             notes = recorder.corpus_notes_quickly();
@@ -75,11 +90,6 @@ pub fn agent_hook(
     Outcome { notes, ..outcome }
 }
 
-fn read_event(agent: &dyn Agent, payload: impl Read, bytes: &mut Vec<u8>) -> Result<Option<Event>> {
-    payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(bytes).map_err(Error::Payload)?;
-    Ok(agent.parse_hook(bytes)?)
-}
-
 /// Picks the work tree that an event concerns.
 ///
 /// A session belongs to the clone in which it started. It is followed into that
@@ -96,7 +106,7 @@ fn locate(
 }
 
 impl Recorder {
-    fn handle(&self, agent: &dyn Agent, event: &Event) -> Result<()> {
+    fn handle(&self, agent: &dyn Agent, event: &Event, payload: &[u8]) -> Result<()> {
         let _lock = self.lock_live_sessions()?;
         let key = SessionKey::new(agent, &event.session_id);
         let mut pauses = Pauses::load_for_hook(self.state());
@@ -110,7 +120,9 @@ impl Recorder {
         }
 
         let mut live = self.live_session(key, event)?;
-        let recorded = self.record(&mut live, &event.kind);
+        // A step notes the transcript's length, and must be taken even if this fails.
+        let exported = agent.export(self.repo().env(), Export::Event(event, payload));
+        let recorded = self.record(&mut live, &event.kind).and(exported.map_err(Error::from));
         match event.kind {
             EventKind::SessionEnd => live.remove(self.state()).and(recorded),
             _ => live.save(self.state()).and(recorded),

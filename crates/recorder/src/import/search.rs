@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::Agent;
+use backtrail_agents::{Agent, Export};
 use backtrail_fs::{Environment, list_dir};
 use rayon::prelude::*;
 
@@ -55,9 +55,12 @@ impl Search {
     }
 
     /// Finds the sessions that ran in `territory`.
-    pub(super) fn in_agents_folders(&mut self, territory: &Territory) {
+    pub(super) fn in_agents_folders(&mut self, env: &Environment, territory: &Territory) {
         let mut paths = Vec::new();
         for (agent, root) in &self.roots {
+            if let Err(error) = agent.export(env, Export::Folders(territory.tops())) {
+                self.report.fail(root, &error.into());
+            }
             let search = agent.find_transcripts(root, None);
             paths.extend(search.found);
             for (dir, error) in search.unreadable {

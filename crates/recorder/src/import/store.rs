@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::Agent;
+use backtrail_agents::{Agent, Withholding};
 use backtrail_corpus::{
     CaptureOptions, Captured, Format, Import, Lane, Record, Session, Source, SourceLine, Standing,
     Summary,
@@ -115,11 +115,14 @@ impl<'a> Stores<'a> {
             first.is_some_and(|first| pauses.iter().any(|pause| pause.contains(first)))
         };
         let is_tainted = is_heard || files.iter().any(began_in_pause);
+        let mut in_copy = false;
         let mut withhold = |line: SourceLine, tainted: &mut bool| {
             *tainted |= is_tainted && line.name.is_none();
-            agent
-                .filter(|_| line.format == Format::JsonLines)?
-                .withhold(line.bytes, &pauses, tainted)
+            agent.filter(|_| line.format == Format::JsonLines)?.withhold(
+                line.bytes,
+                &pauses,
+                Withholding { tainted, in_copy: &mut in_copy },
+            )
         };
         let mut summarized = Ok(());
         let mut summarize = |record: &Record, summary: &mut Summary| {

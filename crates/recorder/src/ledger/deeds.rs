@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Effect, Replacement, SideFormat};
+use backtrail_agents::{Agent, Effect, Replacement};
 use backtrail_attribution::Line;
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_transcript::{Message, MessageKind, ToolKind};
@@ -119,7 +119,8 @@ impl Deeds {
         let (has_reply, mut subagents) =
             (std::mem::take(&mut deeds.has_reply), agent.side_files(transcript)?);
         subagents.retain(|file| {
-            file.format == SideFormat::JsonLines && change_time(&file.path) + AFTERGLOW >= since
+            agent.subagent(&file.name, None).is_some()
+                && change_time(&file.path) + AFTERGLOW >= since
         });
         for file in &subagents {
             deeds.read_file(agent, &file.path, None, since..at)?;

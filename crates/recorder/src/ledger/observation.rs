@@ -172,9 +172,19 @@ impl Recorder {
     pub(crate) fn observe_from_command(&self) -> Result<(Observation, Option<LiveSession>)> {
         let mut observation = self.observe(Files::Skipped, None)?;
         let env = self.repo().env();
-        let named =
-            all_agents().find_map(|agent| Some(SessionKey::new(agent, &agent.session_id(env)?)));
-        let Some(key) = named else { return Ok((observation, None)) };
+        let named: Vec<_> = all_agents()
+            .filter_map(|agent| Some(SessionKey::new(agent, &agent.session_id(env)?)))
+            .collect();
+        // One agent may have started another, and a subagent may go by an id that no hook has told.
+        let running = || observation.at_work.iter().map(|one| one.session());
+        let only_one = |key: &SessionKey| {
+            let mut its = running().filter(|session| session.agent == key.agent);
+            let is_vague = key.agent().is_ok_and(|agent| agent.subagents_have_own_ids());
+            its.next().filter(|_| is_vague && its.next().is_none())
+        };
+        let known = named.iter().find(|key| running().any(|session| session == *key));
+        let key = known.or_else(|| named.iter().find_map(only_one)).or(named.first());
+        let Some(key) = key.cloned() else { return Ok((observation, None)) };
         for runner in observation.at_work.iter_mut().filter(|one| *one.session() == key) {
             (runner.presence, runner.is_busy) = (Presence::Present, true);
         }

@@ -165,6 +165,8 @@ impl Recorder {
     /// Finds a session that only its agent has, by its whole id.
     fn unrecorded_session(&self, id: &str) -> Option<SessionKey> {
         let agent = backtrail_agents::all().iter().find(|agent| {
+            // If this fails, the session is not found, which is an error too.
+            agent.export(self.repo().env(), backtrail_agents::Export::Session(id)).ok();
             let found = agent.planting().transcripts_of(self.repo().env(), id);
             found.is_ok_and(|paths| !paths.is_empty())
         });

@@ -10,6 +10,7 @@ use backtrail_agents::{Agent, Relocation, SideFormat, Survey};
 use backtrail_fs::{AtomicFile, PRIVATE_FILE};
 use backtrail_redact::{Format, Redactor};
 use backtrail_transcript::{Finding, FindingCode, LineReader, Reopen};
+use serde_json::Value;
 
 use super::draft::Made;
 use super::seed::Seed;
@@ -50,16 +51,38 @@ impl<'a> Copier<'a> {
     ) -> Result<Draft> {
         let transcript = AtomicFile::new_in(self.dir, PRIVATE_FILE)?;
         let faults = self.transcript(&|| seed.open().map_err(io::Error::other), &transcript)?;
+        Ok(Draft { planted: self.describe(seed, surveys, path, faults), transcript, made })
+    }
 
+    /// Has `retell` turn the transcript into records of the agent `to`, and copies those.
+    pub(super) fn convert(
+        mut self,
+        seed: &Seed,
+        to: &'static dyn Agent,
+        path: &Path,
+        made: Made,
+        retell: impl FnOnce(&dyn Reopen) -> Result<Vec<Value>>,
+    ) -> Result<Draft> {
+        let (mended, faults) = self.mend(&|| seed.open().map_err(io::Error::other))?;
+        let records: String =
+            retell(&|| reopen(&mended))?.iter().map(|it| it.to_string() + "\n").collect();
+        let transcript = AtomicFile::new_in(self.dir, PRIVATE_FILE)?;
+        (self.agent, self.redactor) = (to, None);
+        self.transcript(&records.as_bytes(), &transcript)?;
+        Ok(Draft { planted: self.describe(seed, &[], path, faults), transcript, made })
+    }
+
+    fn describe(self, seed: &Seed, surveys: &[&Survey], path: &Path, faults: u64) -> Planted {
         let stored = || surveys.iter().copied().chain([&seed.survey]).filter(|_| self.is_redacted);
         let count = self.lines_left_out + stored().map(|one| one.omitted_lines).sum::<u64>();
         let changes = [
             (self.masks > 0 || stored().any(|survey| survey.has_masks), Notice::Masked),
             (stored().any(|survey| survey.first_pause.is_some()), Notice::Paused),
             (count > 0, Notice::LinesLeftOut { count }),
+            (seed.survey.base_session.is_some(), Notice::StartMissing),
             (faults > 0, Notice::Mended { count: faults }),
         ];
-        let planted = Planted {
+        Planted {
             agent: self.agent,
             session_id: self.relocation.session_id,
             source_id: seed.session_id.clone(),
@@ -67,8 +90,7 @@ impl<'a> Copier<'a> {
             command: Vec::new(),
             transcript_path: path.to_owned(),
             notices: changes.into_iter().filter_map(|(holds, one)| holds.then_some(one)).collect(),
-        };
-        Ok(Draft { planted, transcript, made })
+        }
     }
 
     pub(super) fn side_file(
@@ -89,6 +111,13 @@ impl<'a> Copier<'a> {
 
     /// Copies a transcript, or a subagent's, and counts the faults that it had.
     fn transcript(&mut self, from: &dyn Reopen, to: &AtomicFile) -> Result<u64> {
+        let ((mended, faults), planting) = (self.mend(from)?, self.agent.planting());
+        self.fill(to, |out| planting.relocate(&mut reopen(&mended)?, out, &self.relocation))?;
+        Ok(faults)
+    }
+
+    /// Mends a transcript into a scratch file, and counts its faults.
+    fn mend(&mut self, from: &dyn Reopen) -> Result<(AtomicFile, u64)> {
         let redacted = self.redact(SideFormat::JsonLines, from)?;
         let redacted = redacted.as_ref().map(|scratch| || reopen(scratch));
         let from = redacted.as_ref().map_or(from, |open| open);
@@ -96,11 +125,10 @@ impl<'a> Copier<'a> {
             (self.agent.planting(), AtomicFile::new_in(self.dir, PRIVATE_FILE)?);
         let found =
             self.fill(&mended, |out| planting.mend(from, self.is_redacted, Some(out)))?.findings;
-        self.fill(to, |out| planting.relocate(&mut reopen(&mended)?, out, &self.relocation))?;
         // A cut in mid-turn leaves a call open, which is no fault of the session's.
         let is_fault =
             |one: &&Finding| !self.relocation.is_cut || one.code != FindingCode::CallWithoutResult;
-        Ok(found.kept().iter().filter(is_fault).count() as u64 + found.omitted())
+        Ok((mended, found.kept().iter().filter(is_fault).count() as u64 + found.omitted()))
     }
 
     /// Redacts a foreign file into a scratch file. A line that the redactor refuses is emptied.

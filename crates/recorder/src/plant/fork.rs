@@ -25,37 +25,37 @@ impl Recorder {
         dir: &Path,
         name: &str,
         slot: Option<u32>,
-        agent: Option<&dyn Agent>,
+        agent: Option<&'static dyn Agent>,
     ) -> Result<Draft> {
         let mut notices = Vec::new();
         let choice = self.choose(name, slot, &mut notices)?;
-        let from = choice.key()?.agent()?;
-        if let Some(to) = agent.filter(|to| to.name() != from.name()) {
-            return Err(Error::NoConversion { from: from.display_name(), to: to.display_name() });
-        }
-        let mut draft = self.fork_choice(dir, &choice)?;
+        let mut draft = self.fork_choice(dir, &choice, agent)?;
         draft.planted.notices.splice(..0, notices);
         Ok(draft)
     }
 
     /// Prepares a new session in `dir` with the conversation as it stood at a step.
     pub fn fork_at_step(&self, dir: &Path, saved: &SavedStep) -> Result<Draft> {
-        self.fork_choice(dir, &self.choose_step(saved.clone())?)
+        self.fork_choice(dir, &self.choose_step(saved.clone())?, None)
     }
 
-    fn fork_choice(&self, dir: &Path, choice: &Choice) -> Result<Draft> {
+    fn fork_choice(
+        &self,
+        dir: &Path,
+        choice: &Choice,
+        to: Option<&'static dyn Agent>,
+    ) -> Result<Draft> {
         let (key, env) = (choice.key()?, self.repo().env());
-        let (agent, copies) = (key.agent()?, Copies::of(env, &self.lane()?, &key)?);
+        let (agent, copies) = (key.agent()?, Copies::of(env, self.lane()?, &key)?);
         let planter = Planter::new(env, dir, Some(self));
+        let write = |seed: &Seed| match to.filter(|to| to.name() != agent.name()) {
+            Some(to) => planter.write_for(seed, to),
+            None => planter.write_as_new(seed),
+        };
         let (conversation, lines) = match choice {
             Choice::Session(_) => {
                 let latest = self.checkpoints_with(&key.session_id)?.pop();
-                return planter.write_as_new(&self.furthest(
-                    &key,
-                    &copies,
-                    latest.as_ref(),
-                    None,
-                )?);
+                return write(&self.furthest(&key, &copies, latest.as_ref(), None)?);
             }
             Choice::Slot(checkpoint, session) => {
                 let conversation = Conversation::Slot(checkpoint, session);
@@ -64,11 +64,8 @@ impl Recorder {
             Choice::Step(_, saved) => self.find_step(&key, &saved.step, &copies)?,
         };
         let stored = Seed::cut(agent, &key.session_id, conversation, lines)?;
-        if !stored.survey.has_talk {
-            return Err(Error::NothingToFork);
-        }
-        let seed = self.best_equal(stored, lines, &copies)?;
-        planter.write_as_new(&seed.completed_by(&copies.generations)?)
+        let seed = self.best_equal(stored, lines, &copies)?.completed_by(&copies)?;
+        if seed.survey.has_talk { write(&seed) } else { Err(Error::NothingToFork) }
     }
 
     /// Prefers the agent's own file, which is not redacted, and the corpus to a checkpoint.

@@ -4,6 +4,7 @@
 //! and have a [`Planter`] write it. No file of the agent's is ever replaced.
 
 mod choose;
+mod conversion;
 mod copier;
 mod draft;
 mod fork;

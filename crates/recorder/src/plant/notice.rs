@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use backtrail_agents::Losses;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_git::ObjectId;
 
@@ -17,6 +18,9 @@ pub enum Notice {
     Behind { path: PathBuf },
     InUse { work_tree: PathBuf },
     UnusableId,
+    NotHere,
+    StartMissing,
+    Converted { from: &'static str, losses: Losses },
     Mended { count: u64 },
     Damaged { turns_lost: usize, id: String },
     FullerCopy { id: String },
@@ -39,6 +43,9 @@ impl Notice {
             Self::Behind { .. } => "behind",
             Self::InUse { .. } => "in-use",
             Self::UnusableId => "unusable-id",
+            Self::NotHere => "not-here",
+            Self::StartMissing => "start-missing",
+            Self::Converted { .. } => "converted",
             Self::Mended { .. } => "mended",
             Self::Damaged { .. } => "damaged",
             Self::FullerCopy { .. } => "fuller-copy",
@@ -84,6 +91,28 @@ impl fmt::Display for Notice {
                 write!(f, "The agent may still have it open in {}, {NEW_ID}", work_tree.display())
             }
             Self::UnusableId => write!(f, "The agent would not accept the stored id, {NEW_ID}"),
+            Self::NotHere => write!(f, "The agent no longer has it for this folder, {NEW_ID}"),
+            Self::StartMissing => {
+                f.write_str("The session that it was forked from is gone, and those turns with it.")
+            }
+            Self::Converted { from, losses } => {
+                write!(f, "Left out of {from}'s session: all reasoning and images")?;
+                let counts = [
+                    (losses.agent_messages, "that the agent added itself"),
+                    (losses.forgotten, "that were compacted or rewound"),
+                ];
+                for (count, which) in counts.into_iter().filter(|(count, _)| *count > 0) {
+                    write!(f, ", messages {which} ({count})")?;
+                }
+                f.write_str(", and the transcripts of any subagents.")?;
+                match losses.foreign_calls {
+                    0 => Ok(()),
+                    count => write!(
+                        f,
+                        " Calls of tools that only {from} has keep their names ({count})."
+                    ),
+                }
+            }
             Self::Mended { count } => write!(f, "Faults that were mended in this copy: {count}."),
             Self::Damaged { turns_lost: 0, id } => write!(
                 f,

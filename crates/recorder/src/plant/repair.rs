@@ -59,13 +59,14 @@ impl Recorder {
         let mut notices = Vec::new();
         let choice = self.choose(name, slot, &mut notices)?;
         let (key, env) = (choice.key()?, self.repo().env());
-        let copies = Copies::of(env, &self.lane()?, &key)?;
+        let copies = Copies::of(env, self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = key.agent()?.planting().transcript_path(env, dir, &key.session_id)?;
         let checkpoint = checkpoints.last().or(choice.checkpoint());
         let mut seed = self.furthest(&key, &copies, checkpoint, Some(&place))?;
         if !seed.is_at(&place) && place.exists() {
-            let own = Seed::new(seed.agent, &key.session_id, Conversation::File(&place))?;
+            let own = Seed::new(seed.agent, &key.session_id, Conversation::File(&place))?
+                .with_bases(env)?;
             notices.push(Notice::FullerCopy { id: key.session_id.clone() });
             seed = own;
         }
@@ -76,7 +77,7 @@ impl Recorder {
 impl Planter<'_> {
     /// Repairs a file of an agent's.
     pub fn repair(&self, file: &Path, remedy: Remedy) -> Result<Repair> {
-        self.repair_seed(&Seed::whole(Conversation::File(file))?, remedy)
+        self.repair_seed(&Seed::whole(Conversation::File(file))?.with_bases(self.env)?, remedy)
     }
 
     /// The folder from which the agent would resume a file where it lies, if that still exists.

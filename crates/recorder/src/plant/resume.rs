@@ -30,28 +30,29 @@ impl Recorder {
         };
         let key = choice.key()?;
         let (env, planting) = (self.repo().env(), key.agent()?.planting());
-        let copies = Copies::of(env, &self.lane()?, &key)?;
+        let copies = Copies::of(env, self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = planting.transcript_path(env, dir, &key.session_id)?;
         let seed =
             self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
 
         let planter = Planter::new(env, dir, Some(self));
-        let mut planted = if seed.is_at(&place) {
-            in_place(&seed, &place)?
-        } else if let Some(obstacle) = self.obstacle(&seed, &place)? {
-            notices.push(obstacle);
-            planter.write_as_new(&seed)?.publish()?
-        } else {
-            // What this user's corpus holds has been counted, and is passed over by its time.
-            let draft = planter.write(&seed, &key.session_id, seed.is_foreign())?;
-            let mut origin = Origin::new(key, self.repo().work_tree());
-            origin.transcript = Some(place);
-            match seed.is_redacted() || self.is_enabled() {
-                true => self.hand_over(&origin, || draft.publish())?,
-                false => draft.publish()?,
-            }
-        };
+        let mut planted =
+            if seed.is_at(&place) && planting.is_loadable(env, &place, dir, &key.session_id) {
+                in_place(&seed, &place, planting.resume_command(env, dir, &key.session_id))?
+            } else if let Some(obstacle) = self.obstacle(&seed, &place)? {
+                notices.push(obstacle);
+                planter.write_as_new(&seed)?.publish()?
+            } else {
+                // What this user's corpus holds has been counted, and is passed over by its time.
+                let draft = planter.write(&seed, &key.session_id, seed.is_foreign())?;
+                let mut origin = Origin::new(key, self.repo().work_tree());
+                origin.transcript = Some(place);
+                match seed.is_redacted() || self.is_enabled() {
+                    true => self.hand_over(&origin, || draft.publish())?,
+                    false => draft.publish()?,
+                }
+            };
         planted.notices.splice(..0, notices);
         Ok(planted)
     }
@@ -65,8 +66,7 @@ impl Recorder {
         place: Option<&Path>,
     ) -> Result<Seed<'a>> {
         let (agent, id) = (key.agent()?, &key.session_id);
-        let read =
-            |conversation| Seed::new(agent, id, conversation)?.completed_by(&copies.generations);
+        let read = |conversation| Seed::new(agent, id, conversation)?.completed_by(copies);
         // From the least welcome to the most.
         let mut seeds = Vec::new();
         if let Some((checkpoint, session)) = checkpoint.and_then(|c| Some((c, slot_of(c, id)?))) {
@@ -104,7 +104,9 @@ impl Recorder {
         if !seed.agent.planting().accepts_id(&seed.session_id) {
             return Ok(Some(Notice::UnusableId));
         }
-        if place.symlink_metadata().is_ok() {
+        if seed.is_at(place) {
+            return Ok(Some(Notice::NotHere));
+        } else if place.symlink_metadata().is_ok() {
             let there = Seed::new(seed.agent, &seed.session_id, Conversation::File(place));
             let is_whole = |seed: Seed| seed.survey.has_talk && !seed.survey.lacks_start;
             let path = place.to_owned();
@@ -123,7 +125,7 @@ impl Recorder {
     }
 }
 
-fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {
+fn in_place(seed: &Seed, place: &Path, command: Vec<String>) -> Result<Planted> {
     let modified = place.metadata().and_then(|file| file.modified()).context("inspect", place)?;
     if modified.elapsed().is_ok_and(|age| age > STALE_AFTER) {
         let touched = File::open(place).and_then(|file| file.set_modified(SystemTime::now()));
@@ -137,7 +139,7 @@ fn in_place(seed: &Seed, place: &Path) -> Result<Planted> {
         source_id: seed.session_id.clone(),
         provenance: Provenance::InPlace,
         transcript_path: place.to_owned(),
-        command: seed.agent.planting().resume_command(&seed.session_id),
+        command,
         notices: Vec::from_iter((turns_lost > 0 || every_turn_fails).then_some(damage)),
     })
 }

@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Diagnosis, Survey};
-use backtrail_corpus::Record;
+use backtrail_agents::{Agent, Base, Diagnosis, Export, Survey};
+use backtrail_corpus::{Lane, Record};
 use backtrail_fs::{Context as _, Environment};
-use backtrail_transcript::LineReader;
+use backtrail_transcript::{FindingCode, LineReader};
 
 use super::Provenance;
 use crate::{Conversation, Error, Result, SessionKey};
@@ -17,8 +17,8 @@ pub(super) struct Seed<'a> {
     pub(super) agent: &'static dyn Agent,
     pub(super) session_id: String,
     pub(super) conversation: Conversation<'a>,
-    /// The generations that it goes on from, if the agent lost its file in mid-session.
-    pub(super) earlier: Vec<&'a Record>,
+    /// What it goes on from, oldest first.
+    earlier: Vec<Earlier>,
     /// All the session's generations, which keep the side files that the agent deletes by age.
     pub(super) generations: &'a [Record],
     /// How many of its bytes count. That is fixed even while the agent adds to its file.
@@ -26,6 +26,15 @@ pub(super) struct Seed<'a> {
     /// Whether the session went on after it.
     pub(super) is_cut: bool,
     pub(super) survey: Survey,
+}
+
+/// The start of a conversation that its own file lacks.
+#[derive(Clone, Debug)]
+enum Earlier {
+    /// A generation from before the agent lost or left its file, or the session that it forks.
+    Record(Box<Record>),
+    /// A file that the agent itself goes on from.
+    File(Base),
 }
 
 impl<'a> Seed<'a> {
@@ -86,16 +95,40 @@ impl<'a> Seed<'a> {
         Ok(self)
     }
 
-    /// Has `generations` supply what it lacks: its start, and side files.
-    pub(super) fn completed_by(mut self, generations: &'a [Record]) -> Result<Self> {
-        self.generations = generations;
+    /// Has the agent's other files supply the start of one of its own.
+    pub(super) fn with_bases(mut self, env: &Environment) -> Result<Self> {
+        let Conversation::File(path) = self.conversation else { return Ok(self) };
+        self.earlier =
+            self.agent.planting().bases(env, path).into_iter().map(Earlier::File).collect();
+        if self.earlier.is_empty() { Ok(self) } else { self.surveyed() }
+    }
+
+    /// Has the other `copies` supply what it lacks: its start, and side files.
+    pub(super) fn completed_by(mut self, copies: &'a Copies) -> Result<Self> {
+        self.generations = &copies.generations;
+        self = self.with_bases(&copies.env)?;
+        let mut tried = vec![self.session_id.clone()];
+        self = self.preceded_by(&copies.generations)?;
+        while let Some(id) = self.survey.base_session.clone().filter(|id| !tried.contains(id)) {
+            let key = SessionKey::new(self.agent, &id);
+            self = self.preceded_by(&stored(&copies.lane, &key)?)?;
+            tried.push(id);
+        }
+        Ok(self)
+    }
+
+    fn preceded_by(mut self, generations: &[Record]) -> Result<Self> {
         for record in generations.iter().rev() {
             if !self.survey.lacks_start {
                 break;
             }
-            let before = Self::new(self.agent, &self.session_id, Conversation::Record(record))?;
-            if before.survey.has_talk && before.survey.last_talk < self.survey.first_talk {
-                self.earlier.insert(0, record);
+            let before =
+                Seed::new(self.agent, &self.session_id, Conversation::Record(record))?.survey;
+            // A file that says where its base ends may overlap it in time.
+            let is_base = self.survey.base_session.as_deref() == Some(record.session_id())
+                && (self.survey.first_talk.is_none() || before.first_talk < self.survey.first_talk);
+            if before.has_talk && (is_base || before.last_talk < self.survey.first_talk) {
+                self.earlier.insert(0, Earlier::Record(Box::new(record.clone())));
                 self = self.surveyed()?;
             }
         }
@@ -104,16 +137,28 @@ impl<'a> Seed<'a> {
 
     pub(super) fn open(&self) -> Result<Box<dyn Read>> {
         let mut bytes: Box<dyn Read> = Box::new(self.conversation.bytes()?.take(self.length));
-        for body in self.earlier.iter().rev().map(|record| record.body()) {
-            let newline: &[u8] = if body.has_open_line() { b"\n" } else { b"" };
-            bytes = Box::new(body.read_all()?.chain(newline).chain(bytes));
+        for earlier in self.earlier.iter().rev() {
+            let (start, is_open) = match earlier {
+                Earlier::Record(record) => {
+                    (Conversation::Record(record), record.body().has_open_line())
+                }
+                Earlier::File(base) => (Conversation::File(&base.path), true),
+            };
+            let newline: &[u8] = if is_open { b"\n" } else { b"" };
+            bytes = Box::new(start.bytes()?.chain(newline).chain(bytes));
         }
         Ok(bytes)
     }
 
     pub(super) fn diagnose(&self) -> Result<Diagnosis> {
         let open = || self.open().map_err(io::Error::other);
-        self.agent.planting().mend(&open, self.is_redacted(), None).map_err(Error::Transcript)
+        let diagnosis = self.agent.planting().mend(&open, self.is_redacted(), None);
+        let mut diagnosis = diagnosis.map_err(Error::Transcript)?;
+        if self.earlier.iter().any(|one| matches!(one, Earlier::File(base) if !base.is_intact)) {
+            diagnosis.findings.push(FindingCode::MissingBase, 1);
+            diagnosis.turns_lost = diagnosis.turns_lost.max(1);
+        }
+        Ok(diagnosis)
     }
 
     /// Orders the copies of one session by how far they go.
@@ -121,15 +166,16 @@ impl<'a> Seed<'a> {
         (self.survey.has_talk, self.survey.last_talk)
     }
 
-    /// Whether it is the file at `place`, and nothing more.
+    /// Whether it is the file at `place`, with nothing from the corpus.
     pub(super) fn is_at(&self, place: &Path) -> bool {
         matches!(self.conversation, Conversation::File(path) if path == place)
-            && self.earlier.is_empty()
+            && !self.is_redacted()
     }
 
     /// Whether any of it has been through the redactor.
     pub(super) fn is_redacted(&self) -> bool {
-        !matches!(self.conversation, Conversation::File(_)) || !self.earlier.is_empty()
+        !matches!(self.conversation, Conversation::File(_))
+            || self.earlier.iter().any(|one| matches!(one, Earlier::Record(_)))
     }
 
     /// Whether somebody else may have written it.
@@ -156,21 +202,24 @@ pub(super) struct Copies {
     pub(super) files: Vec<PathBuf>,
     /// Those in the corpus, oldest first.
     pub(super) generations: Vec<Record>,
+    env: Environment,
+    lane: Lane,
 }
 
 impl Copies {
-    pub(super) fn of(
-        env: &Environment,
-        lane: &backtrail_corpus::Lane,
-        key: &SessionKey,
-    ) -> Result<Self> {
-        let generations = match lane.generations(&key.agent, &key.session_id) {
-            // A checkpoint allows ids that the corpus does not.
-            Err(backtrail_corpus::Error::UnsafeName { .. }) => Vec::new(),
-            listing => listing?.items,
-        };
-        let files = key.agent()?.planting().transcripts_of(env, &key.session_id)?;
-        Ok(Self { files, generations })
+    pub(super) fn of(env: &Environment, lane: Lane, key: &SessionKey) -> Result<Self> {
+        let agent = key.agent()?;
+        agent.export(env, Export::Session(&key.session_id))?;
+        let files = agent.planting().transcripts_of(env, &key.session_id)?;
+        Ok(Self { files, generations: stored(&lane, key)?, env: env.clone(), lane })
+    }
+}
+
+fn stored(lane: &Lane, key: &SessionKey) -> Result<Vec<Record>> {
+    match lane.generations(&key.agent, &key.session_id) {
+        // A checkpoint allows ids that the corpus does not.
+        Err(backtrail_corpus::Error::UnsafeName { .. }) => Ok(Vec::new()),
+        listing => Ok(listing?.items),
     }
 }
 

@@ -38,6 +38,7 @@ impl Content<'_> {
 }
 
 /// A conversation's side files, by their checked names.
+#[derive(Default)]
 pub(super) struct SideFiles<'a> {
     pub(super) contents: BTreeMap<String, Content<'a>>,
     /// One for each subagent.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::copier::Copier;
 use super::draft::Made;
 use super::seed::Seed;
-use super::side_files::Content;
+use super::side_files::{Content, SideFiles};
 use super::{Draft, Planter};
 use crate::pause::{Pauses, time_in_pause};
 use crate::{Conversation, Result, SessionKey, redactor_for};
@@ -21,19 +21,19 @@ impl Planter<'_> {
     pub(super) fn write_as_new(&self, seed: &Seed) -> Result<Draft> {
         let id = seed.agent.planting().new_session_id();
         let draft = self.write(seed, &id, true)?;
-        self.pass_on_pauses(seed, &id)?;
+        self.pass_on_pauses(seed, &SessionKey::new(seed.agent, &id))?;
         Ok(draft)
     }
 
-    /// Notes that the session `id` may repeat what its parent heard during a pause.
-    fn pass_on_pauses(&self, seed: &Seed, id: &str) -> Result<()> {
+    /// Notes that the session `heir` may repeat what its parent heard during a pause.
+    pub(super) fn pass_on_pauses(&self, seed: &Seed, heir: &SessionKey) -> Result<()> {
         if let Some(recorder) = self.recorder {
             let _lock = recorder.lock_live_sessions()?;
             let mut pauses = Pauses::load(recorder.state())?;
             // The agent's file has it all, also when the corpus supplies the start.
             let is_agents = matches!(seed.conversation, Conversation::File(_));
             if pauses.has_heard(&seed.key()) && is_agents {
-                pauses.hear(recorder.state(), &SessionKey::new(seed.agent, id))?;
+                pauses.hear(recorder.state(), heir)?;
             }
         }
         Ok(())
@@ -43,19 +43,11 @@ impl Planter<'_> {
     pub(super) fn write(&self, seed: &Seed, id: &str, is_inherited: bool) -> Result<Draft> {
         let planting = seed.agent.planting();
         let path = planting.transcript_path(self.env, self.dir, id)?;
-        let side_folder = planting.side_folder(&path);
+        let side_folder = planting.side_folder(&path, id);
         let mut notices = Vec::new();
         let side_files = self.side_files(seed, &mut notices)?;
         let surveys: Vec<_> = side_files.surveys.iter().collect();
-        let home = self.env.home().filter(|_| side_files.is_redacted);
-        let relocation = Relocation {
-            session_id: id.to_owned(),
-            inherited_from: is_inherited.then(|| seed.session_id.clone()),
-            moves: self.moves(seed, &side_files, &side_folder)?,
-            home: home.map(|home| home.to_string_lossy().trim_end_matches('/').to_owned()),
-            is_foreign: seed.is_foreign(),
-            is_cut: seed.is_cut,
-        };
+        let relocation = self.relocation(seed, id, is_inherited, &side_files, &side_folder)?;
 
         let mut made = Made::default();
         let dir = made.folder_of(&path)?;
@@ -79,9 +71,30 @@ impl Planter<'_> {
             })?;
         }
         let mut draft = copier.finish(seed, &surveys, &path, made)?;
-        draft.planted.command = planting.resume_command(id);
+        draft.planted.command = planting.resume_command(self.env, self.dir, id);
         draft.planted.notices.splice(..0, notices);
         Ok(draft)
+    }
+
+    /// Works out how the records of the session `id` differ from the seed's.
+    pub(super) fn relocation(
+        &self,
+        seed: &Seed,
+        id: &str,
+        is_inherited: bool,
+        side_files: &SideFiles,
+        side_folder: &Path,
+    ) -> Result<Relocation> {
+        let home = self.env.home().filter(|_| side_files.is_redacted);
+        Ok(Relocation {
+            session_id: id.to_owned(),
+            dir: Some(self.dir.to_string_lossy().into_owned()),
+            inherited_from: is_inherited.then(|| seed.session_id.clone()),
+            moves: self.moves(seed, side_files, side_folder)?,
+            home: home.map(|home| home.to_string_lossy().trim_end_matches('/').to_owned()),
+            is_foreign: seed.is_foreign(),
+            is_cut: seed.is_cut,
+        })
     }
 
     /// Prepares the transcript alone, under a new id, at a path of the user's choice.
@@ -97,11 +110,16 @@ impl Planter<'_> {
         };
         let copier = self.copier(seed, path.parent().unwrap_or(path), relocation)?;
         let draft = copier.finish(seed, &[], path, Made::default())?;
-        self.pass_on_pauses(seed, &draft.planted.session_id)?;
+        self.pass_on_pauses(seed, &SessionKey::new(seed.agent, &draft.planted.session_id))?;
         Ok(draft)
     }
 
-    fn copier<'d>(&self, seed: &Seed, dir: &'d Path, relocation: Relocation) -> Result<Copier<'d>> {
+    pub(super) fn copier<'d>(
+        &self,
+        seed: &Seed,
+        dir: &'d Path,
+        relocation: Relocation,
+    ) -> Result<Copier<'d>> {
         let redactor = seed.is_foreign().then(|| redactor_for(self.env, self.dir)).transpose()?;
         Ok(Copier::new(seed, dir, relocation, redactor))
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use backtrail_agents::{Agent, ReplyMark, SideFormat};
+use backtrail_agents::{Agent, ReplyMark, SideFormat, Withholding};
 use backtrail_corpus::{
     CaptureOptions, Format, Lane, Record, Session, Source, SourceLine, Summary,
 };
@@ -87,12 +87,13 @@ impl Recorder {
         let (agent, redactor) = (origin.key.agent()?, self.redactor()?);
         let pauses = Pauses::load(self.state())?;
         let (heard, pauses) = (pauses.has_heard(&origin.key), pauses.intervals());
+        let mut in_copy = false;
         let mut withhold = |line: SourceLine, tainted: &mut bool| {
             if line.format != Format::JsonLines {
                 return None;
             }
             *tainted |= heard && line.name.is_none();
-            agent.withhold(line.bytes, &pauses, tainted)
+            agent.withhold(line.bytes, &pauses, Withholding { tainted, in_copy: &mut in_copy })
         };
         let mut summarized = Ok(());
         let mut summarize = |record: &Record, summary: &mut Summary| {

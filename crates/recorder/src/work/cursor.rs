@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use backtrail_agents::{Agent, Digest, LastResponse};
+use backtrail_agents::{Agent, Digest, LastResponse, USAGE_FILE};
 use backtrail_checkpoint::Usage;
 use backtrail_corpus::{Position, Record, RecordFile};
 use backtrail_fs::Context as _;
@@ -80,7 +80,7 @@ impl Cursor {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cursors(BTreeMap<String, Cursor>);
 
-/// A side file that has grown. Only a subagent's transcript has anything in its digest.
+/// A side file that has grown. Only a subagent's transcript and the log of tokens have a digest.
 pub(super) struct Growth<'a> {
     pub(super) file: RecordFile<'a>,
     pub(super) digest: Digest,
@@ -102,7 +102,7 @@ impl Cursors {
             if cursor.file.as_deref() == Some(file.id()) && cursor.offset == file.length() {
                 continue;
             }
-            let digest = if is_subagent(agent, file) {
+            let digest = if is_subagent(agent, file) || is_usage(file) {
                 let mut moved = cursor.clone();
                 let digest = moved.advance(agent, file, file.end())?;
                 if until.is_some_and(|until| digest.first_timestamp > Some(until)) {
@@ -129,6 +129,10 @@ fn is_subagent(agent: &dyn Agent, file: RecordFile) -> bool {
     file.name().is_some_and(|name| agent.subagent(name, None).is_some())
 }
 
+fn is_usage(file: RecordFile) -> bool {
+    file.name().is_some_and(|name| name.as_str() == USAGE_FILE)
+}
+
 /// Adds subagents' tokens to the main thread's. Their own files outrank copies in the transcript.
 pub(super) fn sum_usage(
     agent: &dyn Agent,
@@ -140,7 +144,10 @@ pub(super) fn sum_usage(
         usage.subagent_tokens = None;
     }
     for growth in grown.iter().filter(|growth| !growth.digest.usage.is_empty()) {
-        usage.add_subagent(&growth.digest.usage);
+        match is_usage(growth.file) {
+            true => usage += &growth.digest.usage,
+            false => usage.add_subagent(&growth.digest.usage),
+        }
     }
     usage
 }

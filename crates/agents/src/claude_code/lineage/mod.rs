@@ -16,7 +16,7 @@ use backtrail_transcript::{FindingCode, Findings, Reopen};
 
 pub(super) use self::entry::{Entries, Entry, Role};
 pub(super) use self::sequence::Sequence;
-use super::withhold::PLACEHOLDER;
+use crate::placeholder::PLACEHOLDER;
 
 /// Reads a transcript as the agent would, if it knew Backtrail's placeholders for what they are.
 pub(super) fn loader() -> Loader {

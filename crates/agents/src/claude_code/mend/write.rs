@@ -12,7 +12,8 @@ use super::blocks::{Mender, quote};
 use super::pairing::{Block, Fate, Pairing};
 use crate::claude_code::lineage::{Lineage, Role};
 use crate::claude_code::record::Record;
-use crate::claude_code::{new_uuid, withhold};
+use crate::claude_code::withhold;
+use crate::ids::new_uuid;
 
 /// What was wrong inside the messages.
 #[derive(Default)]

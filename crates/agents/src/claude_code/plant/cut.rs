@@ -6,7 +6,7 @@
 use std::io::{self, Read};
 
 use crate::claude_code::record::{self, Record};
-use crate::claude_code::withhold::PLACEHOLDER;
+use crate::placeholder::PLACEHOLDER;
 use crate::{Cut, Phase};
 
 pub(super) fn find(open: &dyn Fn() -> io::Result<Box<dyn Read>>, at: &Cut) -> io::Result<u64> {

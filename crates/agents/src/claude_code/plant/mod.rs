@@ -2,6 +2,7 @@
 
 mod cut;
 mod relocate;
+mod retell;
 mod survey;
 
 use std::io::{self, Read, Write};
@@ -11,9 +12,10 @@ use backtrail_fs::{Environment, list_dir};
 use backtrail_transcript::Reopen;
 
 use super::side_files::{SUBAGENTS, TOOL_RESULTS};
-use super::{ClaudeCode, PROJECTS, config_dir, mend, new_uuid};
+use super::{ClaudeCode, PROJECTS, config_dir, mend};
 use crate::event::is_safe_id;
-use crate::{Cut, Diagnosis, Planting, Relocation, Result, Survey};
+use crate::ids::{is_uuid, new_uuid};
+use crate::{Cut, Diagnosis, Planting, Relocation, Result, Story, Survey};
 
 /// A longer folder name is cut here, and gets a hash.
 const MAX_FOLDER_LENGTH: usize = 200;
@@ -24,8 +26,7 @@ impl Planting for ClaudeCode {
     }
 
     fn accepts_id(&self, id: &str) -> bool {
-        id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-            && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+        is_uuid(id)
     }
 
     fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf> {
@@ -41,7 +42,7 @@ impl Planting for ClaudeCode {
         Ok(paths.filter(|path| is_safe_id(id) && path.is_file()).collect())
     }
 
-    fn side_folder(&self, transcript: &Path) -> PathBuf {
+    fn side_folder(&self, transcript: &Path, _id: &str) -> PathBuf {
         transcript.with_extension("")
     }
 
@@ -51,7 +52,7 @@ impl Planting for ClaudeCode {
         })
     }
 
-    fn resume_command(&self, id: &str) -> Vec<String> {
+    fn resume_command(&self, _env: &Environment, _dir: &Path, id: &str) -> Vec<String> {
         ["claude", "--resume", id].map(str::to_owned).into()
     }
 
@@ -79,6 +80,10 @@ impl Planting for ClaudeCode {
         how: &Relocation,
     ) -> io::Result<()> {
         relocate::copy(transcript, out, how)
+    }
+
+    fn compose(&self, _env: &Environment, story: &Story) -> Vec<serde_json::Value> {
+        retell::retell(story)
     }
 }
 

@@ -10,13 +10,8 @@ use serde_json::json;
 
 use crate::Relocation;
 use crate::json_strings::{JsonString, strings};
-use crate::moves::{Moves, escaped};
+use crate::moves::PathEditor;
 
-/// The keys of signed and encoded text.
-const SEALED: [&[u8]; 4] = [b"thinking", b"signature", b"data", b"encrypted_content"];
-/// The ends of the keys that hold a path and nothing else, in lower case.
-const PATH_KEYS: [&str; 8] =
-    ["cwd", "path", "paths", "dir", "directory", "directories", "filename", "filenames"];
 /// Records by which the agent restores permissions, enters a folder or writes files.
 const SETTINGS: [&[u8]; 4] =
     [b"permission-mode", b"worktree-state", b"file-history-snapshot", b"file-history-delta"];
@@ -24,7 +19,7 @@ const SETTINGS: [&[u8]; 4] =
 const MAX_HELD: usize = 1 << 20;
 
 pub(super) fn copy(from: &mut dyn Read, out: &mut dyn Write, how: &Relocation) -> io::Result<()> {
-    let (moves, home) = (Moves::new(&how.moves), how.home.as_deref().map(escaped));
+    let paths = PathEditor::new(how);
     let (mut lines, mut edited, mut held) = (LineReader::new(from), Vec::new(), Vec::new());
     while let Some(line) = lines.next_line()? {
         if line.too_long {
@@ -32,7 +27,7 @@ pub(super) fn copy(from: &mut dyn Read, out: &mut dyn Write, how: &Relocation) -
             return Err(io::Error::other(format!("line {} is over {limit} MiB", line.number)));
         }
         edited.clear();
-        let kind = edit(line.bytes, &mut edited, how, &moves, home.as_deref());
+        let kind = edit(line.bytes, &mut edited, how, &paths);
         edited.push(b'\n');
         if how.is_foreign && SETTINGS.contains(&kind) {
             continue;
@@ -48,13 +43,7 @@ pub(super) fn copy(from: &mut dyn Read, out: &mut dyn Write, how: &Relocation) -
 }
 
 /// Writes a record as it is in the copy, and returns its type.
-fn edit<'a>(
-    line: &'a [u8],
-    out: &mut Vec<u8>,
-    how: &Relocation,
-    moves: &Moves,
-    home: Option<&[u8]>,
-) -> &'a [u8] {
+fn edit<'a>(line: &'a [u8], out: &mut Vec<u8>, how: &Relocation, paths: &PathEditor) -> &'a [u8] {
     let (mut kind, mut uuid, mut copied) = (&b""[..], None, 0);
     let mut names_origin = false;
     for JsonString { depth, key, range } in strings(line) {
@@ -67,15 +56,9 @@ fn edit<'a>(
             (2, b"messageUuid") => names_origin = true,
             _ => {}
         }
-        let start = out.len();
         match (depth, key) {
             (1, b"sessionId") => out.extend(how.session_id.bytes()),
-            _ if SEALED.contains(&key) => out.extend(text),
-            _ => moves.apply(text, out),
-        }
-        let is_below_home = matches!(out[start..], [b'~'] | [b'~', b'/', ..]);
-        if let Some(home) = home.filter(|_| is_below_home && holds_a_path(key)) {
-            out.splice(start..=start, home.iter().copied());
+            _ => paths.apply(key, text, out),
         }
     }
     out.extend(&line[copied..]);
@@ -89,9 +72,4 @@ fn edit<'a>(
         out.splice(end..end, format!(r#","forkedFrom":{mark}"#).into_bytes());
     }
     kind
-}
-
-fn holds_a_path(key: &[u8]) -> bool {
-    let key = key.to_ascii_lowercase();
-    PATH_KEYS.iter().any(|end| key.ends_with(end.as_bytes()))
 }

@@ -11,8 +11,9 @@ use serde::Deserialize;
 use crate::Survey;
 use crate::claude_code::record::{Record, Texts as _};
 use crate::claude_code::side_files::{SUBAGENTS, TOOL_RESULTS, spilled_names};
-use crate::claude_code::withhold::{OMITTED, stands_for_paused};
+use crate::claude_code::withhold::stands_for_paused;
 use crate::field::Field;
+use crate::placeholder::OMITTED;
 
 /// These two bound the memory, and are far above what a session has.
 const MAX_SPILLED_FILES: usize = 100_000;

@@ -22,11 +22,14 @@ pub(crate) type Settings = Map<String, Value>;
 
 /// Backtrail's entries in one agent's settings.
 pub(crate) trait Entries {
+    /// Whether they are all there, as they would be added.
+    fn are_in(&self, settings: &Settings) -> bool;
+
     /// Adds them to settings that have none, or says what about the settings is in the way.
     fn add(&self, settings: &mut Settings) -> std::result::Result<(), String>;
 
     /// Removes them, and whatever that leaves empty. Says whether there were any.
-    fn remove(settings: &mut Settings) -> bool;
+    fn remove(&self, settings: &mut Settings) -> bool;
 }
 
 /// What it takes to put a file back.
@@ -36,7 +39,8 @@ struct Backup {
     original: Option<String>,
     /// The file as we wrote it. If it is anything else, `original` is out of date.
     written: String,
-    made_folder: bool,
+    /// How many of the folders above it did not exist.
+    made_folders: usize,
 }
 
 impl Document for Backup {
@@ -56,34 +60,36 @@ impl SettingsFile {
     }
 
     /// Adds the entries in place of any earlier ones. `prepare` runs once it is known that they fit.
-    pub(crate) fn install<E: Entries>(
+    pub(crate) fn install(
         &self,
-        entries: &E,
+        entries: &impl Entries,
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let present = read_text(&self.path)?;
         let before = parse(&self.path, present.as_deref().unwrap_or_default())?;
         let mut theirs = before.clone();
-        let had_entries = E::remove(&mut theirs);
+        let had_entries = entries.remove(&mut theirs);
         let mut settings = theirs.clone();
         entries
             .add(&mut settings)
             .map_err(|what| Error::SettingsShape { path: self.path.clone(), what })?;
         prepare()?;
-        if settings == before {
+        // Codex approves a hook by its position, so none is moved without need.
+        if entries.are_in(&before) {
             return Ok(());
         }
 
         let style = present.as_deref().unwrap_or_default();
         let written = render(&settings, style);
         let backup = self.load_backup()?;
-        let made_folder = !self.folder().exists() || backup.as_ref().is_some_and(|b| b.made_folder);
+        let missing = self.folder().ancestors().take_while(|folder| !folder.exists()).count();
+        let made_folders = missing.max(backup.as_ref().map_or(0, |backup| backup.made_folders));
         let original = match backup {
             Some(backup) if present.as_ref() == Some(&backup.written) => backup.original,
             _ if had_entries => (!theirs.is_empty()).then(|| render(&theirs, style)),
             _ => present,
         };
-        let backup = Backup { original, written, made_folder };
+        let backup = Backup { original, written, made_folders };
         ensure_private_dir(self.backup.parent().expect("the backup is in a directory"))?;
         save_document(&self.backup, &backup)?;
         fs::create_dir_all(self.folder()).context("create", self.folder())?;
@@ -91,18 +97,19 @@ impl SettingsFile {
     }
 
     /// Removes the entries, and says whether there were any.
-    pub(crate) fn uninstall<E: Entries>(&self) -> Result<bool> {
+    pub(crate) fn uninstall(&self, entries: &impl Entries) -> Result<bool> {
         let present = read_text(&self.path)?.unwrap_or_default();
         let backup = self.load_backup()?;
         let existed = backup.as_ref().is_some_and(|backup| backup.original.is_some());
-        let made_folder = backup.as_ref().is_some_and(|backup| backup.made_folder);
+        let made_folders = backup.as_ref().map_or(0, |backup| backup.made_folders);
         let restored = match backup {
             Some(backup) if backup.written == present => Some(backup.original),
             // Settings without our name have nothing of ours, even if they cannot be parsed.
             _ if !present.contains("backtrail") => None,
             _ => {
                 let mut settings = parse(&self.path, &present)?;
-                E::remove(&mut settings)
+                entries
+                    .remove(&mut settings)
                     .then(|| (existed || !settings.is_empty()).then(|| render(&settings, &present)))
             }
         };
@@ -111,10 +118,8 @@ impl SettingsFile {
             Some(None) => drop(remove_file(&self.path)?),
             None => {}
         }
-        if made_folder {
-            // This fails, rightly, if something else has come to live there.
-            fs::remove_dir(self.folder()).ok();
-        }
+        // This fails, rightly, if something else has come to live there.
+        self.folder().ancestors().take(made_folders).try_for_each(fs::remove_dir).ok();
         remove_file(&self.backup)?;
         Ok(restored.is_some())
     }
@@ -147,6 +152,13 @@ pub(crate) fn read_settings(path: &Path) -> Result<Settings> {
     parse(path, &read_text(&follow_links(path))?.unwrap_or_default())
 }
 
+/// Reads what it can of a file of an agent's, in which whole lines may be comments.
+pub(crate) fn glance_at(path: &Path) -> Value {
+    let text = read_text(&follow_links(path)).ok().flatten().unwrap_or_default();
+    let code: String = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    parse(path, &code).unwrap_or_default().into()
+}
+
 /// Where a write to `path` would land, even if nothing is there yet.
 pub(crate) fn follow_links(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
@@ -162,7 +174,7 @@ pub(crate) fn follow_links(path: &Path) -> PathBuf {
     path
 }
 
-fn read_text(path: &Path) -> Result<Option<String>> {
+pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
     let not_utf8 =
         |_| Error::SettingsShape { path: path.into(), what: "the text is not UTF-8".into() };
     read_capped(path, MAX_SIZE)?.map(|bytes| String::from_utf8(bytes).map_err(not_utf8)).transpose()

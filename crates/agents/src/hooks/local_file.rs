@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use backtrail_git::{ExcludeEntry, Git, Repository};
 
-use crate::settings_file::follow_links;
-use crate::{Error, Result};
+use super::settings_file::follow_links;
+use crate::{Error, Note, Result, Weight};
 
 /// A file in one of a repository's work trees that must never be committed.
 pub(crate) struct LocalFile<'a> {
@@ -24,6 +24,13 @@ impl<'a> LocalFile<'a> {
         Self { repository, work_tree: work_tree.to_owned(), names }
     }
 
+    /// The work trees that exist, the repository's own first.
+    pub(crate) fn work_trees(repository: &Repository) -> Result<Vec<PathBuf>> {
+        let (own, mut others) = (repository.work_tree(), repository.work_trees()?);
+        others.retain(|tree| tree != own && tree.join(".git").exists());
+        Ok([vec![own.to_owned()], others].concat())
+    }
+
     pub(crate) fn work_tree(&self) -> &Path {
         &self.work_tree
     }
@@ -40,9 +47,13 @@ impl<'a> LocalFile<'a> {
         }
     }
 
-    /// Whether `git status` shows it as untracked.
-    pub(crate) fn is_visible(&self) -> Result<bool> {
-        Ok(self.first_listed(&["--others", "--exclude-standard"])?.is_some())
+    /// Says so if `git status` shows it as untracked.
+    pub(crate) fn exposure(&self) -> Result<Option<Note>> {
+        Ok(self.first_listed(&["--others", "--exclude-standard"])?.map(|_| Note {
+            weight: Weight::Information,
+            message: format!("git does not ignore {}", self.path().display()),
+            fix: "Add it to .gitignore, so that your hooks are not committed.".into(),
+        }))
     }
 
     pub(crate) fn hide(&self) -> Result<()> {

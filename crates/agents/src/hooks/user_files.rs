@@ -4,14 +4,14 @@
 //! must come out of them all, whatever that variable says by then.
 
 use std::collections::BTreeSet;
-use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
 use serde::{Deserialize, Serialize};
 
+use super::path_mark;
+use super::settings_file::{Entries, SettingsFile};
 use crate::Result;
-use crate::settings_file::{Entries, SettingsFile};
 
 #[derive(Default, Serialize, Deserialize)]
 struct List {
@@ -38,21 +38,25 @@ impl UserFiles<'_> {
     }
 
     /// Removes the entries from every listed file and from `present`, and says whether there were any.
-    pub(crate) fn uninstall<E: Entries>(&self, present: Option<PathBuf>) -> Result<bool> {
+    pub(crate) fn uninstall(
+        &self,
+        present: Option<PathBuf>,
+        entries: &impl Entries,
+    ) -> Result<bool> {
         let mut files = self.list()?.files;
         files.extend(present);
         // Several names may lead to one file, and only the first to be used has its original bytes.
         let mut files: Vec<_> = files.iter().map(|path| self.file(path)).collect();
         files.sort_by_key(|file| !file.has_backup());
-        let results: Vec<_> = files.iter().map(SettingsFile::uninstall::<E>).collect();
+        let results: Vec<_> = files.iter().map(|file| file.uninstall(entries)).collect();
         let found = results.into_iter().collect::<Result<Vec<_>>>()?.contains(&true);
         remove_file(&self.list_path())?;
         Ok(found)
     }
 
     fn file(&self, path: &Path) -> SettingsFile {
-        let name = crc32fast::hash(path.as_os_str().as_bytes());
-        let backup = self.state_dir.join(format!("{}-settings-{name:08x}.json", self.agent));
+        let name = path_mark(path);
+        let backup = self.state_dir.join(format!("{}-settings-{name}.json", self.agent));
         SettingsFile::new(path, backup)
     }
 

@@ -1,0 +1,24 @@
+import { spawn } from "node:child_process";
+
+declare const COMMAND: string;
+
+/** In milliseconds. It matters only if the hook hangs. */
+const PATIENCE = 30_000;
+
+/** Reports an event to Backtrail, and gives what the user should be told. It never fails. */
+export function send(event: Record<string, string | undefined>): Promise<string> {
+  return new Promise<string>((resolve) => {
+    const hook = spawn("/bin/sh", ["-c", COMMAND], {
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: PATIENCE,
+    });
+    let message = "";
+    const finish = (): void => {
+      resolve(message.trim());
+    };
+    hook.stdout.setEncoding("utf8").on("data", (text: string) => (message += text));
+    hook.on("error", finish).on("close", finish);
+    // The hook may exit before it has read everything.
+    hook.stdin.on("error", () => undefined).end(JSON.stringify({ version: 1, ...event }));
+  }).catch((error: unknown) => `Backtrail's hook did not start: ${String(error)}`);
+}
