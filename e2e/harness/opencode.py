@@ -27,6 +27,11 @@ OFFLINE = {
     # It installs the types for its plugins as it starts.
     "npm_config_offline": "true",
 }
+# It only names the command that would open the terminal UI.
+LAUNCHER = """\
+#!/bin/sh
+if test "$1" = --session; then echo opencode "$@"; else exec {program} "$@"; fi
+"""
 
 
 class OpenCode(Agent):
@@ -38,7 +43,10 @@ class OpenCode(Agent):
     binary_glob = "opencode-linux-*/bin/opencode"
     data_folder = ".local/share/opencode"
     session_key = "sessionID"
-    project_hooks = ".opencode/plugins/backtrail.js"
+    project_hooks = ".opencode/plugins/backtrail.ts"
+
+    def settle(self, where: Repository) -> None:
+        (where.sandbox.home / ".config/opencode").mkdir(parents=True, exist_ok=True)
 
     def prepare(self, where: Repository, prompt: str, url: str, options: Options) -> Launch:
         config = {
@@ -79,18 +87,12 @@ class OpenCode(Agent):
         return [str(state) for state in states if state["status"] != "completed"]
 
     def take_up(self, where: Repository, report: Json) -> str:
+        """Runs the reported command, which imports a session that the database lacks."""
+        launcher = where.sandbox.binary.with_name("opencode")
+        launcher.write_text(LAUNCHER.format(program=shlex.join(self.program)))
+        launcher.chmod(0o755)
+        variables = (f"{name}={value}" for name, value in OFFLINE.items())
+        started = where.run("env", *variables, *report["command"]).stdout.decode().splitlines()[-1]
         session_id: str = report["session_id"]
-        resume = self.resume_command(session_id)
-        if report["command"] != resume:
-            load = ["import", report["transcript_path"]]
-            shell, flag, line = report["command"]
-            assert [shell, flag, *shlex.split(line)] == [
-                "sh",
-                "-c",
-                "opencode",
-                *load,
-                "&&",
-                *resume,
-            ]
-            where.run("env", *(f"{k}={v}" for k, v in OFFLINE.items()), *self.program, *load)
+        assert started.split() == self.resume_command(session_id)
         return session_id
