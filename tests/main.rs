@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "the helpers of tests panic as the tests do")]
 
+mod agents;
 mod authors;
 mod capture;
 mod checkpoints;

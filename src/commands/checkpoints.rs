@@ -34,7 +34,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     ui.page();
     for checkpoint in &listing.checkpoints {
         let name = |Session { record, .. }: &Session| {
-            format!("{} {:.8}", record.agent.as_deref().unwrap_or("Unknown"), record.session_id)
+            format!(
+                "{} {}",
+                record.agent.as_deref().unwrap_or("Unknown"),
+                words::session(record.session_id.as_str())
+            )
         };
         let forgotten = checkpoint.root.forgotten.iter().map(|_| render::FORGOTTEN.to_owned());
         let sessions: Vec<_> = checkpoint.sessions.iter().map(name).chain(forgotten).collect();

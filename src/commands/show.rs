@@ -149,8 +149,8 @@ fn write_slot(
         String::new()
     };
     let more = format!(
-        "Session {:.8}. Read it all: backtrail transcript {}{slot}",
-        record.session_id,
+        "Session {}. Read it all: backtrail transcript {}{slot}",
+        words::session(record.session_id.as_str()),
         checkpoint.id()
     );
     Ok(ui.line(&[(style::FAINT, &more)])?)
@@ -187,7 +187,10 @@ fn write_session(
     };
     Ok(ui.line(&[(
         style::FAINT,
-        &format_args!("\n{held} Read it all: backtrail transcript {:.8}", record.session_id()),
+        &format_args!(
+            "\n{held} Read it all: backtrail transcript {}",
+            words::session(record.session_id())
+        ),
     )])?)
 }
 
@@ -202,7 +205,8 @@ fn write_step(
         (style::ID, &format_args!("step {:.8} ", step.id)),
         (style::STRONG, &Labeller::new(context).label(step)),
     ])?;
-    let session = step.context.session_id.as_ref().map(|id| format!(", in session {id:.8}"));
+    let session =
+        step.context.session_id.as_ref().map(|id| format!(", in session {}", words::session(id)));
     ui.line(&[(
         style::FAINT,
         &format_args!("Taken {}{}", words::ago(step.created_at), session.unwrap_or_default()),

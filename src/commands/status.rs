@@ -65,13 +65,13 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let doing = if session.in_turn { "in a turn" } else { "idle" };
         let (agent, id, seen) = (
             render::agent_name(&session.key.agent),
-            &session.key.session_id,
+            words::session(&session.key.session_id),
             words::ago(session.seen_at),
         );
         render::field(
             ui,
             "Active",
-            format_args!("{agent} session {id:.8}, {doing}, last heard {seen}"),
+            format_args!("{agent} session {id}, {doing}, last heard {seen}"),
         )?;
     }
     render::problems(ui, &problems, true)?;

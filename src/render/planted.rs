@@ -47,7 +47,7 @@ pub(crate) fn write(
         return ui.json(&json(planted));
     }
     planted.notices.iter().for_each(|notice| ui.note(notice));
-    let (agent, id) = (planted.agent.display_name(), &planted.source_id);
+    let (agent, id) = (planted.agent.display_name(), words::session(&planted.source_id));
     let source = match &planted.provenance {
         Provenance::InPlace => None,
         Provenance::File(path) => Some(ui.path(path)),
@@ -55,12 +55,15 @@ pub(crate) fn write(
         Provenance::Checkpoint(id) => Some(format!("checkpoint {id}")),
     };
     let done = match source {
-        None => format!("{agent} still has session {id:.8}."),
-        Some(source) if planted.session_id == *id => {
-            format!("Restored session {id:.8} from {source}.")
+        None => format!("{agent} still has session {id}."),
+        Some(source) if planted.session_id == planted.source_id => {
+            format!("Restored session {id} from {source}.")
         }
         Some(source) => {
-            format!("Made session {:.8} out of {id:.8}, from {source}.", planted.session_id)
+            format!(
+                "Made session {} out of {id}, from {source}.",
+                words::session(&planted.session_id)
+            )
         }
     };
     ui.note(format_args!("{done} To go on with it, run:"));

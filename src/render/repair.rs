@@ -75,7 +75,7 @@ pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Resu
 fn verdict(repair: &Repair) -> String {
     let Diagnosis { findings, turns, turns_lost, every_turn_fails, .. } = &repair.diagnosis;
     let (agent, all) = (repair.agent.display_name(), words::count(*turns, "turn"));
-    let session = format!("session {:.8}", repair.session_id);
+    let session = format!("session {}", words::session(&repair.session_id));
     let since = if repair.diagnosis.is_compacted { " since its last compaction" } else { "" };
     let loss = format!("{agent} would lose {turns_lost} of the {all} of {session}{since}");
     match (*turns_lost, *every_turn_fails) {

@@ -76,10 +76,9 @@ impl Writer<'_> {
         self.page.deed(&call.name, &self.page.subject(call), call.is_error, usize::MAX)?;
         // An edit's input is its substance, and its result only says that it worked.
         let is_edit = call.kind == ToolKind::Edit;
-        let inputs = call
-            .input
-            .as_object()
-            .into_iter()
+        let edits = call.input["edits"].as_array().filter(|_| !self.all).into_iter().flatten();
+        let inputs = ([&call.input].into_iter().chain(edits))
+            .filter_map(Value::as_object)
             .flatten()
             .filter(|(_, value)| **value != *call.subject);
         for (name, value) in inputs

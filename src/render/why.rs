@@ -36,7 +36,10 @@ pub(crate) fn write(
         ])?;
     }
     page.ui.say("")?;
-    let session = line.author.turn().map(|turn| format!(", in session {:.8}", turn.session_id));
+    let session = line
+        .author
+        .turn()
+        .map(|turn| format!(", in session {}", words::session(turn.session_id.as_str())));
     page.ui.line(&[
         (style::FAINT, &"Author  "),
         (authors::style_of(&line.author), &authors::name(line)),

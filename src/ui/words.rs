@@ -136,3 +136,10 @@ mod tests {
         assert_eq!([999, 1_250, 999_960].map(rounded), ["999", "1.2k", "1.0M"]);
     }
 }
+
+/// The start of a session's id, enough to tell it from others that began at about the same time.
+pub(crate) fn session(id: &str) -> String {
+    // These begin with the time, whose first eight characters last for a minute or more.
+    let is_dated = id.starts_with("ses_") || id.len() == 36 && id.as_bytes()[13..15] == *b"-7";
+    id.chars().take(if is_dated { 13 } else { 8 }).collect()
+}

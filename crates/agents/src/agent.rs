@@ -32,15 +32,13 @@ pub trait Installer {
     fn inspect(&self, site: Site) -> Result<Inspection>;
 }
 
-/// Which sessions' files are wanted.
+/// Which session's files are wanted.
 #[derive(Clone, Copy, Debug)]
 pub enum Export<'a> {
     /// That of an event, which came as this payload.
     Event(&'a Event, &'a [u8]),
     /// The one with this id, if there is one.
     Session(&'a str),
-    /// Those that began in these folders, or below them.
-    Folders(&'a [PathBuf]),
 }
 
 /// One coding agent: its set-up, its hook events and its files.
@@ -77,6 +75,11 @@ pub trait Agent: Installer + Transcripts + fmt::Debug + Sync {
     /// Brings up to date the files that Backtrail writes for an agent which keeps none of the kind.
     fn export(&self, _env: &Environment, _wanted: Export) -> Result<()> {
         Ok(())
+    }
+
+    /// The ids of the sessions in some folders whose files [`export`](Self::export) would write.
+    fn exportable(&self, _env: &Environment, _folders: &[PathBuf]) -> Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     /// The folder below which it keeps the transcripts of every project, if that can be told.

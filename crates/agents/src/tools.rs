@@ -8,7 +8,7 @@ use crate::{Effect, Replacement};
 
 const SUBJECT_LENGTH: usize = 200;
 /// The arguments that can be a call's subject, best first.
-const SUBJECTS: [&str; 15] = [
+const SUBJECTS: [&str; 16] = [
     "command",
     "cmd",
     "file_path",
@@ -24,6 +24,7 @@ const SUBJECTS: [&str; 15] = [
     "title",
     "task_name",
     "prompt",
+    "input",
 ];
 const PATHS: [&str; 5] = ["file_path", "filePath", "notebook_path", "path", "absolute_path"];
 const OLD_TEXTS: [&str; 4] = ["old_string", "old_str", "oldString", "oldText"];

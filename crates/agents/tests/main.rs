@@ -1,16 +1,21 @@
 //! Each agent's set-up, events and transcripts.
 //!
-//! The files in `samples` were written by Claude Code 2.1.358 talking to a
-//! scripted model, and the vendor's long texts in them are left out.
+//! The files in `samples` were written by the agents, at the versions in `docs/agents.md`, talking to
+//! a scripted model. The vendors' long texts in them are left out.
 
 mod conversation;
+mod dialects;
 mod digest;
 mod effect;
 mod events;
 mod inspect;
 mod install;
+mod install_others;
 mod mend;
+mod mend_others;
 mod messages;
+mod opencode;
+mod others;
 mod planting;
 mod properties;
 mod records;

@@ -16,7 +16,7 @@ const TEXTS: [&str; 8] = [
 ];
 
 /// Replaces some value within a record by one of another type, or by awkward text.
-fn mutate(value: &mut Value, rng: &mut Rng) {
+pub(crate) fn mutate(value: &mut Value, rng: &mut Rng) {
     let descend = rng.u8(..8) > 0;
     let child = match value {
         Value::Object(fields) if descend => rng.choice(fields.values_mut()),

@@ -50,7 +50,8 @@ impl Places {
         self.with(path, Role::Encrypted)
     }
 
-    /// Spares base64 that decodes to the start of a PNG, JPEG, GIF or WebP image.
+    /// Spares base64 that decodes to the start of a PNG, JPEG, GIF or WebP image, also in a
+    /// `data:` URL.
     #[must_use]
     pub fn image(self, path: &str) -> Self {
         self.with(path, Role::Image)
@@ -104,7 +105,10 @@ impl Role {
                     && raw.iter().all(|b| b.is_ascii_alphanumeric() || b"_-.|".contains(b))
             }
             Self::Encrypted | Self::Signature => is_base64(raw),
-            Self::Image => starts_like_an_image(raw) && is_base64(raw),
+            Self::Image => {
+                let raw = without_data_url(raw);
+                starts_like_an_image(raw) && is_base64(raw)
+            }
             Self::SignedText => false,
         }
     }
@@ -118,6 +122,13 @@ fn is_base64(raw: &[u8]) -> bool {
         so_far & (b.is_ascii_alphanumeric() | matches!(b, b'+' | b'/' | b'-' | b'_' | b'\\'))
     });
     in_alphabet && memchr::memchr_iter(b'\\', body).all(|at| body.get(at + 1) == Some(&b'/'))
+}
+
+fn without_data_url(raw: &[u8]) -> &[u8] {
+    let data = |kind: &str| {
+        raw.strip_prefix(b"data:image/")?.strip_prefix(kind.as_bytes())?.strip_prefix(b";base64,")
+    };
+    ["png", "jpeg", "gif", "webp"].into_iter().find_map(data).unwrap_or(raw)
 }
 
 /// Compares with the base64 of each format's magic number.

@@ -33,7 +33,7 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
         let summary = record.summary();
         let title = summary.title.as_deref().map_or("(no prompt yet)", String::as_str);
         ui.line(&[
-            (style::ID, &format_args!("{:.8}  ", record.session_id())),
+            (style::ID, &format_args!("{}  ", words::session(record.session_id()))),
             (style::FAINT, &format_args!("{:<14}  ", words::ago(summary.updated_at))),
             (style::ACTION, &format_args!("{:<11}  ", render::agent_name(record.agent()))),
             (

@@ -48,7 +48,9 @@ pub(super) fn run(args: &Args, json: bool, context: &Context, ui: &mut Ui) -> Co
 /// Says whose a file is.
 pub(super) fn owner(file: &RawFile) -> String {
     match (&file.agent, &file.session_id) {
-        (Some(agent), Some(id)) => format!("{} session {id:.8}", render::agent_name(agent)),
+        (Some(agent), Some(id)) => {
+            format!("{} session {}", render::agent_name(agent), words::session(id))
+        }
         _ => "an unknown session".to_owned(),
     }
 }

@@ -54,7 +54,7 @@ fn write_turn(ui: &mut Ui, number: usize, turn: &ReviewedTurn) -> io::Result<()>
     let name = &turn.turn.agent;
     let agent = backtrail_agents::by_name(name)
         .map_or_else(|| span(name), |agent| agent.display_name().into());
-    let session = span(&format!("{:.8}", turn.turn.session_id));
+    let session = span(&words::session(turn.turn.session_id.as_str()));
     let lines = words::count(turn.lines, "line");
     ui.say(format_args!("\n**Prompt {number}** · {agent}, session {session}, {lines}"))?;
     let prompt = turn.reading.prompt.as_deref().unwrap_or(NO_PROMPT).trim();

@@ -62,7 +62,10 @@ fn write_turn(
     let (session, lines) = (&turn.turn.session_id, words::count(turn.lines, "line"));
     page.ui.line(&[
         (style::STRONG, &format_args!("\nPrompt {number}")),
-        (style::FAINT, &format_args!("  {agent}, session {session:.8}, {lines}")),
+        (
+            style::FAINT,
+            &format_args!("  {agent}, session {}, {lines}", words::session(session.as_str())),
+        ),
     ])?;
     let prompt = turn.reading.prompt.as_deref().unwrap_or(NO_PROMPT);
     page.paragraph(style::PROMPT, "> ", prompt, usize::MAX)?;

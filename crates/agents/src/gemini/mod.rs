@@ -28,6 +28,7 @@ const TABLE: Table = Table {
         Hook::new("SessionStart", 10_000),
         Hook::new("BeforeAgent", 30_000),
         Hook::new("BeforeTool", 30_000).on("run_shell_command"),
+        Hook::new("AfterTool", 30_000).on("invoke_agent"),
         Hook::new("AfterAgent", 30_000),
         Hook::new("SessionEnd", 10_000),
     ],
@@ -95,6 +96,10 @@ impl Agent for Gemini {
             "BeforeAgent" => payload.prompt("turn_id"),
             "BeforeTool" if payload["tool_name"] == "run_shell_command" => {
                 before_shell(&payload["tool_input"]["command"])
+            }
+            // It does not say which subagent.
+            "AfterTool" if payload["tool_name"] == "invoke_agent" => {
+                EventKind::TaskEnd { agent_id: "subagent".into() }
             }
             "AfterAgent" => turn_end(None),
             "SessionEnd" => EventKind::SessionEnd,

@@ -40,32 +40,20 @@ pub(super) fn path(env: &Environment, id: &str) -> Result<PathBuf> {
 
 pub(super) fn refresh(env: &Environment, wanted: Export) -> Result<()> {
     let Some(database) = Database::open(env)? else { return Ok(()) };
-    let ids = match wanted {
+    let id = match wanted {
         Export::Event(Event { kind: EventKind::SessionStart { .. }, .. }, _) => {
             return prune(&database, &folder(env)?);
         }
-        Export::Event(event, _) => vec![event.session_id.clone()],
-        Export::Session(id) => Vec::from_iter(database.info(id)?.map(|_| id.to_owned())),
-        Export::Folders(tops) => {
-            let is_wanted = |dir: &str| tops.iter().any(|top| Path::new(dir).starts_with(top));
-            database
-                .sessions()?
-                .into_iter()
-                .filter(|(_, dir)| is_wanted(dir))
-                .map(|(id, _)| id)
-                .collect()
-        }
+        Export::Event(event, _) => &event.session_id,
+        Export::Session(id) => id,
     };
-    drop(database);
-    for id in ids.iter().filter(|id| is_safe_id(id)) {
-        ensure_private_dir(&folder(env)?)?;
-        let _lock = Lock::acquire(&folder(env)?.join("lock"), PATIENCE)?;
-        // What was read before the lock may be older than the log.
-        if let Some(database) = Database::open(env)? {
-            refresh_family(&database, id, &path(env, id)?)?;
-        }
+    if !is_safe_id(id) || database.info(id)?.is_none() {
+        return Ok(());
     }
-    Ok(())
+    ensure_private_dir(&folder(env)?)?;
+    let _lock = Lock::acquire(&folder(env)?.join("lock"), PATIENCE)?;
+    // What was read before the lock may be older than the log.
+    refresh_family(&Database::open(env)?.unwrap_or(database), id, &path(env, id)?)
 }
 
 fn refresh_family(database: &Database, root: &str, path: &Path) -> Result<()> {

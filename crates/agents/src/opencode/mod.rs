@@ -56,6 +56,13 @@ impl Agent for OpenCode {
         mirror::refresh(env, wanted)
     }
 
+    fn exportable(&self, env: &Environment, folders: &[PathBuf]) -> Result<Vec<String>> {
+        let Some(database) = database::Database::open(env)? else { return Ok(Vec::new()) };
+        let is_wanted = |dir: &str| folders.iter().any(|top| Path::new(dir).starts_with(top));
+        let sessions = database.sessions()?.into_iter();
+        Ok(sessions.filter(|(_, dir)| is_wanted(dir)).map(|(id, _)| id).collect())
+    }
+
     fn transcript_root(&self, env: &Environment) -> Option<PathBuf> {
         mirror::folder(env).ok()
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Environment, random_hex};
+use backtrail_redact::MASK;
 use backtrail_transcript::FindingCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -162,7 +163,9 @@ impl Mender for Relinker {
             }
             // Pi would pass reasoning that has lost its signature off as the reply's text.
             if let Some(content) = message["content"].as_array_mut() {
-                content.retain(|block| block["thinkingSignature"] != "");
+                let is_spoiled = |signature: &str| signature.is_empty() || signature.contains(MASK);
+                content
+                    .retain(|block| !block["thinkingSignature"].as_str().is_some_and(is_spoiled));
             }
             self.calls.extend(list(&message["content"]).iter().filter_map(|it| string(&it["id"])));
         } else if message["role"] == "toolResult"

@@ -82,7 +82,13 @@ impl Recorder {
         let is_new = |SessionKey { agent, session_id }| {
             matches!(lane.latest(&agent, &session_id), Ok(None)) && !self.has_forgotten(&session_id)
         };
-        Ok(Search::new(self.repo().env()).sample(&territory, &abcd).any(|file| is_new(file.key())))
+        let env = self.repo().env();
+        let unfiled = crate::setup::all_agents().flat_map(|agent| {
+            let ids = agent.exportable(env, territory.tops()).unwrap_or_default();
+            ids.into_iter().map(move |id| SessionKey::new(agent, &id))
+        });
+        let filed = Search::new(env).sample(&territory, &abcd).map(|file| file.key());
+        Ok(filed.chain(unfiled).any(is_new))
     }
 
     /// Where its agent keeps a session that no hook has seen.

@@ -58,7 +58,11 @@ impl Search {
     pub(super) fn in_agents_folders(&mut self, env: &Environment, territory: &Territory) {
         let mut paths = Vec::new();
         for (agent, root) in &self.roots {
-            if let Err(error) = agent.export(env, Export::Folders(territory.tops())) {
+            let exports = agent.exportable(env, territory.tops()).map_or_else(
+                |error| vec![Err(error)],
+                |ids| ids.iter().map(|id| agent.export(env, Export::Session(id))).collect(),
+            );
+            for error in exports.into_iter().filter_map(Result::err) {
                 self.report.fail(root, &error.into());
             }
             let search = agent.find_transcripts(root, None);

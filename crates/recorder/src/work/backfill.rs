@@ -38,6 +38,10 @@ impl Recorder {
         let mut progress = Progress::load(self.state(), key)?;
         let fresh = self.capture(&progress.update_origin(&moment.origin), job.session_over)?;
         if let Some(record) = &fresh.record {
+            // The agent may have written the last reply only after a later hook had run.
+            if progress.last_turn_end.record.as_deref() == Some(record.id()) {
+                moment.offset = moment.offset.max(progress.last_turn_end.offset);
+            }
             progress.outline.note(record, moment.turn.as_ref(), moment.offset)?;
         }
 
