@@ -137,7 +137,7 @@ fn a_transcript_can_be_read_whole_or_in_part() {
     assert_snapshot!(project.screen(&["transcript", "README"]), @"
     --- stderr ---
     Error: Cannot read the transcript: it is in no format that Backtrail knows.
-    Hint: It reads Claude Code's transcripts, which are JSON Lines in UTF-8. `backtrail transcript --raw` prints any other.
+    Hint: It reads the transcripts that its agents write, in UTF-8. `backtrail transcript --raw` prints any other.
     [exit 1]
     ");
 }

@@ -55,8 +55,8 @@ fn enable_says_what_it_did_and_status_agrees() {
     ");
     let status = project.json(&["status"]);
     assert_eq!(
-        (&status["enabled"], &status["agents"]),
-        (&json!(true), &json!([{"agent": "claude-code", "installed": true}]))
+        (&status["enabled"], &status["agents"][0]),
+        (&json!(true), &json!({"agent": "claude-code", "installed": true, "needs": []}))
     );
 }
 

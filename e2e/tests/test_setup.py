@@ -89,7 +89,8 @@ def test_the_users_own_hooks_still_run_and_disable_restores_them(
 
     before = setup()
     repo.backtrail("enable")
-    assert repo.json("status")["agents"] == [{"agent": "claude-code", "installed": True}]
+    installed = [one["agent"] for one in repo.json("status")["agents"] if one["installed"]]
+    assert installed == ["claude-code"]
     recorded = claude.run(repo, "Add a", ADD_AND_COMMIT)
     assert log.read_text().split() == ["git", "agent"]
 

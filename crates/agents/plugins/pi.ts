@@ -20,6 +20,8 @@ interface Pi {
 type Fields = Record<string, string | undefined>;
 
 export default function backtrail(pi: Pi): void {
+  // Pi may shut down while the end of its turn is still being reported.
+  let queue = Promise.resolve("");
   const report = (name: string, translate: (event: Event) => Fields | undefined): void => {
     pi.on(name, async (event, context) => {
       try {
@@ -29,7 +31,8 @@ export default function backtrail(pi: Pi): void {
         // Git's hooks learn from this who commits. Newer versions of Pi set it themselves.
         process.env.PI_SESSION_ID = session.getSessionId();
         const where = { cwd, transcript_path: session.getSessionFile() };
-        const message = await send({ session_id: session.getSessionId(), ...where, ...fields });
+        const payload = { session_id: session.getSessionId(), ...where, ...fields };
+        const message = await (queue = queue.then(() => send(payload)));
         if (message) context.ui.notify(message, "warning");
       } catch (error) {
         // A throw would fail the tool call.

@@ -23,7 +23,7 @@ pub enum Extent {
 pub struct Withholding<'a> {
     /// Whether the file has a record from a pause. It is kept for as long as the file is.
     pub tainted: &'a mut bool,
-    /// Whether the agent is in the middle of copying old messages. It is kept during one reading.
+    /// What the dialect needs in order to tell copies of old messages. It lasts for one reading.
     pub in_copy: &'a mut bool,
 }
 

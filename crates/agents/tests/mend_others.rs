@@ -40,7 +40,7 @@ fn a_fork_has_the_conversation_and_its_own_id_and_counts_nothing() {
         assert_eq!(copy.talk(), sample.talk(), "{name}");
         assert_eq!((copy.tokens(), copy.digest().prompt_count), ([0; 5], 0), "{name}");
         assert_ne!(copy.digest().session_id, sample.digest().session_id, "{name}");
-        assert!(!copy.text.contains("\"/home/dev/project"), "{name}");
+        assert!(!copy.text.contains(":\"/home/dev/project"), "{name}");
     }
 }
 

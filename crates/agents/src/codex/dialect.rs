@@ -76,6 +76,18 @@ impl Dialect for Codex {
         &PLACES
     }
 
+    /// The summary of a compaction comes as a response that the user was not shown first.
+    fn is_disguised_copy(&self, record: &Value, was_shown: &mut bool) -> bool {
+        let payload = &record["payload"];
+        let kinds = [&payload["type"], &payload["item"]["type"]].map(word);
+        let shows = matches!(
+            kinds,
+            ["agent_message" | "agent_reasoning", _] | [_, "AgentMessage" | "Reasoning"]
+        );
+        let is_response = payload["role"] == "assistant" || !list(&payload["summary"]).is_empty();
+        !std::mem::replace(was_shown, shows) && is_response
+    }
+
     fn locate(&self, path: &Path, identity: &mut Identity) {
         // `rollout-<time>-<id>`, and after a rewind `_<another id>`.
         let name = path.file_name().and_then(|name| name.to_str()?.get(28..64));

@@ -54,8 +54,8 @@ pub(crate) trait Dialect: Sync {
     /// Adds what a transcript's place says about it.
     fn locate(&self, _path: &Path, _identity: &mut Identity) {}
 
-    /// Whether a record that looks new is a copy of an old one. `in_run` is kept from line to line.
-    fn is_disguised_copy(&self, _record: &Value, _in_run: &mut bool) -> bool {
+    /// Whether a record that looks new is a copy of an old one. `state` is kept from line to line.
+    fn is_disguised_copy(&self, _record: &Value, _state: &mut bool) -> bool {
         false
     }
 }

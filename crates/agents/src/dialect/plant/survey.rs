@@ -47,7 +47,7 @@ pub(super) fn cut(dialect: &dyn Dialect, transcript: &mut dyn Read, at: &Cut) ->
     let mut end = at.lines;
     scan::entries_while(dialect, transcript, 1, |entry| {
         let is_later = entry.time.is_some_and(|time| time > at.time);
-        let is_next_turn = entry.is_prompt() && at.phase != Phase::During;
+        let is_next_turn = entry.is_prompt() && at.phase == Phase::Before;
         if entry.line > at.lines && (is_later || is_next_turn) {
             return Ok(false);
         } else if entry.is_talk() && entry.time.is_some() {
