@@ -73,4 +73,6 @@ class Copilot(Agent):
         ends = (
             event["data"] for event in events(run) if event["type"] == "tool.execution_complete"
         )
-        return [str(end) for end in ends if not end["success"]]
+        # On resuming, it closes the calls that an earlier run left open.
+        ours = (end for end in ends if end.get("interactionId") != "resume")
+        return [str(end) for end in ours if not end["success"]]

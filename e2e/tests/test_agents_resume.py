@@ -9,7 +9,7 @@ from harness.agents import AGENTS, only
 from harness.mock_server import Part
 from harness.planted import reworded
 from harness.repository import Repository, tokens
-from harness.script import Shell
+from harness.script import Response, Shell
 from harness.turns import conversation, play, probe, recalled, story_of, turn
 
 
@@ -18,7 +18,9 @@ def test_a_session_that_the_agent_deleted_comes_back_without_its_secret(
 ) -> None:
     repo, secret = recorded, secrets.token_hex(12)
     repo.write(".env", f"API_SECRET={secret}\n")
-    first = agent.run(repo, "prompt1", [Shell("cut -d= -f2 .env"), *turn(1)])
+    # Redaction changes this thought, which voids a signature over it.
+    peek = Response(None, Shell("cut -d= -f2 .env"), think=f"Is it {secret}?")
+    first = agent.run(repo, "prompt1", [peek, *turn(1)])
     second = play(agent, repo, 2, resume=first)
     repo.commit("Add two files")
     report = repo.json("resume")
@@ -32,8 +34,10 @@ def test_a_session_that_the_agent_deleted_comes_back_without_its_secret(
     assert (report["agent"], report["session_id"]) == (agent.name, first.session_id)
     assert [notice["code"] for notice in report["notices"]] == ["redacted"]
     third = play(agent, repo, 3, resume=agent.take_up(repo, report))
-    known = [*conversation(second, -1), Part("assistant", "reply2")]
-    assert conversation(third)[:-1] == reworded(known, {secret: "REDACTED"})
+    known = reworded([*conversation(second, -1), Part("assistant", "reply2")], {secret: "REDACTED"})
+    changed = Part("thinking", "Is it REDACTED?")
+    restored = [part for part in conversation(third)[:-1] if part != changed]
+    assert restored == [part for part in known if part != changed]
 
     repo.commit("Add a third")
     slot = repo.slot()
