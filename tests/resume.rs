@@ -265,7 +265,8 @@ fn a_pause_still_holds_for_a_file_that_gets_its_start_back() {
     write_in_a_turn(&mut project.go_on(&planted), "c", "c\n");
     project.commit_all("Go on");
     let kept = project.everything_kept();
-    assert!(kept.contains("I wrote c.") && !kept.contains("heron"));
+    assert!(kept.contains("I wrote c."));
+    assert_eq!(kept.lines().find(|line| line.contains("heron")), None);
 }
 
 #[test]

@@ -11,6 +11,8 @@ pub(crate) struct Args {}
 
 pub(super) fn run(context: &Context, ui: &mut Ui) -> CommandResult {
     let was_running = context.recorder()?.pause()?;
+    // A job from before would take a record that has no time for one from before.
+    context.caught_up(ui)?;
     ui.say(if was_running { "Recording is paused." } else { "Recording was already paused." })?;
     ui.hint("Run `backtrail unpause` to record again.");
     Ok(())
