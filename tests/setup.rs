@@ -198,3 +198,21 @@ fn doctor_finds_damage_in_each_store() {
         assert!(output.stdout.contains(code), "{output}");
     }
 }
+
+#[test]
+fn one_detected_agent_with_unusable_settings_keeps_no_other_out() {
+    for (file, content) in [(".gemini/settings.json", "// Mine.\n{}"), (".codex", "")] {
+        let project = Project::plain();
+        for folder in [".claude", ".codex", ".gemini"] {
+            std::fs::create_dir_all(project.sandbox().home().join(folder)).unwrap();
+        }
+        project.write(file, content);
+        let enabled = project.run(&["enable"]);
+        assert_eq!(enabled.code, Some(1), "{}", enabled.stderr);
+        assert!((enabled.stdout + &enabled.stderr).contains(file));
+        let agents = project.json(&["status"])["agents"].as_array().unwrap().clone();
+        assert_eq!(agents.iter().filter(|agent| agent["installed"] == true).count(), 2, "{file}");
+        project.ok(&["disable"]);
+        assert_eq!(project.read(file), content);
+    }
+}

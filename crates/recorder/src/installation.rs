@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Inspection, Scope, Site};
+use backtrail_agents::{Agent, Inspection, Scope, Site, Weight};
 use backtrail_fs::{Document, load_document, remove_file, save_document};
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
@@ -80,7 +80,13 @@ impl Installation<'_> {
         let mut hooked = HookedAgents::new();
         for agent in record.agents() {
             let launch = |args: &[&str]| launcher.command(args);
-            hooked.push((agent, agent.install(self.site, self.state.path(), &launch)?));
+            let is_named =
+                record.agents.len() == 1 || more.iter().any(|it| it.name() == agent.name());
+            match agent.install(self.site, self.state.path(), &launch) {
+                // One agent's broken settings must not keep the others unrecorded.
+                Err(_) if !is_named && self.reports_a_fault(agent) => {}
+                files => hooked.push((agent, files?)),
+            }
         }
         record.files = hooked.iter().flat_map(|(_, files)| files).cloned().collect();
         // A file that has not come back went with its work tree.
@@ -134,6 +140,12 @@ impl Installation<'_> {
         }
         remove_file(&marker)?;
         Ok(())
+    }
+
+    /// Whether `status` will name what keeps an agent's hooks out.
+    fn reports_a_fault(&self, agent: &dyn Agent) -> bool {
+        let notes = agent.inspect(self.site).map(|hooks| hooks.notes).unwrap_or_default();
+        notes.iter().any(|note| note.weight == Weight::Fault)
     }
 
     fn load(&self) -> Result<Option<Record>> {

@@ -44,7 +44,7 @@ pub(super) fn install(
 
 /// Removes the script, and its folder and the agent's if that leaves them empty.
 pub(super) fn uninstall(path: &Path) -> Result<bool> {
-    let is_ours = command(path)?.is_some();
+    let is_ours = path.is_file() && command(path)?.is_some();
     if is_ours {
         remove_file(path)?;
         path.ancestors().skip(1).take(2).try_for_each(fs::remove_dir).ok();

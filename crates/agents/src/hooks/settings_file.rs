@@ -98,7 +98,13 @@ impl SettingsFile {
 
     /// Removes the entries, and says whether there were any.
     pub(crate) fn uninstall(&self, entries: &impl Entries) -> Result<bool> {
-        let present = read_text(&self.path)?.unwrap_or_default();
+        // A file may stand where the agent's folder would.
+        let present = if self.path.ancestors().skip(1).any(Path::is_file) {
+            None
+        } else {
+            read_text(&self.path)?
+        };
+        let present = present.unwrap_or_default();
         let backup = self.load_backup()?;
         let existed = backup.as_ref().is_some_and(|backup| backup.original.is_some());
         let made_folders = backup.as_ref().map_or(0, |backup| backup.made_folders);
