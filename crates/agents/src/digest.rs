@@ -117,7 +117,7 @@ pub struct SkillUse {
 }
 
 /// One call that started a subagent.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct SubagentCall {
     /// The call's id. It is safe as a file name.
     pub tool_use_id: String,
@@ -131,6 +131,10 @@ pub struct SubagentCall {
     pub started_at: Option<Timestamp>,
     /// When the subagent finished, if that was within this part.
     pub completed_at: Option<Timestamp>,
+    /// The tokens of a subagent whose records are in this transcript.
+    pub usage: Usage,
+    /// The paths that such a subagent gave its edit tools.
+    pub written_paths: BTreeSet<String>,
 }
 
 /// Implements `Debug` with only the named fields, since the others may hold secrets.

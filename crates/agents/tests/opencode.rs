@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use backtrail_agents::Export;
+use backtrail_agents::{Export, HookCall};
 use backtrail_testkit::Sandbox;
 use rusqlite::Connection;
+use serde_json::json;
 
 use crate::others::{Sample, agent};
 
@@ -39,6 +40,17 @@ fn the_log_follows_the_database_and_only_grows() {
     assert!(done.text.starts_with(&running.text));
     assert_eq!(refresh().text, done.text);
 
+    let second = "(SELECT id FROM message WHERE time_created = 1798189060627)";
+    run(&format!("UPDATE session SET revert = json_object('messageID', {second})"));
+    let for_now = refresh();
+    assert_eq!(for_now.talk().last().unwrap(), "FINAL-ANSWER one");
+    assert_eq!(for_now.mended(false).1.talk(), for_now.talk());
+    assert_eq!(refresh().text, for_now.text);
+    run("UPDATE session SET revert = NULL");
+    let redone = refresh();
+    assert_eq!((redone.mended(false).1.talk(), redone.talk()), (done.talk(), done.talk()));
+    assert_eq!(redone.digest().prompt_count, 2);
+
     run("DELETE FROM message WHERE time_created >= 1798189060627");
     let undone = refresh();
     assert!(undone.text.starts_with(&done.text));
@@ -50,4 +62,54 @@ fn the_log_follows_the_database_and_only_grows() {
          CREATE VIEW message AS SELECT 'a' id, 'a' session_id, 1 time_created, data FROM credential");
     let error = opencode.export(&sandbox.env(), Export::Session(ID)).unwrap_err();
     assert!(format!("{error:?}").contains("prohibited"), "{error:?}");
+}
+
+#[test]
+fn reasoning_that_redaction_changes_is_left_out_of_a_copy() {
+    let sample = Sample::named("opencode/two-turns.export.json").edited(|_| ());
+    let secret = format!("{}IA{}", "AK", "Q7RT2MXZ4NBVCD6L");
+    let line = sample.text.trim_end().replace("A file is needed.", &secret);
+    let redactor = backtrail_redact::Redactor::builder().build();
+    let stored = redactor.line(line.as_bytes(), sample.agent.places(), &mut Default::default());
+    let copy = sample.with(String::from_utf8_lossy(&stored.unwrap())).mended(true).1;
+    let count = |sample: &Sample| sample.text.matches(r#""signature""#).count();
+    assert_eq!(count(&copy), count(&sample) - 1);
+}
+
+#[test]
+fn the_database_of_any_channel_is_found_and_a_turn_that_is_in_none_is_an_error() {
+    let (sandbox, opencode) = (Sandbox::new(), agent("opencode"));
+    let (env, folder) = (sandbox.env(), sandbox.home().join(".local/share/opencode"));
+    let payload = json!({"version": 1, "event": "turn_end", "session_id": ID}).to_string();
+    let call = HookCall { env: &env, event: None, payload: payload.as_bytes() };
+    let event = opencode.parse_hook(&call).unwrap().unwrap();
+    let export = || opencode.export(&env, Export::Event(&event, call.payload));
+    assert!(export().unwrap_err().to_string().ends_with("opencode/opencode.db"));
+
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("opencode.db"), "").unwrap();
+    let database = Connection::open(folder.join("opencode-stable.db")).unwrap();
+    database.execute_batch("PRAGMA foreign_keys = OFF").unwrap();
+    database.execute_batch(&Sample::named("opencode/two-turns.sql").text).unwrap();
+    export().unwrap();
+    assert!(event.transcript_path.unwrap().is_file());
+}
+
+#[test]
+fn a_compaction_keeps_its_tail_and_can_be_undone() {
+    let sample = Sample::named("opencode/two-turns.export.json");
+    let compacted = sample.edited(|records| {
+        let messages = records[0]["messages"].as_array().unwrap();
+        let tail = &messages.iter().rfind(|it| it["info"]["role"] == "user").unwrap()["info"]["id"];
+        let parts = json!([{"type": "compaction", "tail_start_id": tail}]);
+        records.push(json!({"info": {"id": "msg_a", "role": "user"}, "parts": parts}));
+        let info =
+            json!({"id": "msg_b", "role": "assistant", "summary": true, "time": {"completed": 1}});
+        records.push(json!({"info": info, "parts": [{"type": "text", "text": "So far"}]}));
+    });
+    let whole = sample.talk();
+    let tail = whole.iter().rposition(|line| line.starts_with('>')).unwrap();
+    assert_eq!(compacted.talk(), [&whole[tail..], &["= So far".into()]].concat());
+    let undone = compacted.edited(|records| records.push(json!({"removed": ["msg_a", "msg_b"]})));
+    assert_eq!(undone.talk(), whole);
 }

@@ -34,7 +34,8 @@ pub(crate) fn value(
     spare: bool,
 ) -> Result<usize, Stop> {
     let source = &rewriter.source()[..range.end];
-    let mut walk = Walk { rewriter, source, at: range.start, depth: 0, spare };
+    let mut walk =
+        Walk { rewriter, source, at: range.start, depth: 0, spare, signatures: Vec::new() };
     walk.value(Some(places), None)?;
     Ok(walk.at)
 }
@@ -45,6 +46,8 @@ struct Walk<'w, 'r, 's> {
     at: usize,
     depth: usize,
     spare: bool,
+    /// Where in the output the signatures are that no object with signed text has claimed yet.
+    signatures: Vec<Range<usize>>,
 }
 
 /// A string that was walked.
@@ -71,8 +74,8 @@ impl Walk<'_, '_, '_> {
     }
 
     fn object(&mut self, place: Option<&Places>) -> Result<(), Stop> {
-        let mut signatures = Vec::new();
-        let mut signed_text_changed = false;
+        let outer_signatures = self.signatures.len();
+        let mut signed_text_changed = None;
         // For `{"name": "DB_PASSWORD", "value": "..."}`.
         let mut declared = None;
         let mut more = self.open(b'}')?;
@@ -88,10 +91,12 @@ impl Walk<'_, '_, '_> {
             let name = if key == b"value" { declared } else { name_of(key) };
             if let Some(text) = self.value(place, name)? {
                 match place.and_then(Places::role) {
-                    Some(Role::SignedText) => signed_text_changed |= text.changed,
+                    Some(Role::SignedText) => {
+                        *signed_text_changed.get_or_insert(false) |= text.changed
+                    }
                     Some(Role::Signature) if !text.changed => {
                         let end = self.rewriter.position(text.range.end);
-                        signatures.push(end - text.range.len()..end);
+                        self.signatures.push(end - text.range.len()..end);
                     }
                     _ if matches!(key, b"name" | b"key") => {
                         declared = name_of(&self.source[text.range]);
@@ -101,8 +106,9 @@ impl Walk<'_, '_, '_> {
             }
             more = self.advance(b'}')?;
         }
-        if signed_text_changed {
-            for signature in signatures.into_iter().rev() {
+        if let Some(has_changed) = signed_text_changed {
+            for signature in self.signatures.drain(outer_signatures..).rev().filter(|_| has_changed)
+            {
                 self.rewriter.delete(signature, self.at);
             }
         }

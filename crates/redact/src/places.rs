@@ -59,6 +59,7 @@ impl Places {
 
     /// Spares the base64 member `signature` of the object at `path`, unless the member `text` had
     /// to change. Then the signature no longer holds, and it becomes the empty string.
+    /// `signature` may be a path within the object.
     #[must_use]
     pub fn signed(self, path: &str, text: &str, signature: &str) -> Self {
         self.with(&format!("{path}.{text}"), Role::SignedText)

@@ -73,6 +73,7 @@ pub(super) fn end_of_turn(time: &Value) -> Option<String> {
 fn read(record: &Value, entry: &mut Entry) {
     let data = &record["data"];
     (entry.id, entry.is_aside) = (string(&record["id"]), record["agentId"].is_string());
+    entry.agent_id = string(&record["agentId"]);
     match word(&record["type"]) {
         kind @ ("session.start" | "session.resume" | "session.context_changed") => {
             let opening = Opening { session_id: string(&data["sessionId"]), ..Opening::default() };

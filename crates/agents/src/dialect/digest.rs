@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use backtrail_transcript::{MessageKind, ToolCall, ToolKind};
+use backtrail_transcript::{MessageKind, ToolCall, ToolKind, Usage};
 
 use super::{Dialect, Entry, Fact, scan};
 use crate::assembler::Stamp;
@@ -10,7 +10,7 @@ use crate::compiler::{Compiler, SHORT_LENGTH, TITLE_LENGTH};
 use crate::event::is_safe_id;
 use crate::text::one_line;
 use crate::tools::{first_of, path_of};
-use crate::{Digest, LastResponse};
+use crate::{Digest, LastResponse, SubagentCall};
 
 pub(super) fn read(
     dialect: &dyn Dialect,
@@ -25,6 +25,7 @@ pub(super) fn read(
             if let (Fact::Say(MessageKind::Prompt, text), false) = (&fact, entry.is_aside) {
                 first_prompt.get_or_insert_with(|| one_line(text, TITLE_LENGTH));
             }
+            note_aside(&mut out.digest, &fact, &entry);
             note(&mut out, fact, &entry);
         }
         Ok(())
@@ -41,6 +42,24 @@ fn note_stamp(digest: &mut Digest, entry: &Entry) {
     if let Some(time) = entry.time.filter(|_| entry.opening().is_none()) {
         digest.first_timestamp.get_or_insert(time);
         digest.last_timestamp = digest.last_timestamp.max(Some(time));
+    }
+}
+
+/// Adds to what is known of a subagent whose records are in its parent's file.
+fn note_aside(digest: &mut Digest, fact: &Fact, entry: &Entry) {
+    if !entry.is_aside {
+        return;
+    }
+    let is_its = |call: &&mut SubagentCall| call.agent_id == entry.agent_id;
+    match (digest.subagent_calls.iter_mut().rfind(is_its), fact) {
+        (Some(call), &Fact::Tokens(_, [input, written, read, output])) => {
+            call.usage += Usage::of_call(input, written, read, output);
+        }
+        (Some(call), Fact::Reply(reply)) => {
+            let edits = reply.calls.iter().filter(|call| call.kind == ToolKind::Edit);
+            call.written_paths.extend(edits.filter_map(path_of).map(str::to_owned));
+        }
+        _ => {}
     }
 }
 

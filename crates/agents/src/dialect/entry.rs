@@ -24,6 +24,8 @@ pub(crate) struct Entry {
     pub(crate) is_copy: bool,
     /// Whether it is a subagent's, in its parent's file.
     pub(crate) is_aside: bool,
+    /// Which subagent that is.
+    pub(crate) agent_id: Option<String>,
     pub(crate) facts: Vec<Fact>,
 }
 
@@ -117,6 +119,8 @@ pub(crate) enum Undo {
         ids: Vec<String>,
         are_summarized: bool,
     },
+    /// The entries with these ids, until another such list takes its place.
+    ForNow(Vec<String>),
 }
 
 impl Entry {

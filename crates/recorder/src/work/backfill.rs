@@ -8,7 +8,7 @@ use super::part::Part;
 use super::progress::{Progress, TurnEnd, Unfinished};
 use super::story::{Passage, Story};
 use crate::problems::{ACKNOWLEDGE, describe};
-use crate::queue::Capture;
+use crate::queue::{Capture, Job, Publication, Queue};
 use crate::session::Moment;
 use crate::{Error, Problem, Recorder, Result};
 
@@ -90,7 +90,11 @@ impl Recorder {
                 }
                 _ => {}
             }
-            if !is_final {
+            if is_final {
+                for commit in unfinished.unprompted {
+                    Queue::of(self.state()).push(&Job::Publish(Publication::new(commit)))?;
+                }
+            } else {
                 progress.unfinished.push(unfinished);
             }
         }

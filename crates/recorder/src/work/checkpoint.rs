@@ -66,6 +66,7 @@ impl Recorder {
             turn: turn.id.clone(),
             part: start,
             story,
+            unprompted: Vec::new(),
             turns_before_part: progress.turns_before_part,
         }));
         self.checkpoints().write(&request.into())?;

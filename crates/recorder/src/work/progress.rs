@@ -4,6 +4,7 @@ use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionMetrics;
 use backtrail_corpus::Record;
 use backtrail_fs::{Document, remove_file, save_document};
+use backtrail_git::ObjectId;
 use serde::{Deserialize, Serialize};
 
 use super::outline::Outline;
@@ -47,6 +48,8 @@ pub(super) struct Unfinished {
     pub(super) turn: String,
     pub(super) part: PartStart,
     pub(super) story: Vec<Passage>,
+    /// The commits whose lines still lack the turn's prompt, since the agent had not written it.
+    pub(super) unprompted: Vec<ObjectId>,
     pub(super) turns_before_part: u64,
 }
 

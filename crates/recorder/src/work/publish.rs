@@ -2,6 +2,7 @@
 
 use backtrail_checkpoint::record::{LineTurn, LinkedCommit};
 use backtrail_checkpoint::{BackfillAttribution, PersistentStore as _, trailer};
+use backtrail_git::ObjectId;
 
 use super::cursor::Cursor;
 use super::progress::Progress;
@@ -21,6 +22,9 @@ impl Recorder {
         };
         for turn in lines.turns.iter_mut().filter(|turn| turn.transcript_start.is_none()) {
             self.add_prompt(turn)?;
+            if turn.prompt.is_none() {
+                self.await_prompt(turn, job.commit)?;
+            }
         }
         records.save(job.commit, &lines)?;
         if !job.is_news {
@@ -47,9 +51,19 @@ impl Recorder {
         Ok(())
     }
 
+    /// Has a commit published again when a turn ends, if that is still running.
+    fn await_prompt(&self, turn: &mut LineTurn, commit: ObjectId) -> Result<()> {
+        let mut progress = Progress::load(self.state(), &key_of(turn))?;
+        let mut unfinished = progress.unfinished.iter_mut();
+        let Some(running) = unfinished.rfind(|it| it.turn == turn.turn_id) else { return Ok(()) };
+        running.unprompted.push(commit);
+        turn.transcript_start = None;
+        progress.save(self.state(), &key_of(turn))
+    }
+
     /// Fills in where a turn is in its transcript, and its prompt, if the corpus has them.
     pub(crate) fn add_prompt(&self, turn: &mut LineTurn) -> Result<()> {
-        let key = SessionKey { agent: turn.agent.clone(), session_id: turn.session_id.to_string() };
+        let key = key_of(turn);
         let Some(passage) = Progress::load(self.state(), &key)?.outline.passage(&turn.turn_id)
         else {
             return Ok(());
@@ -69,4 +83,8 @@ impl Recorder {
         }
         Ok(())
     }
+}
+
+fn key_of(turn: &LineTurn) -> SessionKey {
+    SessionKey { agent: turn.agent.clone(), session_id: turn.session_id.to_string() }
 }

@@ -1,6 +1,6 @@
 //! The subagents and side files of a part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read as _;
 use std::path::Path;
 
@@ -96,15 +96,23 @@ fn task(
     task.subagent_type = redact(&call.agent_type)?;
     task.task_description = redact(&call.description)?;
     (task.started_at, task.completed_at) = (call.started_at, call.completed_at);
+    let work_tree = record.summary().worktree.as_deref().map_or("", String::as_str);
+    let within = |paths: &BTreeSet<String>| {
+        let written = paths.iter().filter_map(|path| Path::new(path).strip_prefix(work_tree).ok());
+        written.map(|path| path.to_string_lossy().into_owned()).collect()
+    };
     let Some(file) = file.filter(|file| file.length() > 0) else {
-        task.transcript_unavailable_reason = Some("the agent has written none".to_owned());
+        task.files = within(&call.written_paths);
+        task.token_usage = Some(call.usage.clone()).filter(|usage| !usage.is_empty());
+        let reason = match task.token_usage {
+            Some(_) => "its records are in the session's transcript",
+            None => "the agent has written none",
+        };
+        task.transcript_unavailable_reason = Some(reason.to_owned());
         return Ok(Task::new(task, None));
     };
     let digest = Cursor::default().advance(fresh.agent, file, file.end())?;
-    let work_tree = record.summary().worktree.as_deref().map_or("", String::as_str);
-    let written =
-        digest.written_paths.iter().filter_map(|path| Path::new(path).strip_prefix(work_tree).ok());
-    task.files = written.map(|path| path.to_string_lossy().into_owned()).collect();
+    task.files = within(&digest.written_paths);
     task.started_at = task.started_at.or(digest.first_timestamp);
     task.token_usage = Some(digest.usage);
     Ok(Task::new(task, Some(source(file, file.length()))))
