@@ -54,6 +54,8 @@ struct Tree {
     nodes: Vec<Node>,
     positions: HashMap<u64, usize>,
     head: Option<usize>,
+    /// The ids of the entries that are undone, but can still be redone.
+    undone: HashSet<u64>,
     /// Whether a record was not stored, which explains a link that leads nowhere.
     has_gap: bool,
     findings: Findings,
@@ -159,6 +161,7 @@ impl Tree {
                 let named = self.nodes.iter_mut().filter(|node| ids.contains(&node.id));
                 named.for_each(|node| node.removal = node.removal.or(Some(fate)));
             }
+            Undo::ForNow(ids) => self.undone = ids.iter().map(|id| fingerprint(id)).collect(),
         }
     }
 
@@ -167,8 +170,9 @@ impl Tree {
         let (mut fate, mut first_kept, mut is_past_compaction) = (Fate::Live, None, false);
         for at in self.chain() {
             let node = &self.nodes[at];
-            fates[at] = node.removal.unwrap_or(fate);
-            match node.compaction {
+            let is_undone = node.id.is_some_and(|id| self.undone.contains(&id));
+            fates[at] = if is_undone { Fate::Abandoned } else { node.removal.unwrap_or(fate) };
+            match node.compaction.filter(|_| fates[at] != Fate::Abandoned) {
                 // The latest summary stands for the earlier ones too.
                 Some(_) if is_past_compaction => fates[at] = Fate::Compacted,
                 Some(keeps_from) => {

@@ -12,10 +12,29 @@ use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::{Value, json};
 
 use super::data_folder;
-use crate::{Error, Result};
+use crate::dialect::values::string;
+use crate::{Error, Partial, Result};
 
 const TABLES: [&str; 3] = ["session", "message", "part"];
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Finds the database. Each channel of releases has its own, so it is the one last written to.
+pub(super) fn path(env: &Environment) -> Result<PathBuf> {
+    let folder = data_folder(env)?;
+    if let Some(name) = env.get("OPENCODE_DB").filter(|name| !name.is_empty()) {
+        return Ok(folder.join(name));
+    }
+    let is_database = |name: &str| {
+        name.strip_suffix(".db").is_some_and(|it| it == "opencode" || it.starts_with("opencode-"))
+    };
+    let written = |path: &PathBuf| {
+        // A reader leaves an empty write-ahead log behind.
+        let files = [path.metadata(), path.with_extension("db-wal").metadata()].into_iter();
+        files.flatten().filter(|file| file.len() > 0).filter_map(|file| file.modified().ok()).max()
+    };
+    let latest = Partial::at_depth(&folder, 0, is_database).found.into_iter().max_by_key(written);
+    Ok(latest.unwrap_or_else(|| folder.join("opencode.db")))
+}
 
 pub(super) struct Database {
     path: PathBuf,
@@ -25,11 +44,7 @@ pub(super) struct Database {
 impl Database {
     /// Opens it for reading, if it exists. All that is read through it is of one moment.
     pub(super) fn open(env: &Environment) -> Result<Option<Self>> {
-        let name = env.get("OPENCODE_DB").unwrap_or("opencode.db".as_ref());
-        let Some(path) = data_folder(env).ok().map(|dir| dir.join(name)).filter(|it| it.is_file())
-        else {
-            return Ok(None);
-        };
+        let Some(path) = path(env).ok().filter(|path| path.is_file()) else { return Ok(None) };
         let open = || {
             let mut connection =
                 Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -76,6 +91,14 @@ impl Database {
             Ok(info)
         })?;
         Ok(rows.pop())
+    }
+
+    /// The message from which `/undo` has taken a session back. The next prompt deletes those.
+    pub(super) fn first_undone(&self, session: &str) -> Result<Option<String>> {
+        let sql = "SELECT revert FROM session WHERE id = ?";
+        let revert: Option<String> = self.query(sql, &[session], |row| row.get(0))?.pop().flatten();
+        let revert: Option<Value> = revert.and_then(|json| serde_json::from_str(&json).ok());
+        Ok(revert.and_then(|revert| string(&revert["messageID"])))
     }
 
     /// The ids of a session's messages, in order.

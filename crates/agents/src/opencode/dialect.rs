@@ -49,10 +49,11 @@ impl Dialect for OpenCode {
 
     fn spared(&self) -> &'static Places {
         static PLACES: LazyLock<Places> = LazyLock::new(|| {
-            let mut places = Places::new().id("root").id("removed[]").id("info.projectID");
+            let mut places =
+                Places::new().id("root").id("removed[]").id("undone[]").id("info.projectID");
             for message in ["", "messages[]."] {
                 let at = |path: &str| format!("{message}{path}");
-                for key in ["id", "sessionID", "parentID", "messageID", "callID"] {
+                for key in ["id", "sessionID", "parentID", "messageID", "callID", "tail_start_id"] {
                     places =
                         places.id(&at(&format!("info.{key}"))).id(&at(&format!("parts[].{key}")));
                 }
@@ -74,6 +75,8 @@ impl Dialect for OpenCode {
 struct Reader {
     /// When the session was made. The messages that a fork has copied are older.
     made_at: Option<Timestamp>,
+    /// The first message that the next summary leaves as it is.
+    tail_start: Option<String>,
 }
 
 impl Translator for Reader {
@@ -98,6 +101,8 @@ impl Translator for Reader {
         entry.facts.extend(
             (!ids.is_empty()).then_some(Fact::Undo(Undo::These { ids, are_summarized: false })),
         );
+        let undone = record["undone"].as_array().map(|ids| ids.iter().filter_map(string).collect());
+        entry.facts.extend(undone.map(|ids| Fact::Undo(Undo::ForNow(ids))));
         out.push(entry);
         for message in list(&record["messages"]) {
             let mut entry = place.clone();
@@ -108,7 +113,7 @@ impl Translator for Reader {
 }
 
 impl Reader {
-    fn read_message(&self, message: &Value, entry: &mut Entry) {
+    fn read_message(&mut self, message: &Value, entry: &mut Entry) {
         let (info, parts) = (&message["info"], list(&message["parts"]));
         let (created, completed) =
             (time(&info["time"]["created"]), time(&info["time"]["completed"]));
@@ -121,13 +126,14 @@ impl Reader {
             parts.map(|part| word(&part["text"])).collect::<Vec<_>>().join("\n\n")
         };
         if info["role"] == "user" {
+            self.tail_start = parts.iter().find_map(|part| string(&part["tail_start_id"]));
             entry.say(MessageKind::Context, texts("text", true));
             return entry.say(MessageKind::Prompt, texts("text", false));
         }
         entry.facts.extend(string(&info["modelID"]).map(Fact::Model));
         if info["summary"] == true {
             if completed.is_some() && info["error"].is_null() {
-                entry.facts.push(Fact::Compaction { keeps_from: None });
+                entry.facts.push(Fact::Compaction { keeps_from: self.tail_start.clone() });
                 entry.say(MessageKind::Compaction, texts("text", false));
             }
         } else {

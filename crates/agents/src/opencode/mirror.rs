@@ -1,8 +1,8 @@
 //! Keeps a log of each session beside OpenCode's database, to stand in for a transcript.
 //!
 //! A log only grows. Its first record describes the session, and may hold messages if it was
-//! planted. Each later one is a message, a new title, or the ids of messages that were deleted.
-//! A reply is written again once it is complete.
+//! planted. Each later one is a message, a new title, the ids of messages that were deleted, or
+//! those of all that are undone but not deleted yet. A reply is written again once it is complete.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -18,13 +18,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::data_folder;
-use super::database::Database;
+use super::database::{self, Database};
 use crate::dialect::values::date;
 use crate::event::is_safe_id;
 use crate::field::{Field, Nested};
 use crate::side_file::subagent_file;
 use crate::usage_log::append;
-use crate::{Event, EventKind, Export, Result};
+use crate::{Error, Event, EventKind, Export, Result};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The log of a deleted session stays this long, so that the worker has stored it.
@@ -39,7 +39,15 @@ pub(super) fn path(env: &Environment, id: &str) -> Result<PathBuf> {
 }
 
 pub(super) fn refresh(env: &Environment, wanted: Export) -> Result<()> {
-    let Some(database) = Database::open(env)? else { return Ok(()) };
+    // By the end of a turn, its session must be there.
+    let if_absent = || match wanted {
+        Export::Event(Event { kind: EventKind::TurnEnd { .. }, .. }, _) => {
+            let source = rusqlite::Error::QueryReturnedNoRows;
+            Err(Error::Database { path: database::path(env)?, source })
+        }
+        _ => Ok(()),
+    };
+    let Some(database) = Database::open(env)? else { return if_absent() };
     let id = match wanted {
         Export::Event(Event { kind: EventKind::SessionStart { .. }, .. }, _) => {
             return prune(&database, &folder(env)?);
@@ -48,7 +56,7 @@ pub(super) fn refresh(env: &Environment, wanted: Export) -> Result<()> {
         Export::Session(id) => id,
     };
     if !is_safe_id(id) || database.info(id)?.is_none() {
-        return Ok(());
+        return if_absent();
     }
     ensure_private_dir(&folder(env)?)?;
     let _lock = Lock::acquire(&folder(env)?.join("lock"), PATIENCE)?;
@@ -82,6 +90,7 @@ struct Logged {
     /// Whether each message is complete, by its id.
     messages: HashMap<String, bool>,
     title: Option<String>,
+    undone: Vec<String>,
     /// The log's last byte.
     end: Vec<u8>,
 }
@@ -97,6 +106,7 @@ struct Outline<'a> {
     info: Nested<'a, Self>,
     messages: Nested<'a, Self>,
     removed: Field<'a>,
+    undone: Field<'a>,
 }
 
 impl Logged {
@@ -117,6 +127,9 @@ impl Logged {
             self.messages.insert(id, is_done || info.role.word() == "user");
         }
         self.title = info.title.text().or(self.title.take());
+        if let Some(undone) = record.undone.parse() {
+            self.undone = undone;
+        }
         record.messages.all().iter().for_each(|message| self.note(message));
         for id in record.removed.parse::<Vec<String>>().unwrap_or_default() {
             self.messages.remove(&id);
@@ -151,6 +164,12 @@ fn update(database: &Database, id: &str, root: &str, path: &Path) -> Result<()> 
         let mut removed: Vec<_> = logged.messages.into_keys().collect();
         removed.sort();
         records.insert(header_count, json!({"timestamp": now, "removed": removed}));
+    }
+    let first_undone = database.first_undone(id)?;
+    let undone: Vec<_> =
+        ids.into_iter().skip_while(|id| Some(id) != first_undone.as_ref()).collect();
+    if undone != logged.undone {
+        records.push(json!({"timestamp": now, "undone": undone}));
     }
     if records.is_empty() { Ok(()) } else { append(path, &logged.end, &records) }
 }

@@ -211,6 +211,8 @@ fn pack(records: Vec<Value>) -> Vec<Value> {
         messages
             .extend(held.map(|message| (word(&message["info"]["id"]).to_owned(), message.clone())));
     }
+    let undone = records.iter().rev().find_map(|record| record.get("undone"));
+    undone.into_iter().flat_map(list).for_each(|id| drop(messages.shift_remove(word(id))));
     for parts in
         messages.values_mut().filter_map(|message| message.get_mut("parts")?.as_array_mut())
     {
