@@ -207,3 +207,28 @@ fn no_value_in_any_field_stops_a_reading_or_a_copy() {
         assert!(!copy.records().is_empty(), "{name}");
     }
 }
+
+#[test]
+fn what_gemini_puts_around_a_prompt_is_not_the_prompt() {
+    let hook = "<hook_context>From a hook</hook_context>";
+    for content in [
+        json!([{"text": format!("{hook}\n\nRead @a")}]),
+        json!([{"text": "Read @a"}, {"text": hook}]),
+        json!([{"text": "Read @a"}, {"text": "\n--- Content from referenced files ---"}, {"text": "a"}]),
+    ] {
+        let sample = Sample::named("gemini/two-turns.jsonl").edited(|records| {
+            records.truncate(4);
+            records[3]["content"] = content;
+        });
+        assert_eq!(sample.talk(), ["> Read @a"]);
+    }
+}
+
+#[test]
+fn a_summary_that_codex_has_encrypted_is_said_to_be_missing() {
+    let sealed = Sample::named("codex/compacted.jsonl").edited(|records| {
+        let compaction = records.iter_mut().find(|it| it["type"] == "compacted").unwrap();
+        compaction["payload"]["message"] = "".into();
+    });
+    assert!(sealed.talk()[0].starts_with("= (Codex's summary is encrypted."));
+}

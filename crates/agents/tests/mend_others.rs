@@ -139,7 +139,10 @@ fn every_agent_takes_over_from_every_other_without_its_reasoning() {
                 backtrail_agents::by_content(copy.text.as_bytes()).unwrap().name(),
                 to.name()
             );
-            assert_eq!((copy.talk(), results(&copy)), (from.talk(), results(from)), "{pair:?}");
+            // Codex reads a file with a command.
+            let read = if to.name() == "codex" { "$ Shell" } else { "$ Read" };
+            let talk: Vec<_> = from.talk().iter().map(|it| it.replace("$ Read", read)).collect();
+            assert_eq!((copy.talk(), results(&copy)), (talk, results(from)), "{pair:?}");
             assert!(
                 copy.messages(Extent::Kept).iter().all(|it| it.reasoning.is_empty()),
                 "{pair:?}"
@@ -158,4 +161,21 @@ fn a_call_with_no_result_is_handed_over_as_one_with_an_unknown_outcome() {
     let last = to.planting().compose(&Environment::default(), &story).pop().unwrap();
     assert_eq!(last["message"]["content"][0]["text"], "The outcome of this call was not recorded.");
     assert_eq!(story.losses.foreign_calls, 1);
+}
+
+#[test]
+fn a_hand_over_is_worded_as_its_target_needs() {
+    let from = Sample { agent: agent("generic"), text: String::new() }.edited(|records| {
+        let call = json!({"id": "c", "name": "read", "input": {"path": "it's"}});
+        records.push(json!({"role": "user", "text": "/src/a.rs is wrong"}));
+        records.push(json!({"role": "assistant", "tool_calls": [call]}));
+    });
+    let story = Story::read(from.agent, &from.text.as_bytes(), "id", "/new").unwrap();
+    let told = |to| {
+        let records = agent(to).planting().compose(&Environment::default(), &story);
+        Sample { agent: agent(to), text: String::new() }.edited(|all| *all = records)
+    };
+    assert_eq!(told("gemini").talk()[0], "> Prompt: /src/a.rs is wrong");
+    let reply = told("codex").messages(Extent::Kept).pop().unwrap();
+    assert_eq!(reply.tool_calls[0].input["cmd"], r"cat 'it'\''s'");
 }

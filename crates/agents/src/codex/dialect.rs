@@ -27,6 +27,8 @@ const ADDED: [&str; 6] = [
     "skill",
     "subagent_notification",
 ];
+/// Stands for a summary that OpenAI's servers have made.
+const SEALED: &str = "(Codex's summary is encrypted. Of the earlier turns, only prompts are left.)";
 /// More calls than this are never under way at once.
 const MAX_OPEN_CALLS: usize = 256;
 
@@ -280,7 +282,10 @@ fn compaction(payload: &Value, mut entry: Entry, out: &mut Vec<Entry>) {
     let (place, summary) =
         (Entry { id: None, is_copy: true, ..entry.clone() }, text(&payload["message"]));
     entry.facts.push(Fact::Compaction { keeps_from: None });
-    entry.say(MessageKind::Compaction, summary.clone());
+    entry.say(
+        MessageKind::Compaction,
+        if summary.is_empty() { SEALED.into() } else { summary.clone() },
+    );
     out.push(entry);
     for item in
         list(&payload["replacement_history"]).iter().filter(|it| kind_of(it) == MessageKind::Prompt)

@@ -133,7 +133,10 @@ fn items(call: &Call) -> (Value, Value) {
     };
     let (kind, name, key, input) = match &call.action {
         Action::Shell(command) => function("exec_command", json!({"cmd": command})),
-        Action::Read(path) => function("read_file", json!({"file_path": path})),
+        Action::Read(path) => {
+            let command = format!("cat '{}'", path.replace('\'', r"'\''"));
+            function("exec_command", json!({"cmd": command}))
+        }
         Action::Write { path, content } => {
             patch(format!("Add File: {path}\n{}", marked('+', content)))
         }

@@ -29,6 +29,9 @@ const TOOLS: Toolbox = Toolbox {
         "activate_skill",
     ],
 };
+const HOOK_END: &str = "</hook_context>";
+/// How the parts begin that Gemini adds after a prompt.
+const APPENDED: [&str; 2] = ["\n<hook_context>", "\n--- Content from referenced files ---"];
 /// A compression keeps far fewer messages than this.
 const MAX_HELD: usize = 4096;
 
@@ -193,8 +196,9 @@ fn read_message(message: &Value, entry: &mut Entry) {
     match word(&message["type"]) {
         "user" => {
             list(content).iter().for_each(|part| add_result(part, false, entry));
-            let is_added = matches!(opening_tag(&said), Some("session_context" | "hook_context"));
-            entry.say(if is_added { MessageKind::Context } else { MessageKind::Prompt }, said);
+            let (added, typed) = split_prompt(&said);
+            entry.say(MessageKind::Context, added);
+            entry.say(MessageKind::Prompt, typed.to_owned());
         }
         "gemini" => {
             let inline = list(content).iter().filter_map(|part| part.get("functionCall"));
@@ -220,6 +224,21 @@ fn read_message(message: &Value, entry: &mut Entry) {
         "error" => entry.say(MessageKind::Error, said),
         _ => entry.say(MessageKind::Context, said),
     }
+}
+
+/// Tells what Gemini has put around a prompt, from hooks and `@` files, from what the user typed.
+fn split_prompt(said: &str) -> (String, &str) {
+    let (before, rest) = match opening_tag(said) {
+        Some("session_context") => (said, ""),
+        Some("hook_context") => {
+            said.split_at(said.find(HOOK_END).map_or(said.len(), |at| at + HOOK_END.len()))
+        }
+        _ => ("", said),
+    };
+    let end = APPENDED.iter().filter_map(|mark| rest.find(mark)).min();
+    let (typed, after) = rest.split_at(end.unwrap_or(rest.len()));
+    let added = format!("{before}{after}");
+    (added.trim().to_owned(), if added.is_empty() { typed } else { typed.trim() })
 }
 
 fn add_tokens(tokens: &Value, entry: &mut Entry) {

@@ -95,7 +95,9 @@ fn messages(passage: &Passage) -> Vec<Value> {
     let time = date(passage.time);
     let message = |kind, content: Value| json!({"id": new_uuid(), "timestamp": time, "type": kind, "content": content});
     if passage.is_prompt {
-        return vec![message("user", json!([{"text": passage.text}]))];
+        // On resuming, Gemini drops what looks like one of its commands.
+        let lead = if passage.text.starts_with(['/', '?']) { "Prompt: " } else { "" };
+        return vec![message("user", json!([{"text": format!("{lead}{}", passage.text)}]))];
     }
     let (mut reply, mut calls, mut results) =
         (message("gemini", json!(passage.text)), Vec::new(), Vec::new());
