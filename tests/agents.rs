@@ -110,6 +110,54 @@ fn cursor_is_recorded_once_with_the_tokens_that_only_its_hook_is_told() {
     play.assert_recorded(&secret);
 }
 
+/// A chat of Cursor's in an enabled project, and what every payload of it has.
+fn cursor_chat(project: &Project) -> (Play<'_>, Value) {
+    project.ok(&["enable", "--agent", "cursor"]);
+    let play = Play::new(project, "cursor", &format!("agent-transcripts/{ID}/{ID}.jsonl"));
+    let payload = json!({
+        "conversation_id": ID,
+        "workspace_roots": [project.root()],
+        "transcript_path": play.transcript,
+    });
+    (play, payload)
+}
+
+#[test]
+fn an_edit_by_cursor_without_its_ui_is_linked_and_undone() {
+    let project = Project::plain();
+    let (play, mut payload) = cursor_chat(&project);
+    let input = json!({"path": project.path("a.txt"), "contents": "a\n"});
+    let call = json!({"type": "tool_use", "name": "Write", "input": input});
+    (payload["tool_name"], payload["tool_input"]) = ("Write".into(), input);
+    play.fire(".cursor/hooks.json", "sessionStart", payload.clone());
+    play.fire(".cursor/hooks.json", "preToolUse", payload.clone());
+    project.write("a.txt", "a\n");
+    play.write(&json!({"role": "assistant", "message": {"content": [call]}}));
+    play.fire(".cursor/hooks.json", "sessionEnd", payload);
+
+    project.commit_all("Add a");
+    assert_eq!(strings(&project.json(&["blame", "a.txt"]), "agent"), ["cursor"]);
+    project.ok(&["undo", "--yes"]);
+    assert!(!project.path("a.txt").exists());
+}
+
+#[test]
+fn a_subagent_of_cursor_is_kept_out_although_nothing_dates_it_to_the_pause() {
+    let project = Project::plain();
+    let (play, payload) = cursor_chat(&project);
+    let said =
+        json!({"role": "assistant", "message": {"content": [{"type": "text", "text": "Private"}]}});
+    project.ok(&["pause"]);
+    play.fire(".cursor/hooks.json", "beforeSubmitPrompt", payload.clone());
+    play.write(&said);
+    Play::new(&project, "cursor", &format!("agent-transcripts/{ID}/subagents/a.jsonl"))
+        .write(&said);
+    project.ok(&["unpause"]);
+    play.fire(".cursor/hooks.json", "stop", payload);
+    assert_eq!(strings(&project.json(&["sessions"]), "session_id"), [ID]);
+    assert!(!project.everything_kept().contains("Private"));
+}
+
 #[test]
 fn droid_is_recorded_with_the_tokens_from_its_running_totals() {
     let project = Project::plain();

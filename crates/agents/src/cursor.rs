@@ -13,13 +13,13 @@ use serde_json::Value;
 use crate::dialect::plant::Resume;
 use crate::dialect::values::{anthropic_reply, count, string, text, without_cache, word};
 use crate::dialect::{Dialect, Entry, Fact, Translator};
-use crate::event::{id_in, is_safe_id};
+use crate::event::{folder_in, id_in, is_safe_id};
 use crate::hooks::payload::{Payload, before_shell, turn_end};
 use crate::hooks::table::{Hook, Layout, Table};
 use crate::hooks::{Form, Hooked, Installed, Setup, below_home};
 use crate::side_file::{SUBAGENTS, subagent_file, subagents_in};
 use crate::text::inside;
-use crate::tools::Toolbox;
+use crate::tools::{Toolbox, path_of};
 use crate::usage_log::UsageLog;
 use crate::{
     Agent, Event, EventKind, Export, HookCall, Identity, Note, Partial, Planting, Result, SideFile,
@@ -32,7 +32,7 @@ const TABLE: Table = Table {
     hooks: &[
         Hook::new("sessionStart", 10),
         Hook::new("beforeSubmitPrompt", 30),
-        Hook::new("preToolUse", 30).on("Shell"),
+        Hook::new("preToolUse", 30),
         Hook::new("stop", 30),
         Hook::new("subagentStop", 30),
         Hook::new("preCompact", 30),
@@ -87,6 +87,13 @@ impl Agent for Cursor {
             "preToolUse" if payload["tool_name"] == "Shell" => {
                 before_shell(&payload["tool_input"]["command"])
             }
+            // Without its UI, Cursor reports no prompt, so this may be the first sign of a turn.
+            "preToolUse" if TOOLS.edit.contains(&word(&payload["tool_name"])) => {
+                let call =
+                    TOOLS.call("", word(&payload["tool_name"]), payload["tool_input"].clone());
+                let path = path_of(&call).unwrap_or_default();
+                EventKind::BeforeShell { command: format!("# {} {path}", call.name) }
+            }
             "stop" => turn_end(None),
             "subagentStop" => {
                 // The id can hold a line break.
@@ -108,6 +115,11 @@ impl Agent for Cursor {
             Some(folder.join(format!("{TRANSCRIPTS}/{0}/{0}.jsonl", event.session_id)))
         });
         Ok(Some(event))
+    }
+
+    /// A workspace can have several roots.
+    fn project_dir(&self, env: &Environment) -> Option<PathBuf> {
+        folder_in(env, "CURSOR_PROJECT_DIR")
     }
 
     fn session_id(&self, env: &Environment) -> Option<String> {

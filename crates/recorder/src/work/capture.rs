@@ -87,12 +87,12 @@ impl Recorder {
         let (agent, redactor) = (origin.key.agent()?, self.redactor()?);
         let pauses = Pauses::load(self.state())?;
         let (heard, pauses) = (pauses.has_heard(&origin.key), pauses.intervals());
-        let mut in_copy = false;
+        let (mut in_copy, is_undated) = (false, heard && is_undated(agent, origin)?);
         let mut withhold = |line: SourceLine, tainted: &mut bool| {
             if line.format != Format::JsonLines {
                 return None;
             }
-            *tainted |= heard && line.name.is_none();
+            *tainted |= heard && line.name.is_none() || is_undated;
             agent.withhold(line.bytes, &pauses, Withholding { tainted, in_copy: &mut in_copy })
         };
         let mut summarized = Ok(());
@@ -173,6 +173,13 @@ pub(crate) fn await_reply(
         }
         thread::sleep(REPLY_POLL);
     }
+}
+
+/// Whether a session's records have no times, so that any subagent may have worked during a pause.
+fn is_undated(agent: &dyn Agent, origin: &Origin) -> Result<bool> {
+    let Some(path) = &origin.transcript else { return Ok(false) };
+    let Some(file) = open_regular(path)? else { return Ok(false) };
+    Ok(agent.last_activity(&file, u64::MAX).context("read", path)?.is_none())
 }
 
 fn sources(origin: &Origin, pauses: &[Range<Timestamp>]) -> Result<Vec<Source>> {
