@@ -11,6 +11,7 @@ use backtrail_corpus::{
 };
 use backtrail_fs::{Context as _, open_regular};
 use backtrail_redact::Redactor;
+use backtrail_transcript::LineReader;
 use jiff::{SignedDuration, Timestamp};
 
 use super::story::Passage;
@@ -101,7 +102,7 @@ impl Recorder {
         };
         let mut options = CaptureOptions::new(&redactor, agent.places());
         options.session_over = occasion == Occasion::SessionOver;
-        options.is_planted = occasion == Occasion::Planted;
+        options.is_planted = occasion == Occasion::Planted || is_sequel(agent, origin)?;
         options.digest = Some(&mut summarize);
         if !pauses.is_empty() {
             options.filter = Some(&mut withhold);
@@ -173,6 +174,15 @@ pub(crate) fn await_reply(
         }
         thread::sleep(REPLY_POLL);
     }
+}
+
+/// Whether the agent began its file to go on from another, as on a rewind. That is no stub.
+fn is_sequel(agent: &dyn Agent, origin: &Origin) -> Result<bool> {
+    let Some(path) = &origin.transcript else { return Ok(false) };
+    let Some(mut lines) = open_regular(path)?.map(LineReader::new) else { return Ok(false) };
+    let Some(mut first) = lines.next_line().context("read", path)? else { return Ok(false) };
+    let survey = agent.planting().survey(&mut first.bytes, &origin.key.session_id);
+    Ok(survey.context("read", path)?.base_session.is_some())
 }
 
 /// Whether a session's records have no times, so that any subagent may have worked during a pause.
