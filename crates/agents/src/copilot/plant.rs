@@ -1,4 +1,4 @@
-//! Writes sessions for Copilot. It needs only the events, and works wherever it is started.
+//! Writes sessions for Copilot. It needs only the events.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Copilot, transcript};
+use crate::dialect::first_record;
 use crate::dialect::plant::{Mender, Resume, Surgery};
 use crate::dialect::values::{date, list, word};
 use crate::ids::new_uuid;
@@ -29,6 +30,15 @@ impl Resume for Copilot {
 
     fn files_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
         Ok(Vec::from_iter(Some(transcript(env, id)?).filter(|path| path.is_file())))
+    }
+
+    /// Copilot would work in `dir`, but look for hooks in the project where the session began.
+    fn loads(&self, _env: &Environment, transcript: &Path, dir: &Path, _id: &str) -> bool {
+        let header = first_record(self, transcript).unwrap_or_default();
+        let context = &header["data"]["context"];
+        let Some(began) = context["cwd"].as_str().map(Path::new) else { return true };
+        let top = |dir| Path::ancestors(dir).find(|dir| dir.join(".git").exists());
+        began == dir || began.is_dir() && top(began).is_some() && top(began) == top(dir)
     }
 
     fn command(&self, _env: &Environment, _dir: &Path, id: &str) -> Vec<String> {
