@@ -86,7 +86,7 @@ def test_a_turn_is_undone_and_its_commit_tells_its_story(
     assert stores.holding(stores.corpus(repo), "I had no use for")
     assert stores.holding(stores.objects(repo, "checkpoints.git"), "I had no use for")
     assert stores.holding(stores.lasting(repo), [vendor, dotenv]) == []
-    assert "backtrail" not in second.model.heard().lower().replace("backtrail-checkpoint", "")
+    assert "backtrail" not in second.model.heard().lower()
 
 
 @only("codex", "gemini", "opencode", "copilot")
