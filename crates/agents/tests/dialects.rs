@@ -219,6 +219,7 @@ fn what_gemini_puts_around_a_prompt_is_not_the_prompt() {
         let sample = Sample::named("gemini/two-turns.jsonl").edited(|records| {
             records.truncate(4);
             records[3]["content"] = content;
+            records.push(json!({"id": "a", "type": "user", "content": "System: Please continue."}));
         });
         assert_eq!(sample.talk(), ["> Read @a"]);
     }
@@ -231,4 +232,11 @@ fn a_summary_that_codex_has_encrypted_is_said_to_be_missing() {
         compaction["payload"]["message"] = "".into();
     });
     assert!(sealed.talk()[0].starts_with("= (Codex's summary is encrypted."));
+}
+
+#[test]
+fn a_document_is_read_before_its_unended_last_line_is_stored() {
+    let whole = Sample::named("opencode/two-turns.export.json");
+    let stored = whole.with(whole.text.trim_end().strip_suffix('}').unwrap());
+    assert_eq!((stored.talk(), stored.tokens()), (whole.talk(), whole.tokens()));
 }

@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use backtrail_agents::{Export, HookCall};
+use backtrail_agents::{Export, HookCall, Withholding};
 use backtrail_testkit::Sandbox;
+use jiff::Timestamp;
 use rusqlite::Connection;
 use serde_json::json;
 
@@ -112,4 +113,12 @@ fn a_compaction_keeps_its_tail_and_can_be_undone() {
     assert_eq!(compacted.talk(), [&whole[tail..], &["= So far".into()]].concat());
     let undone = compacted.edited(|records| records.push(json!({"removed": ["msg_a", "msg_b"]})));
     assert_eq!(undone.talk(), whole);
+}
+
+#[test]
+fn the_task_of_a_subagent_that_began_in_a_pause_is_withheld() {
+    let info = json!({"id": "ses_a", "parentID": ID, "title": "Task", "time": {"created": 1}});
+    let (line, pauses) = (json!({"info": info}).to_string(), [Timestamp::MIN..Timestamp::now()]);
+    let state = Withholding { tainted: &mut false, in_copy: &mut false };
+    assert!(agent("opencode").withhold(line.as_bytes(), &pauses, state).is_some());
 }

@@ -2,7 +2,9 @@
 
 use std::io::{self, Read};
 
-use backtrail_transcript::{FindingCode, Findings, LineReader, MAX_LINE_LENGTH, RecordParser};
+use backtrail_transcript::{
+    FindingCode, Findings, LineReader, MAX_LINE_LENGTH, RecordParser, parse_document,
+};
 use serde_json::Value;
 
 use super::entry::Gap;
@@ -60,7 +62,12 @@ fn document(
 ) -> io::Result<Findings> {
     let (mut bytes, mut findings) = (Vec::new(), Findings::default());
     whole.take(MAX_LINE_LENGTH as u64 + 1).read_to_end(&mut bytes)?;
-    match backtrail_transcript::parse_document(&bytes) {
+    // The closing brace has no LF after it, so a stored copy lacks it while the session may go on.
+    let parsed = parse_document(&bytes).or_else(|code| {
+        bytes.push(b'}');
+        parse_document(&bytes).map_err(|_| code)
+    });
+    match parsed {
         _ if bytes.len() > MAX_LINE_LENGTH => findings.push(FindingCode::LineTooLong, 1),
         Ok(record) => drop(each(record, Entry { line: 1, ..Entry::default() })?),
         Err(code) => findings.push(code, 1),

@@ -230,6 +230,7 @@ fn read_message(message: &Value, entry: &mut Entry) {
 fn split_prompt(said: &str) -> (String, &str) {
     let (before, rest) = match opening_tag(said) {
         Some("session_context") => (said, ""),
+        None if said == "System: Please continue." => (said, ""),
         Some("hook_context") => {
             said.split_at(said.find(HOOK_END).map_or(said.len(), |at| at + HOOK_END.len()))
         }

@@ -91,6 +91,8 @@ impl Translator for Reader {
             }));
             entry.facts.extend(string(&info["directory"]).map(Fact::Folder));
             self.made_at = time(&info["time"]["created"]);
+            // A subagent's title is its task, which a pause must be able to cover.
+            entry.time = self.made_at;
         } else if info.is_object() {
             self.read_message(record, &mut entry);
         }
