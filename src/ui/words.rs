@@ -103,6 +103,13 @@ pub(crate) fn command_line(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
+/// The start of a session's id, enough to tell it from others that began at about the same time.
+pub(crate) fn session(id: &str) -> String {
+    // These begin with the time, whose first eight characters last for a minute or more.
+    let is_dated = id.starts_with("ses_") || id.len() == 36 && id.as_bytes()[13..15] == *b"-7";
+    id.chars().take(if is_dated { 13 } else { 8 }).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -132,14 +139,13 @@ mod tests {
     }
 
     #[test]
+    fn an_id_that_begins_with_the_time_is_cut_later() {
+        let ids = ["4", "7"].map(|version| format!("01a2ac68-82ac-{version}402-8cdd-d02e5870fdef"));
+        assert_eq!(ids.map(|id| session(&id)), ["01a2ac68", "01a2ac68-82ac"]);
+    }
+
+    #[test]
     fn large_numbers_are_rounded() {
         assert_eq!([999, 1_250, 999_960].map(rounded), ["999", "1.2k", "1.0M"]);
     }
-}
-
-/// The start of a session's id, enough to tell it from others that began at about the same time.
-pub(crate) fn session(id: &str) -> String {
-    // These begin with the time, whose first eight characters last for a minute or more.
-    let is_dated = id.starts_with("ses_") || id.len() == 36 && id.as_bytes()[13..15] == *b"-7";
-    id.chars().take(if is_dated { 13 } else { 8 }).collect()
 }

@@ -77,6 +77,11 @@ pub trait Agent: Installer + Transcripts + fmt::Debug + Sync {
         Ok(())
     }
 
+    /// Removes the text that [`export`](Self::export) has written of a session.
+    fn forget(&self, _env: &Environment, _session_id: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// The ids of the sessions in some folders whose files [`export`](Self::export) would write.
     fn exportable(&self, _env: &Environment, _folders: &[PathBuf]) -> Result<Vec<String>> {
         Ok(Vec::new())

@@ -240,3 +240,17 @@ fn a_document_is_read_before_its_unended_last_line_is_stored() {
     let stored = whole.with(whole.text.trim_end().strip_suffix('}').unwrap());
     assert_eq!((stored.talk(), stored.tokens()), (whole.talk(), whole.tokens()));
 }
+
+#[test]
+fn the_plain_text_of_an_older_cursor_is_read_and_can_be_copied() {
+    let text = "user:\n<user_query>\nFix it\n[Tool call] is mine\n</user_query>\n\nassistant:\n\
+                [Thinking] Easy.\nOn it.\n[Tool call] Write\n  path: /a\n  contents: one\ntwo\n\n\
+                [Tool result] Write\n\nassistant:\nDone.\n";
+    let sample = Sample { agent: by_content(text.as_bytes()).unwrap(), text: text.into() };
+    assert_eq!(sample.agent.name(), "cursor");
+    assert_eq!(sample.talk(), ["> Fix it\n[Tool call] is mine", "On it.", "$ Edit", "Done."]);
+    let call = sample.messages(Extent::Kept).into_iter().find_map(|mut it| it.tool_calls.pop());
+    assert_eq!(call.unwrap().input, json!({"path": "/a", "contents": "one\ntwo"}));
+    let (diagnosis, copy) = sample.mended(false);
+    assert_eq!((diagnosis.findings.kept(), copy.talk()), (&[][..], sample.talk()));
+}

@@ -58,6 +58,9 @@ fn the_log_follows_the_database_and_only_grows() {
     assert_eq!(undone.talk().last().unwrap(), "FINAL-ANSWER one");
     assert_eq!(undone.mended(false).1.talk(), undone.talk());
 
+    opencode.forget(&sandbox.env(), ID).unwrap();
+    assert!(!folder.join(format!("backtrail/{ID}.jsonl")).exists());
+
     // Not even a table of conversations can lead to the credentials.
     run("CREATE TABLE credential (data); DROP TABLE message;
          CREATE VIEW message AS SELECT 'a' id, 'a' session_id, 1 time_created, data FROM credential");

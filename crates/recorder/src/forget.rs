@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::history::MIN_PREFIX;
 use crate::lines::Records;
 use crate::session::{LiveSession, Origin};
+use crate::setup::all_agents;
 use crate::state::documents_in;
 use crate::work::last_origin;
 use crate::{Error, Recorder, Result, SessionKey};
@@ -141,7 +142,11 @@ impl Recorder {
         // An id that no checkpoint can have is in none.
         let checkpoints =
             session_id.parse().map_or(Ok(Vec::new()), |id| self.forget_in_records(&id));
+        let exports =
+            all_agents().try_for_each(|agent| agent.forget(self.repo().env(), session_id));
         corpus?;
+        exports?;
+        footprint.agent_file.take_if(|file| !file.exists());
         (footprint.steps, footprint.checkpoints) = (steps?, checkpoints?);
         remove_file(&marker)?;
         Ok(footprint)
@@ -193,5 +198,5 @@ impl Recorder {
 
 /// The names that the hooks can have known a session by.
 fn keys_of(session_id: &str) -> impl Iterator<Item = SessionKey> {
-    backtrail_agents::all().iter().map(move |agent| SessionKey::new(*agent, session_id))
+    all_agents().map(move |agent| SessionKey::new(agent, session_id))
 }

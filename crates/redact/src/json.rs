@@ -92,7 +92,7 @@ impl Walk<'_, '_, '_> {
             if let Some(text) = self.value(place, name)? {
                 match place.and_then(Places::role) {
                     Some(Role::SignedText) => {
-                        *signed_text_changed.get_or_insert(false) |= text.changed
+                        *signed_text_changed.get_or_insert(false) |= text.changed;
                     }
                     Some(Role::Signature) if !text.changed => {
                         let end = self.rewriter.position(text.range.end);

@@ -26,7 +26,7 @@ use serde_json::Value;
 
 pub(crate) use self::entry::{Entry, Fact, Link, Opening, Reply, Undo};
 pub(crate) use self::identify::{first_record, opening_of};
-pub(crate) use self::scan::{INHERITED, USAGE, records};
+pub(crate) use self::scan::{INHERITED, PROSE, USAGE, records};
 use crate::tools::Toolbox;
 use crate::{Digest, Effect, Extent, Identity, LastResponse, ReplyMark, Transcripts, Withholding};
 
@@ -40,6 +40,11 @@ pub(crate) trait Dialect: Sync {
 
     /// Whether a file that begins like this is one indented document of the agent's.
     fn owns_document(&self, _start: &str) -> bool {
+        false
+    }
+
+    /// Whether a line is plain text and no record. It then reads as the string under [`PROSE`].
+    fn is_prose(&self, _line: &str) -> bool {
         false
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use backtrail_transcript::{
     FindingCode, Findings, LineReader, MAX_LINE_LENGTH, RecordParser, parse_document,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::entry::Gap;
 use super::values::{count, string, time, word};
@@ -14,6 +14,8 @@ use crate::placeholder::{OMITTED, PAUSED, PLACEHOLDER};
 
 /// The key by which a record in a fork names the session that counts it.
 pub(crate) const INHERITED: &str = "backtrailInheritedFrom";
+/// The only key of the record that stands for a line of plain text.
+pub(crate) const PROSE: &str = "backtrailProse";
 /// The `type` of a record of tokens that only a hook was told.
 pub(crate) const USAGE: &str = "backtrail-usage";
 /// A file in which none of this many records is an agent's own is not that agent's.
@@ -38,7 +40,11 @@ pub(crate) fn records(
     let mut lines = LineReader::starting_at(whole, 0, first_line);
     let mut parser = RecordParser::new().with_envelope(dialect.envelope());
     'lines: while let Some(line) = lines.next_line()? {
-        let (records, leads) = parser.parse_with_lead::<Value>(&line);
+        let prose = str::from_utf8(line.bytes).ok().filter(|text| dialect.is_prose(text));
+        let (records, leads) = match prose.filter(|_| !line.too_long) {
+            Some(text) => (vec![json!({ PROSE: text.trim_matches(['\u{feff}', '\r']) })], true),
+            None => parser.parse_with_lead::<Value>(&line),
+        };
         let is_salvaged = !leads || records.len() > 1;
         let end = line.terminated.then_some(line.end);
         for record in records {

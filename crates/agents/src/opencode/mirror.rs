@@ -185,11 +185,19 @@ fn prune(database: &Database, folder: &Path) -> Result<()> {
             && database.info(id)?.is_none()
             && !is_one_line(&log)
         {
-            remove_file(&log)?;
-            fs::remove_dir_all(log.with_extension("")).ok();
+            remove(&log)?;
         }
     }
     Ok(())
+}
+
+/// Removes a log, with those of its subagents.
+pub(super) fn remove(log: &Path) -> Result<()> {
+    let subagents = log.with_file_name(log.file_stem().unwrap_or_default());
+    if log.exists() && subagents.is_dir() {
+        fs::remove_dir_all(&subagents).context("remove", &subagents)?;
+    }
+    Ok(remove_file(log).map(drop)?)
 }
 
 /// Whether a log is no more than a planted document, which OpenCode can import.

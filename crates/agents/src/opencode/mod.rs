@@ -56,6 +56,11 @@ impl Agent for OpenCode {
         mirror::refresh(env, wanted)
     }
 
+    fn forget(&self, env: &Environment, session_id: &str) -> Result<()> {
+        let log = mirror::path(env, session_id).ok().filter(|_| crate::is_safe_id(session_id));
+        log.map_or(Ok(()), |log| mirror::remove(&log))
+    }
+
     fn exportable(&self, env: &Environment, folders: &[PathBuf]) -> Result<Vec<String>> {
         let Some(database) = database::Database::open(env)? else { return Ok(Vec::new()) };
         let is_wanted = |dir: &str| folders.iter().any(|top| Path::new(dir).starts_with(top));

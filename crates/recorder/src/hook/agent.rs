@@ -121,7 +121,10 @@ impl Recorder {
 
         let mut live = self.live_session(key, event)?;
         // A step notes the transcript's length, and must be taken even if this fails.
-        let exported = agent.export(self.repo().env(), Export::Event(event, payload));
+        let exported = match self.has_forgotten(&event.session_id) {
+            true => Ok(()),
+            false => agent.export(self.repo().env(), Export::Event(event, payload)),
+        };
         let recorded = self.record(&mut live, &event.kind).and(exported.map_err(Error::from));
         match event.kind {
             EventKind::SessionEnd => live.remove(self.state()).and(recorded),

@@ -51,7 +51,7 @@ impl Recorder {
         let territory = Territory::of(self.repo(), also_in)?;
         match source {
             ImportSource::Past { .. } => {
-                search.in_agents_folders(self.repo().env(), &territory);
+                search.in_agents_folders(self, &territory);
                 search.in_abcd(&abcd::lanes(self.repo(), &territory)?);
             }
             ImportSource::Paths(paths) => search.in_paths(paths),

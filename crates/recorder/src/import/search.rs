@@ -13,6 +13,7 @@ use super::abcd;
 use super::candidate::Candidate;
 use super::report::{Elsewhere, ImportReport, Reason};
 use super::territory::{Owner, Territory};
+use crate::Recorder;
 use crate::misfit::Misfit;
 
 /// How many files of each kind a quick look opens at most.
@@ -55,12 +56,17 @@ impl Search {
     }
 
     /// Finds the sessions that ran in `territory`.
-    pub(super) fn in_agents_folders(&mut self, env: &Environment, territory: &Territory) {
-        let mut paths = Vec::new();
+    pub(super) fn in_agents_folders(&mut self, recorder: &Recorder, territory: &Territory) {
+        let (env, mut paths) = (recorder.repo().env(), Vec::new());
         for (agent, root) in &self.roots {
             let exports = agent.exportable(env, territory.tops()).map_or_else(
                 |error| vec![Err(error)],
-                |ids| ids.iter().map(|id| agent.export(env, Export::Session(id))).collect(),
+                |ids| {
+                    ids.iter()
+                        .filter(|id| !recorder.has_forgotten(id))
+                        .map(|id| agent.export(env, Export::Session(id)))
+                        .collect()
+                },
             );
             for error in exports.into_iter().filter_map(Result::err) {
                 self.report.fail(root, &error.into());

@@ -115,9 +115,10 @@ impl<'a> Stores<'a> {
             first.is_some_and(|first| pauses.iter().any(|pause| pause.contains(first)))
         };
         let is_tainted = is_heard || files.iter().any(began_in_pause);
-        let mut in_copy = false;
+        // Without times, any subagent may have worked during the pause.
+        let (mut in_copy, is_undated) = (false, latest.identity.times.is_none());
         let mut withhold = |line: SourceLine, tainted: &mut bool| {
-            *tainted |= is_tainted && line.name.is_none();
+            *tainted |= is_tainted && (line.name.is_none() || is_undated);
             agent.filter(|_| line.format == Format::JsonLines)?.withhold(
                 line.bytes,
                 &pauses,

@@ -138,7 +138,10 @@ fn request(
         Some(last) if ending.is_newest => last.lines.end = last.lines.end.max(end.line),
         Some(_) => {}
         // At the commit, the agent had written nothing yet.
-        None => passages.push(Passage { record: stored.id().to_owned(), lines: 0..end.line }),
+        None => {
+            passages.push(Passage { record: stored.id().to_owned(), lines: 0..end.line });
+            progress.outline.mark_told(&unfinished.turn);
+        }
     }
     let story = Story::read(fresh, &passages, stored, end.line)?;
     let part = Part::read(fresh, stored, &unfinished.part, end)?;

@@ -94,6 +94,12 @@ impl Outline {
         })
     }
 
+    /// Remembers that a checkpoint has a turn in its story.
+    pub(super) fn mark_told(&mut self, turn: &str) {
+        let chapters = self.0.iter_mut().filter(|chapter| chapter.turn.as_deref() == Some(turn));
+        chapters.for_each(|chapter| chapter.told = true);
+    }
+
     /// Lists the generations that a turn ran in, oldest first.
     pub(super) fn generations_of(&self, turn: &str) -> Vec<String> {
         let chapters = self.0.iter().filter(|chapter| chapter.turn.as_deref() == Some(turn));

@@ -3,6 +3,8 @@
 //! Its transcript is an export with no ids, times, tokens or tool results, and it resumes from a
 //! database that is encrypted, so its sessions are recorded and never written.
 
+mod prose;
+
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Environment, list_dir};
@@ -12,7 +14,7 @@ use serde_json::Value;
 
 use crate::dialect::plant::Resume;
 use crate::dialect::values::{anthropic_reply, count, string, text, without_cache, word};
-use crate::dialect::{Dialect, Entry, Fact, Translator};
+use crate::dialect::{Dialect, Entry, Fact, PROSE, Translator};
 use crate::event::{folder_in, id_in, is_safe_id};
 use crate::hooks::payload::{Payload, before_shell, turn_end};
 use crate::hooks::table::{Hook, Layout, Table};
@@ -158,7 +160,10 @@ impl Agent for Cursor {
                 let within = entry.join(entry.file_name().unwrap_or_default());
                 let path =
                     if entry.is_dir() { within.with_added_extension("jsonl") } else { entry };
-                if path.extension().is_some_and(|end| end == "jsonl") && path.exists() {
+                let is_own = |end: &std::ffi::OsStr| {
+                    end == "jsonl" || end == "txt" && !path.with_extension("jsonl").exists()
+                };
+                if path.extension().is_some_and(is_own) && path.exists() {
                     search.found.push(path);
                 }
             }
@@ -188,10 +193,16 @@ impl Dialect for Cursor {
         matches!(word(&record["role"]), "user" | "assistant")
             && record["message"]["content"].is_array()
             && record["type"].is_null()
+            || record[PROSE] == "<user_query>"
+    }
+
+    fn is_prose(&self, line: &str) -> bool {
+        let is_record = line.trim_start_matches(['\u{feff}', '\0', ' ']).starts_with("{\"");
+        !(is_record && (line.contains("\"role\"") || line.contains("\"backtrail")))
     }
 
     fn translator(&self) -> Box<dyn Translator> {
-        Box::new(read as fn(&Value, &mut Entry))
+        Box::new(prose::Reader::default())
     }
 
     fn tools(&self) -> &'static Toolbox {
@@ -226,13 +237,14 @@ impl Dialect for Cursor {
 fn read(record: &Value, entry: &mut Entry) {
     let content = &record["message"]["content"];
     match word(&record["role"]) {
-        "user" => {
-            let said = text(content);
-            entry.say(MessageKind::Prompt, inside(&said, "user_query").unwrap_or(&said).to_owned());
-        }
+        "user" => add_prompt(&text(content), entry),
         "assistant" => entry.facts.push(Fact::Reply(anthropic_reply(content, &TOOLS))),
         _ => {}
     }
+}
+
+fn add_prompt(said: &str, entry: &mut Entry) {
+    entry.say(MessageKind::Prompt, inside(said, "user_query").unwrap_or(said).to_owned());
 }
 
 /// Cursor's name for a workspace.
