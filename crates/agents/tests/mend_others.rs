@@ -66,7 +66,7 @@ fn what_codex_does_not_survive_is_mended() {
             |all| {
                 all.iter_mut()
                     .filter_map(|it| it.pointer_mut("/payload/call_id"))
-                    .for_each(|id| *id = json!("same"))
+                    .for_each(|id| *id = json!("same"));
             },
             &[RepeatedCallId, RepeatedCallId],
         ),
