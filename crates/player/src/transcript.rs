@@ -69,5 +69,5 @@ impl Transcript {
 
 pub(crate) fn new_uuid() -> String {
     let hex = random_hex::<16>();
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    format!("{}-{}-4{}-{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[16..20], &hex[20..])
 }
