@@ -115,6 +115,7 @@ class Agent(ABC):
     resends_reasoning = True
 
     def __init__(self, tools: Path) -> None:
+        self.tools = tools
         self.folder = tools / self.name
         binary = min((self.folder / "node_modules").glob(self.binary_glob))
         self.program = [str(tools / "node")] if binary.suffix == ".js" else []

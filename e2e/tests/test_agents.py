@@ -1,5 +1,6 @@
 """The main job, with each of the other agents: record, undo, commit, blame and import."""
 
+import re
 import secrets
 
 from harness import stores
@@ -86,7 +87,9 @@ def test_a_turn_is_undone_and_its_commit_tells_its_story(
     assert stores.holding(stores.corpus(repo), "I had no use for")
     assert stores.holding(stores.objects(repo, "checkpoints.git"), "I had no use for")
     assert stores.holding(stores.lasting(repo), [vendor, dotenv]) == []
-    assert "backtrail" not in second.model.heard().lower()
+    # Some agents tell the model where they are installed.
+    heard = second.model.heard().replace(str(agent.tools), "")
+    assert re.findall(".{0,80}backtrail.{0,80}", heard, re.IGNORECASE) == []
 
 
 @only("codex", "gemini", "opencode", "copilot")
