@@ -83,3 +83,12 @@ pub fn tree_size(path: &Path) -> Result<u64> {
         Err(error) => Err(error).context("inspect", path),
     }
 }
+
+/// Resolves the links in as much of a path as exists.
+pub fn resolve_links(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|above| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(above.canonicalize().ok()?.components().chain(rest.components()).collect())
+    });
+    resolved.unwrap_or_else(|| path.to_owned())
+}

@@ -19,7 +19,9 @@ mod read;
 pub use atomic::{
     AtomicFile, remove_abandoned, remove_file, remove_leftovers, write_atomic, write_cache,
 };
-pub use dir::{ExistingMode, ensure_dir, ensure_private_dir, list_dir, sync_dir, tree_size};
+pub use dir::{
+    ExistingMode, ensure_dir, ensure_private_dir, list_dir, resolve_links, sync_dir, tree_size,
+};
 pub use document::{
     Document, cache_document, decode_document, encode_document, load_document, save_document,
 };

@@ -6,7 +6,7 @@ use backtrail_fs::Environment;
 use backtrail_git::Repository;
 
 use super::{NAME, config_dir};
-use crate::hooks::local_file::LocalFile;
+use crate::hooks::local_file::{LocalFile, usual_main_work_tree};
 use crate::hooks::settings_file::SettingsFile;
 use crate::hooks::table::{Hook, Layout, Listing, Table};
 use crate::hooks::user_files::UserFiles;
@@ -94,12 +94,6 @@ pub(super) fn local_files(repository: &Repository) -> Result<Vec<LocalFile<'_>>>
         _ => LocalFile::work_trees(repository)?,
     };
     Ok(work_trees.iter().map(|tree| LocalFile::new(repository, tree, LOCAL_SETTINGS)).collect())
-}
-
-fn usual_main_work_tree(repository: &Repository) -> Option<&Path> {
-    let common_dir = repository.common_dir();
-    let main = common_dir.parent().filter(|_| common_dir.ends_with(".git"))?;
-    (repository.git_dir() != common_dir || repository.work_tree() == main).then_some(main)
 }
 
 fn settings_file(repository: &Repository, file: &LocalFile, state_dir: &Path) -> SettingsFile {

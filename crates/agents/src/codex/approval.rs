@@ -8,6 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{TABLE, home};
 use crate::hooks::Installed;
+use crate::hooks::local_file::usual_main_work_tree;
 use crate::hooks::settings_file::follow_links;
 use crate::hooks::table::Found;
 use crate::{Note, Site, Weight};
@@ -70,9 +71,7 @@ pub(super) fn obstacles(site: Site, installed: &Installed) -> Vec<Note> {
 /// A linked work tree runs the hooks of the main one.
 fn main_work_tree(site: Site) -> Option<PathBuf> {
     let Site::Clone(repository) = site else { return None };
-    let common = repository.common_dir();
-    let main = common.parent().filter(|_| common.ends_with(".git"));
-    Some(main.unwrap_or(repository.work_tree()).to_owned())
+    Some(usual_main_work_tree(repository).unwrap_or(repository.work_tree()).to_owned())
 }
 
 /// What Codex stores of a hook that the user has approved. The keys are in order.

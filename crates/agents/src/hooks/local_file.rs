@@ -92,3 +92,10 @@ fn pattern(name: &str) -> String {
     }
     pattern
 }
+
+/// The work tree that holds the git directory, where agents look for the main one.
+pub(crate) fn usual_main_work_tree(repository: &Repository) -> Option<&Path> {
+    let common_dir = repository.common_dir();
+    let main = common_dir.parent().filter(|_| common_dir.ends_with(".git"))?;
+    (repository.git_dir() != common_dir || repository.work_tree() == main).then_some(main)
+}

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use backtrail_agents::Identity;
+use backtrail_fs::resolve_links;
 use backtrail_git::Repository;
 
 use crate::Result;
@@ -35,7 +36,7 @@ impl Territory {
         tops.dedup();
         let work_trees = tops.len();
         tops.extend_from_slice(also_in);
-        Ok(Self { tops: tops.iter().map(|top| resolve(top)).collect(), work_trees })
+        Ok(Self { tops: tops.iter().map(|top| resolve_links(top)).collect(), work_trees })
     }
 
     pub(super) fn tops(&self) -> &[PathBuf] {
@@ -63,7 +64,7 @@ impl Territory {
         if !dir.is_absolute() {
             return Owner::Other;
         }
-        let dir = resolve(dir);
+        let dir = resolve_links(dir);
         for above in dir.ancestors() {
             if let Some(top) = self.tops.iter().find(|top| *top == above) {
                 return Owner::Us(top);
@@ -83,13 +84,4 @@ impl Territory {
         let mut names = self.tops.iter().filter_map(|top| top.file_name());
         names.any(|name| dir.contains(&*name.to_string_lossy()))
     }
-}
-
-/// Resolves the links in as much of a path as exists.
-fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|above| {
-        let rest = path.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.components().chain(rest.components()).collect())
-    });
-    resolved.unwrap_or_else(|| path.to_owned())
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_agents::{Agent, Effect, Replacement};
 use backtrail_attribution::Line;
-use backtrail_fs::{Context as _, open_regular};
+use backtrail_fs::{Context as _, open_regular, resolve_links};
 use backtrail_transcript::{Message, MessageKind, ToolKind};
 use bstr::ByteSlice as _;
 use jiff::{SignedDuration, Timestamp};
@@ -185,7 +185,7 @@ impl Deeds {
                 Effect::None => continue,
                 Effect::Edit { .. } if call.is_error => continue,
                 Effect::Edit { path, replacements } => {
-                    let typed = self.edits.entry(resolve(Path::new(path))).or_default();
+                    let typed = self.edits.entry(resolve_links(Path::new(path))).or_default();
                     typed.is_partial |= replacements.is_empty();
                     replacements.into_iter().for_each(|one| typed.add(one, message.timestamp));
                     continue;
@@ -201,15 +201,6 @@ impl Deeds {
             });
         }
     }
-}
-
-/// Follows the links in a path, as far as it still exists.
-fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|above| {
-        let rest = path.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.components().chain(rest.components()).collect())
-    });
-    resolved.unwrap_or_else(|| path.to_owned())
 }
 
 struct LineCounter(u64);
