@@ -100,10 +100,12 @@ impl Agent for Droid {
         let Export::Event(Event { transcript_path: Some(path), kind, .. }, _) = wanted else {
             return Ok(());
         };
+        if !matches!(kind, EventKind::TurnEnd { .. } | EventKind::SessionEnd) {
+            return Ok(());
+        }
         // Droid may be rewriting the file. The next reading makes up for this one.
         let settings = read_settings(&path.with_extension("settings.json")).unwrap_or_default();
-        let is_due = matches!(kind, EventKind::TurnEnd { .. } | EventKind::SessionEnd);
-        let Some(usage) = settings.get("tokenUsage").filter(|_| is_due) else { return Ok(()) };
+        let Some(usage) = settings.get("tokenUsage") else { return Ok(()) };
         let keys = ["inputTokens", "cacheCreationTokens", "cacheReadTokens", "outputTokens"];
         let totals = keys.map(|key| count(&usage[key]));
         let id = totals.map(|total| total.to_string()).join("-");

@@ -51,4 +51,19 @@ impl Note {
         let weight = if holds_our_hooks { Weight::Fault } else { Weight::Information };
         Self { weight, message: error.to_string(), fix: error.hint().unwrap_or_else(fix) }
     }
+
+    /// Reports the setting `key` in the file at `path`, which turns hooks off.
+    pub(crate) fn switched_off(key: &str, path: &Path) -> Self {
+        Self {
+            weight: Weight::Fault,
+            message: format!("`{key}` in {} stops the hooks from running", path.display()),
+            fix: format!("Remove `{key}` from {}.", path.display()),
+        }
+    }
+
+    /// Reports that an agent runs no hooks here before the user trusts the folder.
+    pub(crate) fn untrusted(agent: &str, fix: &str) -> Self {
+        let message = format!("{agent} skips the hooks until you trust this folder");
+        Self { weight: Weight::Permission, message, fix: fix.into() }
+    }
 }

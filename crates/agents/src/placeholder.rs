@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use memchr::memmem;
 use serde_json::{Value, json};
 
+use crate::dialect::values::date;
+
 /// The `type` of the record that stands for a withheld one.
 pub(crate) const PLACEHOLDER: &str = "backtrail-withheld";
 /// The `type` of the record that the corpus keeps in the place of a quarantined line.
@@ -23,7 +25,7 @@ pub(crate) fn placeholder<'a>(
 ) -> Vec<u8> {
     let reason = if is_paused { PAUSED } else { RESTATED };
     let mut placeholder = json!({ "type": PLACEHOLDER, "format": 1, "reason": reason });
-    let time = time.map(|time| ("timestamp", format!("{time:.3}").into()));
+    let time = time.map(|time| ("timestamp", date(time).into()));
     links.into_iter().chain(time).for_each(|(key, value)| placeholder[key] = value);
     placeholder.to_string().into_bytes()
 }

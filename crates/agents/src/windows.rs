@@ -31,3 +31,10 @@ pub(crate) fn from_the_end<T>(
         window = window.saturating_mul(8);
     }
 }
+
+/// Moves to the start of a turn that began at offset `turn_start`, and returns where that is now.
+pub(crate) fn seek_turn(mut file: &File, turn_start: u64) -> io::Result<u64> {
+    // A file that has become shorter was rewritten, and the turn may be anywhere in it.
+    let start = if turn_start > file.metadata()?.len() { 0 } else { turn_start };
+    file.seek(SeekFrom::Start(start))
+}

@@ -51,15 +51,11 @@ pub(super) fn inspect(site: Site) -> Result<Inspection> {
     ];
     for (key, path) in switches {
         let Some(path) = path else { continue };
-        let is_managed = managed.iter().any(|(managed, _)| managed == path);
-        notes.push(Note {
-            weight: Weight::Fault,
-            message: format!("`{key}` in {} stops the hooks from running", path.display()),
-            fix: match is_managed {
-                true => "Ask your administrator to allow hooks.".into(),
-                false => format!("Remove `{key}` from {}.", path.display()),
-            },
-        });
+        let mut note = Note::switched_off(key, path);
+        if managed.iter().any(|(managed, _)| managed == path) {
+            note.fix = "Ask your administrator to allow hooks.".into();
+        }
+        notes.push(note);
     }
 
     let ours = personal.iter().find(|(path, _)| *path == settings_file);

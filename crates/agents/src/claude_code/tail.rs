@@ -1,7 +1,7 @@
 //! Questions about the end of a transcript that the agent may still be writing.
 
 use std::fs::File;
-use std::io::{self, Seek as _, SeekFrom};
+use std::io;
 
 use backtrail_transcript::LineReader;
 use backtrail_transcript::recovery::parser;
@@ -11,16 +11,14 @@ use memchr::memmem;
 use super::record::{self, Record, Texts as _};
 use super::speech::is_interruption;
 use crate::ReplyMark;
-use crate::windows::from_the_end;
+use crate::windows::{from_the_end, seek_turn};
 
 pub(super) fn find_reply(
-    mut file: &File,
+    file: &File,
     turn_start: u64,
     reply: &ReplyMark,
 ) -> io::Result<Option<u64>> {
-    // A file that has become shorter was rewritten, and the turn may be anywhere in it.
-    let start = if turn_start > file.metadata()?.len() { 0 } else { turn_start };
-    file.seek(SeekFrom::Start(start))?;
+    let start = seek_turn(file, turn_start)?;
     let (mut lines, mut parser) = (LineReader::starting_at(file, start, 1), parser());
     let marker = memmem::Finder::new(r#""assistant""#);
 

@@ -21,7 +21,6 @@ pub(super) fn obstacles(site: Site, installed: &Installed) -> Vec<Note> {
     let config: Value = bytes.and_then(|bytes| toml::from_slice(&bytes).ok()).unwrap_or_default();
     let (project, mut notes) =
         (main_work_tree(site).filter(|_| installed.is_in_project), Vec::new());
-    let mut note = |weight, message: String, fix: String| notes.push(Note { weight, message, fix });
 
     let own = &installed.inspection.settings_file;
     if let Some(key) =
@@ -29,12 +28,11 @@ pub(super) fn obstacles(site: Site, installed: &Installed) -> Vec<Note> {
     {
         let message =
             format!("Codex ignores {}, since it does not know the key `{key}`", own.display());
-        note(Weight::Fault, message, format!("Remove `{key}` from it."));
+        let fix = format!("Remove `{key}` from it.");
+        notes.push(Note { weight: Weight::Fault, message, fix });
     }
     if config["features"]["hooks"] == false {
-        let message =
-            format!("`features.hooks` in {} stops the hooks from running", path.display());
-        note(Weight::Fault, message, format!("Remove `features.hooks` from {}.", path.display()));
+        notes.push(Note::switched_off("features.hooks", &path));
     }
     let is_trusted =
         |dir: &Path| config["projects"][&*dir.to_string_lossy()]["trust_level"] == "trusted";
@@ -42,12 +40,7 @@ pub(super) fn obstacles(site: Site, installed: &Installed) -> Vec<Note> {
         .as_deref()
         .is_some_and(|main| !is_trusted(main) && !site.work_tree().is_some_and(is_trusted))
     {
-        let message = "Codex skips the hooks until you trust this folder".into();
-        note(
-            Weight::Permission,
-            message,
-            "Start `codex` here, and answer yes when it asks.".into(),
-        );
+        notes.push(Note::untrusted("Codex", "Start `codex` here, and answer yes when it asks."));
     }
 
     let file = project.map_or_else(|| own.clone(), |main| main.join(".codex/hooks.json"));
@@ -63,7 +56,8 @@ pub(super) fn obstacles(site: Site, installed: &Installed) -> Vec<Note> {
     });
     if !are_approved {
         let fix = "Start `codex` and approve them under \"Hooks need review\", or with `/hooks`.";
-        note(Weight::Permission, "Codex skips the hooks until you approve them".into(), fix.into());
+        let message = "Codex skips the hooks until you approve them".into();
+        notes.push(Note { weight: Weight::Permission, message, fix: fix.into() });
     }
     notes
 }

@@ -117,8 +117,8 @@ fn records(passage: &Passage) -> Vec<Value> {
 
 /// A call and its output.
 fn items(call: &Call) -> (Value, Value) {
-    let marked = |mark: char, text: &str| {
-        text.lines().fold(String::new(), |all, line| format!("{all}{mark}{line}\n"))
+    let marked = |mark: &str, text: &str| -> String {
+        text.lines().flat_map(|line| [mark, line, "\n"]).collect()
     };
     let function = |name: &str, input: Value| {
         ("function_call", name.to_owned(), "arguments", input.to_string())
@@ -138,10 +138,10 @@ fn items(call: &Call) -> (Value, Value) {
             function("exec_command", json!({"cmd": command}))
         }
         Action::Write { path, content } => {
-            patch(format!("Add File: {path}\n{}", marked('+', content)))
+            patch(format!("Add File: {path}\n{}", marked("+", content)))
         }
         Action::Edit { path, old, new } => {
-            patch(format!("Update File: {path}\n@@\n{}{}", marked('-', old), marked('+', new)))
+            patch(format!("Update File: {path}\n@@\n{}{}", marked("-", old), marked("+", new)))
         }
         Action::Other(name, input) => function(name, input.clone()),
     };

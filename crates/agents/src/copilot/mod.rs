@@ -13,9 +13,7 @@ use crate::hooks::payload::{Payload, before_shell, turn_end};
 use crate::hooks::settings_file::glance_at;
 use crate::hooks::table::{Hook, Layout, Table};
 use crate::hooks::{Form, Hooked, Installed, Setup, user_folder};
-use crate::{
-    Agent, Error, Event, EventKind, HookCall, Note, Partial, Planting, Result, Site, Weight,
-};
+use crate::{Agent, Error, Event, EventKind, HookCall, Note, Partial, Planting, Result, Site};
 
 const EVENTS: &str = "events.jsonl";
 const TABLE: Table = Table {
@@ -54,11 +52,8 @@ impl Hooked for Copilot {
             ["trustedFolders", "trusted_folders"].iter().flat_map(|key| list(&config[key]));
         let is_trusted = folders.filter_map(|it| it.as_str()).any(|it| tree.starts_with(it))
             || site.env().get("COPILOT_ALLOW_ALL").is_some_and(|value| value == "true");
-        Vec::from_iter((!is_trusted).then(|| Note {
-            weight: Weight::Permission,
-            message: "Copilot CLI skips the hooks until you trust this folder".into(),
-            fix: "Start `copilot` here, and tell it to remember the folder.".into(),
-        }))
+        let fix = "Start `copilot` here, and tell it to remember the folder.";
+        Vec::from_iter((!is_trusted).then(|| Note::untrusted(self.display_name(), fix)))
     }
 }
 

@@ -133,13 +133,15 @@ impl Agent for Cursor {
     }
 
     fn export(&self, _env: &Environment, wanted: Export) -> Result<()> {
-        let Export::Event(Event { transcript_path: Some(path), kind, .. }, payload) = wanted else {
+        let Export::Event(
+            Event { transcript_path: Some(path), kind: EventKind::TurnEnd { .. }, .. },
+            payload,
+        ) = wanted
+        else {
             return Ok(());
         };
         let payload = Payload::parse(payload)?;
-        let (EventKind::TurnEnd { .. }, Ok(turn)) = (kind, payload.id("generation_id")) else {
-            return Ok(());
-        };
+        let Ok(turn) = payload.id("generation_id") else { return Ok(()) };
         let keys = ["input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens"];
         let [input, written, read, output] = keys.map(|key| count(&payload[key]));
         UsageLog::beside(path).add(&turn, |_| without_cache(input, written, read, output))

@@ -1,14 +1,14 @@
 //! Questions about the end of a transcript that the agent may still be writing.
 
 use std::fs::File;
-use std::io::{self, Seek as _, SeekFrom};
+use std::io;
 
 use backtrail_transcript::MessageKind;
 use jiff::Timestamp;
 
 use super::{Dialect, Fact, scan};
 use crate::ReplyMark;
-use crate::windows::from_the_end;
+use crate::windows::{from_the_end, seek_turn};
 
 pub(super) fn find_reply(
     dialect: &dyn Dialect,
@@ -16,9 +16,7 @@ pub(super) fn find_reply(
     turn_start: u64,
     reply: &ReplyMark,
 ) -> io::Result<Option<u64>> {
-    // A file that has become shorter was rewritten, and the turn may be anywhere in it.
-    let start = if turn_start > file.metadata()?.len() { 0 } else { turn_start };
-    file.seek(SeekFrom::Start(start))?;
+    let start = seek_turn(file, turn_start)?;
     let is_end = |fact: &Fact| matches!(fact, Fact::End(word) if ReplyMark::of(word).as_ref() == Some(reply));
     let mut found = None;
     scan::entries_while(dialect, &mut file, 1, |entry| {

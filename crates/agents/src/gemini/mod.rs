@@ -54,21 +54,11 @@ impl Hooked for Gemini {
         let mut switches = files
             .filter_map(|file| Some((glance_at(&file)["hooksConfig"]["enabled"].as_bool()?, file)));
         if let Some((false, file)) = switches.next() {
-            notes.push(Note {
-                weight: Weight::Fault,
-                message: format!(
-                    "`hooksConfig.enabled` in {} stops the hooks from running",
-                    file.display()
-                ),
-                fix: format!("Remove `hooksConfig.enabled` from {}.", file.display()),
-            });
+            notes.push(Note::switched_off("hooksConfig.enabled", &file));
         }
         if site.work_tree().is_some_and(|tree| !is_trusted(site.env(), tree)) {
-            notes.push(Note {
-                weight: Weight::Permission,
-                message: "Gemini CLI skips the hooks until you trust this folder".into(),
-                fix: "Start `gemini` here, and answer yes when it asks.".into(),
-            });
+            let fix = "Start `gemini` here, and answer yes when it asks.";
+            notes.push(Note::untrusted(self.display_name(), fix));
         }
         notes.extend(installed.is_in_project.then(|| Note {
             weight: Weight::Information,

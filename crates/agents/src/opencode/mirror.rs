@@ -22,7 +22,7 @@ use super::database::{self, Database};
 use crate::dialect::values::date;
 use crate::event::is_safe_id;
 use crate::field::{Field, Nested};
-use crate::side_file::subagent_file;
+use crate::side_file::{SUBAGENTS, subagent_file};
 use crate::usage_log::append;
 use crate::{Error, Event, EventKind, Export, Result};
 
@@ -66,18 +66,13 @@ pub(super) fn refresh(env: &Environment, wanted: Export) -> Result<()> {
 
 fn refresh_family(database: &Database, root: &str, path: &Path) -> Result<()> {
     update(database, root, root, path)?;
+    let side_folder = path.with_extension("");
     let (mut waiting, mut seen) = (database.children(root)?, HashSet::new());
     while let Some(id) = waiting.pop() {
         if is_safe_id(&id) && seen.insert(id.clone()) {
-            let file = path.with_extension("").join(subagent_file(&id));
-            file.ancestors()
-                .skip(1)
-                .take(2)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev()
-                .try_for_each(ensure_private_dir)?;
-            update(database, &id, root, &file)?;
+            ensure_private_dir(&side_folder)?;
+            ensure_private_dir(&side_folder.join(SUBAGENTS))?;
+            update(database, &id, root, &side_folder.join(subagent_file(&id)))?;
             waiting.extend(database.children(&id)?);
         }
     }

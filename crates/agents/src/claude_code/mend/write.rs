@@ -13,6 +13,7 @@ use super::pairing::{Block, Fate, Pairing};
 use crate::claude_code::lineage::{Lineage, Role};
 use crate::claude_code::record::Record;
 use crate::claude_code::withhold;
+use crate::dialect::values::date;
 use crate::ids::new_uuid;
 
 /// What was wrong inside the messages.
@@ -64,7 +65,7 @@ pub(super) fn write(
         call_ids: HashMap::new(),
         salt: new_uuid()[..8].to_owned(),
         session_id: NIL_UUID.into(),
-        timestamp: format!("{:.3}", first_time.unwrap_or_else(Timestamp::now)).into(),
+        timestamp: date(first_time.unwrap_or_else(Timestamp::now)).into(),
         last: Value::Null,
         leaf: Value::Null,
         has_bystanders: false,
