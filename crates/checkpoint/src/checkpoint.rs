@@ -81,6 +81,11 @@ impl Checkpoint {
         self.files.id()
     }
 
+    /// Its files, for the functions of [`backend`](crate::backend).
+    pub fn files(&self) -> &FileSet {
+        &self.files
+    }
+
     /// When its latest slot was written, a forgotten one included.
     pub fn created_at(&self) -> Timestamp {
         let latest = self.sessions.last().map(|session| session.record.created_at);

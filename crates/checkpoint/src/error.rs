@@ -34,6 +34,16 @@ pub enum Error {
     SplitDocument { checkpoint: CheckpointId, slot: u32 },
     #[error("{path:?} would be both a file and a folder in checkpoint {checkpoint}")]
     PathConflict { checkpoint: CheckpointId, path: String },
+    #[error("checkpoint {checkpoint} has a file with the unsafe name {path:?}")]
+    UnsafePath { checkpoint: CheckpointId, path: String },
+    #[error("checkpoint {checkpoint} is larger than the limit of {limit} {unit}")]
+    Oversized { checkpoint: CheckpointId, limit: u64, unit: &'static str },
+    #[error("the records in checkpoint {checkpoint} are those of another checkpoint")]
+    Misfiled { checkpoint: CheckpointId },
+    #[error("the transcript in slot {slot} of checkpoint {checkpoint} does not match its hash")]
+    WrongHash { checkpoint: CheckpointId, slot: u32 },
+    #[error("cannot redact {path:?} of checkpoint {checkpoint}")]
+    Unredactable { checkpoint: CheckpointId, path: String, source: backtrail_redact::Refusal },
     #[error("task {task} has a transcript but no agent id to name it by")]
     TaskWithoutAgent { task: ToolUseId },
     #[error("a line record for checkpoint {checkpoint} has no valid commit id")]

@@ -5,6 +5,7 @@ use crate::{AgentId, SessionId, ToolUseId};
 /// The root record and, in a slot, the session record.
 pub(crate) const RECORD: &str = "metadata.json";
 pub(crate) const TASKS: &str = "tasks/";
+pub(crate) const ATTACHMENTS: &str = "attachments/";
 pub(crate) const LINES: &str = "lines/";
 
 // In a slot.
@@ -55,7 +56,7 @@ pub(crate) fn task_transcript(task: &ToolUseId, agent: &AgentId) -> String {
 
 /// Keyed by session, not by slot: a session can have another slot in another clone.
 pub(crate) fn attachment(session: &SessionId, name: &str) -> String {
-    format!("attachments/{session}/{name}")
+    format!("{ATTACHMENTS}{session}/{name}")
 }
 
 /// A checkpoint has one for each commit that has carried its work, such as before and after an amend.

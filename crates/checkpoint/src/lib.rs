@@ -35,8 +35,8 @@ pub use chunks::ContentStream;
 pub use error::{Error, Result};
 pub use id::{AgentId, AttachmentName, CheckpointId, InvalidId, SessionId, ToolUseId};
 pub use request::{
-    Attachment, BackfillAttribution, BackfillSummary, BackfillTranscript, Task, WriteRequest,
-    WriteSession,
+    Attachment, BackfillAttribution, BackfillKind, BackfillSummary, BackfillTranscript,
+    CopyCheckpoint, Task, WriteRequest, WriteSession,
 };
 pub use source::Source;
 pub use store::{Listing, Outcome, Overview, PersistentStore, Stores, Unreadable};

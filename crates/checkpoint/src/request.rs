@@ -5,7 +5,7 @@ use crate::record::{
     Attribution, LineRecord, LinkedCommit, RedactionCounts, SessionMetrics, SessionRecord,
     SkillEvent, Summary, TaskRecord,
 };
-use crate::{AttachmentName, CheckpointId, Redacted, SessionId, Source, Usage};
+use crate::{AttachmentName, Checkpoint, CheckpointId, Redacted, SessionId, Source, Usage};
 
 /// One change to one checkpoint. Sending it again changes nothing.
 ///
@@ -19,6 +19,8 @@ pub enum WriteRequest {
     BackfillTranscript(BackfillTranscript),
     BackfillSummary(BackfillSummary),
     BackfillAttribution(BackfillAttribution),
+    BackfillKind(BackfillKind),
+    Copy(CopyCheckpoint),
 }
 
 impl WriteRequest {
@@ -29,6 +31,8 @@ impl WriteRequest {
             Self::BackfillTranscript(request) => &request.checkpoint_id,
             Self::BackfillSummary(request) => &request.checkpoint_id,
             Self::BackfillAttribution(request) => &request.checkpoint_id,
+            Self::BackfillKind(request) => &request.checkpoint_id,
+            Self::Copy(request) => request.checkpoint.id(),
         }
     }
 }
@@ -161,6 +165,79 @@ impl BackfillAttribution {
     }
 }
 
+/// Says what kind of work a session was. It replaces all that an earlier one said.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackfillKind {
+    /// The checkpoint.
+    pub checkpoint_id: CheckpointId,
+    /// The session in it.
+    pub session_id: SessionId,
+    /// `agent_review` or `agent_investigate`, or `None` for ordinary work.
+    pub kind: Option<String>,
+    /// The skills that a review ran.
+    pub review_skills: Vec<String>,
+    /// The instructions of a review.
+    pub review_prompt: Option<Redacted>,
+    /// The run that an investigation belongs to.
+    pub investigate_run_id: Option<String>,
+    /// The subject of an investigation.
+    pub investigate_topic: Option<Redacted>,
+}
+
+impl BackfillKind {
+    /// A request that gives only the kind.
+    pub fn new(checkpoint_id: CheckpointId, session_id: SessionId, kind: Option<String>) -> Self {
+        Self {
+            checkpoint_id,
+            session_id,
+            kind,
+            review_skills: Vec::new(),
+            review_prompt: None,
+            investigate_run_id: None,
+            investigate_topic: None,
+        }
+    }
+}
+
+/// Merges another store's copy of a checkpoint into this store's, which is created if need be.
+///
+/// Slots are matched by session id. A conversation that goes further replaces the slot whole, one
+/// that stops earlier is left out, and one that has gone another way gets a slot of its own.
+/// Nothing is removed because the copy lacks it.
+#[derive(Clone)]
+pub struct CopyCheckpoint {
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) route: Route,
+}
+
+/// How a copy has come, which decides between two records of the same conversation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    Sent,
+    Fetched { origin: String },
+    Mirrored,
+}
+
+impl CopyCheckpoint {
+    /// A copy for a shared store. The slots that were recorded by the sender win a tie.
+    pub fn sent(checkpoint: Checkpoint) -> Self {
+        Self { checkpoint, route: Route::Sent }
+    }
+
+    /// A copy from a shared store, which its slots will name as their `origin`.
+    ///
+    /// The slots that were recorded here win a tie, and never lose a byte of their transcripts.
+    pub fn fetched(checkpoint: Checkpoint, origin: impl Into<String>) -> Self {
+        Self { checkpoint, route: Route::Fetched { origin: origin.into() } }
+    }
+
+    /// A copy for a store that follows the sender's. Its slots always win.
+    pub fn mirrored(checkpoint: Checkpoint) -> Self {
+        Self { checkpoint, route: Route::Mirrored }
+    }
+}
+
 /// A subagent to store.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -219,7 +296,28 @@ impl From<BackfillAttribution> for WriteRequest {
     }
 }
 
-// These two are written by hand so that no prompt reaches a log.
+impl From<BackfillKind> for WriteRequest {
+    fn from(request: BackfillKind) -> Self {
+        Self::BackfillKind(request)
+    }
+}
+
+impl From<CopyCheckpoint> for WriteRequest {
+    fn from(request: CopyCheckpoint) -> Self {
+        Self::Copy(request)
+    }
+}
+
+// These are written by hand so that no prompt reaches a log.
+
+impl fmt::Debug for CopyCheckpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CopyCheckpoint")
+            .field("checkpoint_id", self.checkpoint.id())
+            .field("route", &self.route)
+            .finish()
+    }
+}
 
 impl fmt::Debug for WriteSession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

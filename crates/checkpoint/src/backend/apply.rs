@@ -24,7 +24,9 @@ pub fn apply(
     assert_eq!(files.id(), id, "these are the files of another checkpoint");
     let (stored_root, sessions) = match (Checkpoint::load(files.clone())?, request) {
         (Some(checkpoint), _) => (checkpoint.root, checkpoint.sessions),
-        (None, WriteRequest::WriteSession(_)) => (RootRecord::new(id.clone()), Vec::new()),
+        (None, WriteRequest::WriteSession(_) | WriteRequest::Copy(_)) => {
+            (RootRecord::new(id.clone()), Vec::new())
+        }
         (None, _) => return Err(Error::UnknownCheckpoint { checkpoint: id.clone() }),
     };
     let mut edit = Edit { draft: Draft::new(files, writer), root: stored_root.clone(), sessions };
@@ -32,16 +34,24 @@ pub fn apply(
         WriteRequest::WriteSession(request) => edit.write_session(request)?,
         WriteRequest::BackfillTranscript(request) => edit.backfill_transcript(request)?,
         WriteRequest::BackfillSummary(request) => {
-            let mut session = edit.session(&request.session_id)?;
-            session.record.summary = Some(request.summary.clone());
-            edit.save(session)?;
+            edit.annotate(&request.session_id, |record| {
+                record.summary = Some(request.summary.clone());
+            })?;
         }
+        WriteRequest::BackfillKind(request) => edit.annotate(&request.session_id, |record| {
+            record.kind.clone_from(&request.kind);
+            record.review_skills.clone_from(&request.review_skills);
+            record.review_prompt.clone_from(&request.review_prompt);
+            record.investigate_run_id.clone_from(&request.investigate_run_id);
+            record.investigate_topic.clone_from(&request.investigate_topic);
+        })?,
+        WriteRequest::Copy(request) => edit.copy(request)?,
         WriteRequest::BackfillAttribution(request) => edit.backfill_attribution(request)?,
     }
 
     let Edit { mut draft, mut root, mut sessions } = edit;
     let is_summed =
-        matches!(request, WriteRequest::WriteSession(_) | WriteRequest::BackfillTranscript(_));
+        !matches!(request, WriteRequest::BackfillSummary(_) | WriteRequest::BackfillAttribution(_));
     if is_summed && !draft.is_unchanged() {
         sessions.sort_by_key(|session| session.slot);
         root::rebuild(&mut root, &sessions, &draft, folder);
@@ -53,11 +63,11 @@ pub fn apply(
     Ok(draft.into_changes())
 }
 
-struct Edit<'a> {
-    draft: Draft<'a>,
-    root: RootRecord,
+pub(super) struct Edit<'a> {
+    pub(super) draft: Draft<'a>,
+    pub(super) root: RootRecord,
     /// Oldest first.
-    sessions: Vec<Session>,
+    pub(super) sessions: Vec<Session>,
 }
 
 impl Edit<'_> {
@@ -69,6 +79,7 @@ impl Edit<'_> {
         let slot = match self.session(&record.session_id) {
             Ok(earlier) => {
                 record.inherit(&earlier.record);
+                record.revision = earlier.record.revision;
                 earlier.slot
             }
             Err(_) => self.next_slot()?,
@@ -94,7 +105,7 @@ impl Edit<'_> {
         self.draft.write_document(path, record)
     }
 
-    fn add_links(&mut self, new: &[LinkedCommit]) {
+    pub(super) fn add_links(&mut self, new: &[LinkedCommit]) {
         let links = &mut self.root.linked_commits;
         for link in new {
             match links.iter_mut().find(|old| old.sha == link.sha && old.repo == link.repo) {
@@ -133,8 +144,20 @@ impl Edit<'_> {
         self.save(session)
     }
 
+    fn annotate(&mut self, id: &SessionId, change: impl FnOnce(&mut SessionRecord)) -> Result<()> {
+        let mut session = self.session(id)?;
+        change(&mut session.record);
+        if self.sessions.contains(&session) {
+            return Ok(());
+        }
+        session.record.revision = session.record.revision.saturating_add(1);
+        self.store(session)
+    }
+
+    /// If a session has several slots, this is the latest of those that were recorded here.
     fn session(&self, id: &SessionId) -> Result<Session> {
-        let session = self.sessions.iter().rfind(|session| session.record.session_id == *id);
+        let slots = self.sessions.iter().filter(|session| session.record.session_id == *id);
+        let session = slots.max_by_key(|session| session.record.origin.is_none());
         session.cloned().ok_or_else(|| Error::UnknownSession {
             checkpoint: self.draft.base.id().clone(),
             session: id.clone(),
@@ -142,7 +165,7 @@ impl Edit<'_> {
     }
 
     /// A gap is not filled, since some readers take the highest slot for the latest.
-    fn next_slot(&self) -> Result<u32> {
+    pub(super) fn next_slot(&self) -> Result<u32> {
         let next = self.sessions.iter().map(|s| s.slot).max().map_or(Some(0), |n| n.checked_add(1));
         next.ok_or_else(|| Error::NoFreeSlot { checkpoint: self.draft.base.id().clone() })
     }
@@ -157,7 +180,12 @@ impl Edit<'_> {
         *format = FORMAT;
         *skill_events_version =
             if skill_events.is_empty() { 0 } else { (*skill_events_version).max(1) };
-        self.draft.write_document(path, &session.record)?;
+        self.store(session)
+    }
+
+    pub(super) fn store(&mut self, session: Session) -> Result<()> {
+        self.draft
+            .write_document(layout::in_slot(session.slot, layout::RECORD), &session.record)?;
         self.sessions.retain(|other| other.slot != session.slot);
         self.sessions.push(session);
         Ok(())

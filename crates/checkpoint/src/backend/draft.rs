@@ -1,7 +1,14 @@
+use std::io::{self, Seek as _};
+
+use tempfile::SpooledTempFile;
+
 use super::files::{MAX_DOCUMENT_SIZE, Paths, under};
 use super::{Changes, ContentId, ContentWriter, FileSet};
 use crate::record::Document;
 use crate::{Error, Result};
+
+/// How much of a file whose length is not known yet is held in memory.
+const MAX_SPOOLED: usize = 8 << 20;
 
 /// A checkpoint's files while a request changes them.
 pub(super) struct Draft<'a> {
@@ -57,6 +64,24 @@ impl<'a> Draft<'a> {
         self.write(path, &bytes)
     }
 
+    /// Adds or replaces a file with one of another checkpoint's, which may be in another store.
+    pub(super) fn adopt(&mut self, path: String, from: &FileSet, source: &str) -> Result<()> {
+        let id = from.paths.get(source).ok_or_else(|| from.missing(source))?;
+        if self.writer.recognises(id)? {
+            return self.set(path, id.clone());
+        }
+        let mut spool = spool();
+        io::copy(&mut from.open(source)?, &mut spool).map_err(|e| from.unreadable(source, e))?;
+        let id = self.put_spooled(spool)?;
+        self.set(path, id)
+    }
+
+    /// Stores what has been written to a [`spool`].
+    pub(super) fn put_spooled(&mut self, mut spool: SpooledTempFile) -> Result<ContentId> {
+        let length = spool.stream_position().and_then(|end| spool.rewind().map(|()| end));
+        self.writer.put(length.map_err(Error::Source)?, &mut spool)
+    }
+
     /// Removes the files in a folder whose names, from there on, are `unwanted`.
     pub(super) fn remove(&mut self, folder: &str, unwanted: impl Fn(&str) -> bool) {
         self.paths.retain(|path, _| !path.strip_prefix(folder).is_some_and(&unwanted));
@@ -73,4 +98,9 @@ impl<'a> Draft<'a> {
         let changed = paths.filter(|path| self.has_changed(path));
         changed.map(|path| (path.clone(), self.paths.get(path).cloned())).collect()
     }
+}
+
+/// Holds content until its length is known.
+pub(super) fn spool() -> SpooledTempFile {
+    SpooledTempFile::new(MAX_SPOOLED)
 }

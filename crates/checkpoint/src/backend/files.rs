@@ -18,7 +18,7 @@ pub(super) type Paths = BTreeMap<String, ContentId>;
 pub struct FileSet {
     id: CheckpointId,
     pub(super) paths: Arc<Paths>,
-    contents: Arc<dyn ContentReader>,
+    pub(super) contents: Arc<dyn ContentReader>,
 }
 
 impl FileSet {
@@ -31,8 +31,14 @@ impl FileSet {
         Self { id, paths: Arc::new(paths), contents }
     }
 
-    pub(crate) fn id(&self) -> &CheckpointId {
+    /// The checkpoint's name.
+    pub fn id(&self) -> &CheckpointId {
         &self.id
+    }
+
+    /// Whether there are no files, so that the checkpoint does not exist.
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
     }
 
     pub(crate) fn contains(&self, path: &str) -> bool {

@@ -9,10 +9,12 @@
 //! changed the checkpoint in between.
 
 mod apply;
+mod copy;
 mod draft;
 mod files;
 mod forget;
 mod inherit;
+mod lineage;
 mod root;
 mod stream;
 
@@ -61,6 +63,13 @@ pub trait ContentWriter {
 
     /// Whether an earlier request stored this piece, and it is still there.
     fn contains(&mut self, id: &ContentId) -> Result<bool>;
+
+    /// Whether it has the piece that another store calls `id`, under that same id.
+    ///
+    /// It spares a copy from being read. Only a backend whose ids are hashes can say yes.
+    fn recognises(&mut self, _id: &ContentId) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Keeps a small note that spares later requests from reading a stream again.
     ///

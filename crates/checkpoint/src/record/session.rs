@@ -116,6 +116,30 @@ pub struct SessionRecord {
         skip_serializing_if = "is_default"
     )]
     pub(crate) format: u32,
+    /// Where it was fetched from, unless it was recorded in this clone. It is never shared.
+    #[serde(
+        rename = "backtrail_origin",
+        default,
+        deserialize_with = "non_empty",
+        skip_serializing_if = "is_blank"
+    )]
+    pub origin: Option<String>,
+    /// Whether it was shared without its transcript.
+    #[serde(
+        rename = "backtrail_transcript_withheld",
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "is_default"
+    )]
+    pub transcript_withheld: bool,
+    /// How often its summary or kind has been changed. Of two copies, the higher one's count.
+    #[serde(
+        rename = "backtrail_revision",
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "is_default"
+    )]
+    pub(crate) revision: u64,
     /// The transcript's lines, counted from 0, that explain the commit. If there are none, those
     /// from [`transcript_start`](Self::transcript_start) on do.
     #[serde(
@@ -183,6 +207,9 @@ impl SessionRecord {
             investigate_run_id: None,
             investigate_topic: None,
             format: super::FORMAT,
+            origin: None,
+            transcript_withheld: false,
+            revision: 0,
             story: Vec::new(),
             chunk_count: 0,
             prompt_lengths: Vec::new(),
@@ -204,6 +231,11 @@ impl SessionRecord {
     pub fn set_transcript_start(&mut self, start: u64) {
         self.checkpoint_transcript_start = start;
         self.transcript_lines_at_start = start;
+    }
+
+    /// Whether another program wrote it. Its hash may then be wrong with no damage done.
+    pub fn is_foreign(&self) -> bool {
+        self.format == 0
     }
 
     /// Whether readers take each chunk of this agent's transcript for a whole JSON document.
