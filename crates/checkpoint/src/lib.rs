@@ -17,6 +17,8 @@
 pub mod backend;
 mod checkpoint;
 mod chunks;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 pub mod ephemeral;
 mod error;
 mod id;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chunks;
+mod conformance;
 mod documents;
 mod foreign_data;
 mod memory;

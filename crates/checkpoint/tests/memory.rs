@@ -17,7 +17,11 @@ use sha2::{Digest as _, Sha256};
 pub(crate) const ID: &str = "a1b2c3d4e5f6";
 
 #[derive(Clone, Default)]
-pub(crate) struct Memory(Arc<Mutex<State>>);
+pub(crate) struct Memory {
+    state: Arc<Mutex<State>>,
+    /// Writers take turns.
+    turn: Arc<Mutex<()>>,
+}
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -29,7 +33,7 @@ pub(crate) struct State {
 
 impl Memory {
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.state.lock().unwrap()
     }
 
     pub(crate) fn send(&self, request: impl Into<WriteRequest>) -> Outcome {
@@ -118,6 +122,7 @@ impl PersistentStore for Memory {
     }
 
     fn write(&self, request: &WriteRequest) -> Result<Outcome> {
+        let _turn = self.turn.lock().unwrap();
         let id = request.checkpoint_id();
         let changes = backend::apply(request, &self.files(id), "", &mut self.clone())?;
         let outcome = if changes.is_empty() { Outcome::Unchanged } else { Outcome::Written };
