@@ -1,7 +1,7 @@
 use std::io::{self, Read};
 use std::process::{Child, Stdio};
 
-use crate::{Git, ObjectId, PrivateRepo, Result};
+use crate::{Git, ObjectId, PrivateRepo, Repository, Result};
 
 /// The content of one large blob, from a git process of its own.
 ///
@@ -16,8 +16,21 @@ pub struct BlobStream {
 impl PrivateRepo {
     /// Starts to stream a blob.
     pub fn stream_blob(&self, id: ObjectId) -> Result<BlobStream> {
-        let git = self.git().args(["cat-file", "blob", &id.to_string()]);
-        Ok(BlobStream { child: Some(git.spawn(Stdio::null())?), git })
+        BlobStream::start(self.git(), id)
+    }
+}
+
+impl Repository {
+    /// Starts to stream a blob.
+    pub fn stream_blob(&self, id: ObjectId) -> Result<BlobStream> {
+        BlobStream::start(self.git(), id)
+    }
+}
+
+impl BlobStream {
+    fn start(git: Git, id: ObjectId) -> Result<Self> {
+        let git = git.args(["cat-file", "blob", &id.to_string()]);
+        Ok(Self { child: Some(git.spawn(Stdio::null())?), git })
     }
 }
 

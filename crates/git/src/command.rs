@@ -1,8 +1,10 @@
 use std::ffi::{OsStr, OsString};
-use std::io::Write as _;
+use std::io::{Read, Write as _};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use backtrail_fs::Environment;
 
@@ -71,6 +73,13 @@ impl Git {
             .env("GIT_CONFIG_NOSYSTEM", "1")
     }
 
+    /// Lets git and its helpers ask for credentials on the terminal.
+    pub(crate) fn interactive(mut self) -> Self {
+        let position = self.env.iter().rposition(|(name, _)| name == "GIT_TERMINAL_PROMPT");
+        self.env.remove(position.expect("every run starts with it"));
+        self
+    }
+
     /// Adds an argument.
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.args.push(arg.as_ref().to_owned());
@@ -104,6 +113,25 @@ impl Git {
             child.wait_with_output()
         });
         self.check(output.map_err(|source| self.process_error(source))?)
+    }
+
+    /// Runs git, which talks to another machine, and ends it if it takes longer than `limit`.
+    pub(crate) fn output_within(&self, limit: Duration) -> Result<Output> {
+        let (mut child, deadline) = (self.spawn(Stdio::null())?, Instant::now() + limit);
+        let stdout = drain(child.stdout.take().expect("stdout is piped"));
+        let stderr = drain(child.stderr.take().expect("stderr is piped"));
+        let Ok(stdout) = stdout.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+        else {
+            child.kill().and_then(|()| child.wait()).ok();
+            return Err(Error::TimedOut { command: self.subcommand(), limit });
+        };
+        let status = child.wait().map_err(|source| self.process_error(source))?;
+        // A connection that ssh keeps for later use holds this pipe open.
+        let stderr = match status.success() {
+            true => Vec::new(),
+            false => stderr.recv_timeout(Duration::from_secs(2)).unwrap_or_default(),
+        };
+        Ok(Output { status, stdout, stderr })
     }
 
     /// Runs a git command for which exit code 1 means "there is none".
@@ -151,4 +179,15 @@ impl Git {
         let mut words = self.args.iter().map(|arg| arg.to_string_lossy());
         words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into()
     }
+}
+
+/// Reads a pipe to its end in the background.
+fn drain(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes).ok();
+        sender.send(bytes).ok();
+    });
+    receiver
 }

@@ -1,10 +1,11 @@
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::Kind;
 
 /// The result of a git operation.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed git operation.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +17,10 @@ pub enum Error {
     Process { command: String, source: io::Error },
     #[error("`git {command}` failed: {stderr}")]
     Failed { command: String, code: Option<i32>, stderr: String },
+    #[error("`git {command}` had not finished after {} s", limit.as_secs())]
+    TimedOut { command: String, limit: Duration },
+    #[error("`{name}` is not a remote of this repository, a URL or the path of a repository")]
+    UnknownRemote { name: String },
     #[error("{} is not in the work tree of a git repository", path.display())]
     NotARepository { path: PathBuf },
     #[error("git's {what} is not in the expected form")]

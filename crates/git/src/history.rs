@@ -1,12 +1,68 @@
 //! Questions about commits and paths that only git can answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BString, ByteSlice as _};
 
-use crate::{Error, ObjectId, Repository, Result};
+use crate::{Error, Git, ObjectId, Repository, Result};
+
+pub(crate) fn refs(git: Git, patterns: &[&str]) -> Result<BTreeMap<String, ObjectId>> {
+    let listing = git.args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns);
+    parse_refs(&listing.run()?)
+}
+
+/// Reads lines with an id, then a space or a tab, then a name.
+pub(crate) fn parse_refs(listing: &[u8]) -> Result<BTreeMap<String, ObjectId>> {
+    let pairs = listing.lines().filter_map(|line| line.split_at_checked(line.find_byteset(" \t")?));
+    pairs.map(|(id, name)| Ok((name[1..].to_str_lossy().into(), ObjectId::from_hex(id)?))).collect()
+}
+
+pub(crate) fn up_to(git: Git, tip: ObjectId) -> Result<Vec<ObjectId>> {
+    let listing = git.args(["rev-list", "--topo-order", "--reverse", &tip.to_string()]).run()?;
+    listing.lines().map(ObjectId::from_hex).collect()
+}
 
 impl Repository {
+    /// Lists the refs that match one of `patterns` or lie below one, by full name.
+    pub fn refs(&self, patterns: &[&str]) -> Result<BTreeMap<String, ObjectId>> {
+        refs(self.git(), patterns)
+    }
+
+    /// Lists the commits up to `tip`, parents first.
+    pub fn history(&self, tip: ObjectId) -> Result<Vec<ObjectId>> {
+        up_to(self.git(), tip)
+    }
+
+    /// Lists the commits that `tips` lead to and `seen` do not. A tip that is gone counts as none.
+    ///
+    /// Those whose messages hold `text`, in either case, come with them.
+    pub fn commits_between(
+        &self,
+        seen: &BTreeSet<ObjectId>,
+        tips: &BTreeSet<ObjectId>,
+        text: &str,
+    ) -> Result<BTreeMap<ObjectId, BString>> {
+        let range = tips.iter().map(|tip| format!("{tip}\n"));
+        let range: String = range.chain(seen.iter().map(|tip| format!("^{tip}\n"))).collect();
+        let list = |args: &[&str]| {
+            let git = self.git().args(["rev-list", "--ignore-missing"]).args(args);
+            git.arg("--stdin").run_with_input(range.as_bytes())
+        };
+        let mut commits = BTreeMap::new();
+        for id in list(&[])?.lines() {
+            commits.insert(ObjectId::from_hex(id)?, BString::default());
+        }
+        if !commits.is_empty() {
+            let (grep, format) = (format!("--grep={text}"), "--format=%x00%H%n%B");
+            let listing = list(&["--no-commit-header", "-F", "-i", &grep, format])?;
+            for (id, message) in listing.split_str("\0").filter_map(|one| one.split_once_str("\n"))
+            {
+                commits.insert(ObjectId::from_hex(id)?, message.into());
+            }
+        }
+        Ok(commits)
+    }
+
     /// Whether `commit` is one of `tips` or in their history. One that is gone is in nobody's.
     pub fn reaches(&self, tips: &[ObjectId], commit: ObjectId) -> Result<bool> {
         for tip in tips {

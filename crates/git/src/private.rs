@@ -6,7 +6,6 @@ use backtrail_fs::{
     Environment, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, read_capped, remove_file,
     remove_leftovers, sync_dir, write_atomic,
 };
-use bstr::ByteSlice as _;
 
 use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Result};
 
@@ -113,10 +112,12 @@ impl PrivateRepo {
 
     /// Lists the refs at or below `prefix`, such as `refs/heads`, by full name.
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, ObjectId>> {
-        let args = ["for-each-ref", "--format=%(objectname) %(refname)", prefix];
-        let listing = self.git().args(args).run()?;
-        let pairs = listing.lines().filter_map(|line| line.split_once_str(" "));
-        pairs.map(|(id, name)| Ok((name.to_str_lossy().into(), ObjectId::from_hex(id)?))).collect()
+        crate::history::refs(self.git(), &[prefix])
+    }
+
+    /// Lists the commits up to `tip`, parents first.
+    pub fn history(&self, tip: ObjectId) -> Result<Vec<ObjectId>> {
+        crate::history::up_to(self.git(), tip)
     }
 
     /// Points a ref at an object, durably. The object's pack must be finished.
@@ -143,14 +144,14 @@ impl PrivateRepo {
         if packs.count() <= MAX_PACKS {
             return Ok(());
         }
-        let Some(_lock) = Lock::try_acquire(&self.dir.join("repack.lock"))? else { return Ok(()) };
+        let Some(_lock) = Lock::try_acquire(&self.repack_lock())? else { return Ok(()) };
         self.remove_repack_leftovers()?;
         self.git().args(["repack", "-d", "--quiet", "--geometric=2"]).run().map(drop)
     }
 
     /// Destroys every object that no ref leads to. The caller holds the write lock.
     pub fn prune(&self, patience: Duration) -> Result<()> {
-        let _lock = Lock::acquire(&self.dir.join("repack.lock"), patience)?;
+        let _lock = Lock::acquire(&self.repack_lock(), patience)?;
         self.remove_repack_leftovers()?;
         self.git().args(["repack", "-a", "-d", "--quiet"]).run()?;
         self.git().args(["prune", "--expire=now"]).run()?;
@@ -172,6 +173,11 @@ impl PrivateRepo {
             }
         }
         Ok(())
+    }
+
+    /// Whoever has git add or remove packs holds this.
+    pub(crate) fn repack_lock(&self) -> PathBuf {
+        self.dir.join("repack.lock")
     }
 
     fn has_packed_refs(&self) -> bool {

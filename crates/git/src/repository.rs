@@ -202,6 +202,13 @@ impl Repository {
         Ok(value.map(|value| without_newline(value).into()))
     }
 
+    /// Who the user is to git, as `Name <address>`, if they have said.
+    pub fn identity(&self) -> Option<BString> {
+        let args = ["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"];
+        let signature = self.git().args(args).run().ok()?;
+        Some(signature[..=signature.rfind_byte(b'>')?].into())
+    }
+
     /// Finds where git keeps one of its own paths, such as `hooks` or `info/exclude`.
     pub fn git_path(&self, name: &str) -> Result<PathBuf> {
         let args = ["rev-parse", "--path-format=absolute", "--git-path", name];

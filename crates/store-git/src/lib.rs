@@ -5,16 +5,27 @@
 //! Checkpoints live in a private bare repository, in the tree of [`REF`], each under
 //! `<id[:2]>/<id[2:]>/`. A request becomes one pack and one commit, and takes effect when the ref
 //! moves, so a crash leaves all of it or none. Writers take turns; readers never wait.
+//!
+//! A [`Remote`] is the same layout in another repository.
 
-mod forget;
+mod batch;
 mod message;
 mod notes;
 mod reader;
+mod remote;
+mod rewrite;
+mod snapshot;
 mod store;
 mod tree;
 mod writer;
 
+pub use batch::Batch;
+pub use remote::Remote;
+pub use rewrite::Edit;
+pub use snapshot::Snapshot;
 pub use store::{GitStore, Size};
 
 /// The ref that holds the checkpoints. It is no branch, so a plain clone leaves it out.
 pub const REF: &str = "refs/backtrail/checkpoints/v1";
+/// The branch that holds Entire's.
+pub const ENTIRE_BRANCH: &str = "refs/heads/entire/checkpoints/v1";

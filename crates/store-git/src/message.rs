@@ -25,6 +25,7 @@ pub(crate) fn describe(request: &WriteRequest) -> String {
         WriteRequest::BackfillSummary(request) => {
             format!("Update summary for checkpoint {id} (session: {})\n", request.session_id)
         }
+        WriteRequest::Copy(_) => format!("Checkpoint: {id}\n"),
         _ => root_update(id),
     }
 }

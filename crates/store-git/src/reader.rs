@@ -3,33 +3,65 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use backtrail_checkpoint::backend::{ContentId, ContentReader};
 use backtrail_checkpoint::{Error, Result};
-use backtrail_git::{ObjectId, ObjectReader, PrivateRepo};
+use backtrail_git::{ObjectId, ObjectReader, PrivateRepo, Repository};
 
 /// A blob up to this size is held in memory, and a larger one is streamed.
 const MAX_BUFFERED: u64 = 8 << 20;
 
+/// A repository that holds checkpoints.
+#[derive(Clone, Debug)]
+pub(crate) enum Host {
+    Private(PrivateRepo),
+    /// Entire keeps its checkpoints beside the code.
+    User(Repository),
+}
+
+impl Host {
+    fn objects(&self) -> ObjectReader {
+        match self {
+            Self::Private(repo) => repo.objects(),
+            Self::User(repo) => repo.objects(),
+        }
+    }
+}
+
 /// Reads objects for a store and for every checkpoint opened from it, through one git process.
 #[derive(Debug)]
 pub(crate) struct Reader {
-    repo: PrivateRepo,
+    host: Host,
     objects: Mutex<ObjectReader>,
 }
 
 impl Reader {
-    pub(crate) fn new(repo: &PrivateRepo) -> Self {
-        Self { repo: repo.clone(), objects: Mutex::new(repo.objects()) }
+    pub(crate) fn new(host: Host) -> Self {
+        Self { objects: Mutex::new(host.objects()), host }
     }
 
     pub(crate) fn objects(&self) -> MutexGuard<'_, ObjectReader> {
         self.objects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Lets go of the packs that git has open, for which it would vouch even once they are gone.
+    pub(crate) fn restart(&self) {
+        *self.objects() = self.host.objects();
+    }
+
+    /// The commits up to `tip`, parents first.
+    pub(crate) fn history(&self, tip: ObjectId) -> Result<Vec<ObjectId>> {
+        match &self.host {
+            Host::Private(repo) => repo.history(tip),
+            Host::User(repo) => repo.history(tip),
+        }
+        .map_err(Error::backend)
+    }
+
     fn blob(&self, id: ObjectId) -> backtrail_git::Result<Option<Box<dyn Read + Send>>> {
         let mut objects = self.objects();
-        Ok(match objects.size(id)? {
-            None => None,
-            Some(..=MAX_BUFFERED) => Some(Box::new(Cursor::new(objects.blob(id)?))),
-            Some(_) => Some(Box::new(self.repo.stream_blob(id)?)),
+        Ok(match (objects.size(id)?, &self.host) {
+            (None, _) => None,
+            (Some(..=MAX_BUFFERED), _) => Some(Box::new(Cursor::new(objects.blob(id)?))),
+            (_, Host::Private(repo)) => Some(Box::new(repo.stream_blob(id)?)),
+            (_, Host::User(repo)) => Some(Box::new(repo.stream_blob(id)?)),
         })
     }
 }

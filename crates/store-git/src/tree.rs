@@ -1,87 +1,60 @@
 //! Between git's nested trees and a checkpoint's flat paths.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use backtrail_checkpoint::CheckpointId;
-use backtrail_checkpoint::backend::{Changes, ContentId};
-use backtrail_git::{Kind, Mode, ObjectId, ObjectReader, PackWriter, Result, Tree, TreeEntry};
+use backtrail_checkpoint::backend::{Changes, ContentId, FileSet};
+use backtrail_checkpoint::{CheckpointId, Error};
+use backtrail_git::{Kind, Mode, ObjectId, ObjectReader, PackWriter, Result, TreeEntry};
 
-/// Where a checkpoint lies in the top tree, without a final slash.
+use crate::reader::Reader;
+
+/// A few small trees that name each other many times would otherwise fill the memory.
+const MAX_ENTRIES: u64 = 50_000;
+const MAX_PATH: usize = 4096;
+
+/// Where a checkpoint lies in the top tree, with a final slash.
 pub(crate) fn folder(id: &CheckpointId) -> String {
     let (shard, rest) = id.as_str().split_at(2);
-    format!("{shard}/{rest}")
+    format!("{shard}/{rest}/")
 }
 
-/// The checkpoint that a path from the top tree lies in, if any.
-pub(crate) fn checkpoint_of(path: &[u8]) -> Option<CheckpointId> {
-    let mut folders = path.split(|byte| *byte == b'/');
-    String::from_utf8([folders.next()?, folders.next()?].concat()).ok()?.try_into().ok()
-}
-
-/// The checkpoints in the top tree whose ids start with `prefix`. Anything else there is skipped.
-pub(crate) fn find(
-    objects: &mut ObjectReader,
-    top: ObjectId,
-    prefix: &str,
-) -> Result<Vec<CheckpointId>> {
-    let mut ids = Vec::new();
-    for (shard, tree) in folders(objects.tree(top)?) {
-        let is_wanted = shard.bytes().zip(prefix.bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b));
-        if shard.len() == 2 && is_wanted {
-            let names = folders(objects.tree(tree)?).map(|(rest, _)| format!("{shard}{rest}"));
-            ids.extend(names.filter_map(|name| CheckpointId::try_from(name).ok()));
-        }
-    }
-    ids.retain(|id| id.has_prefix(prefix));
-    ids.sort();
-    Ok(ids)
-}
-
-fn folders(tree: Tree) -> impl Iterator<Item = (String, ObjectId)> {
-    let folders = tree.entries.into_iter().filter(|entry| entry.mode == Mode::Tree);
-    folders.map(|entry| (entry.name.to_string(), entry.id))
-}
-
-/// The files of a checkpoint, by their paths within it.
+/// The files of the checkpoint that has the tree `top`, if any.
 pub(crate) fn files(
-    objects: &mut ObjectReader,
-    top: ObjectId,
+    reader: &Arc<Reader>,
     checkpoint: &CheckpointId,
-) -> Result<BTreeMap<String, ContentId>> {
-    let found = objects.find(top, folder(checkpoint).as_bytes())?;
-    found.map_or(Ok(BTreeMap::new()), |entry| files_below(objects, entry.id))
-}
-
-/// The files below a tree, by their paths within it.
-pub(crate) fn files_below(
-    objects: &mut ObjectReader,
-    top: ObjectId,
-) -> Result<BTreeMap<String, ContentId>> {
-    let mut files = BTreeMap::new();
-    let mut pending = vec![(String::new(), top)];
+    top: Option<ObjectId>,
+) -> Result<FileSet, Error> {
+    let oversized = |limit, unit| Error::Oversized { checkpoint: checkpoint.clone(), limit, unit };
+    let (mut files, mut entries) = (BTreeMap::new(), 0);
+    let mut pending = Vec::from_iter(top.map(|top| (String::new(), top)));
     while let Some((folder, tree)) = pending.pop() {
-        for TreeEntry { name, mode, id } in objects.tree(tree)?.entries {
-            if mode == Mode::Tree {
+        let tree = reader.objects().tree(tree).map_err(Error::backend)?;
+        for TreeEntry { name, mode, id } in tree.entries {
+            entries += 1;
+            if entries > MAX_ENTRIES {
+                return Err(oversized(MAX_ENTRIES, "files"));
+            } else if folder.len() + name.len() > MAX_PATH {
+                return Err(oversized(MAX_PATH as u64, "bytes in a path"));
+            } else if mode == Mode::Tree {
                 pending.push((format!("{folder}{name}/"), id));
             } else {
                 files.insert(format!("{folder}{name}"), ContentId::new(id.to_string()));
             }
         }
     }
-    Ok(files)
+    Ok(FileSet::new(checkpoint.clone(), files, reader.clone()))
 }
 
-/// Writes `base` with the changes to the checkpoint in `folder`, which is empty or ends in a slash.
+/// Writes `base` with changes, whose paths start there.
 pub(crate) fn apply(
     objects: &mut ObjectReader,
     pack: &mut PackWriter,
     base: Option<ObjectId>,
-    folder: &str,
     changes: &Changes,
 ) -> Result<ObjectId> {
-    let paths: Vec<String> = changes.keys().map(|path| format!("{folder}{path}")).collect();
     let mut edits = Vec::new();
-    for (path, content) in paths.iter().zip(changes.values()) {
+    for (path, content) in changes {
         edits.push((&**path, content.as_ref().map(|id| id.as_str().parse()).transpose()?));
     }
     Ok(edit(objects, pack, base, &edits)?.expect("a checkpoint always has a root record"))

@@ -60,6 +60,12 @@ impl ContentWriter for Writer<'_> {
         id.as_str().parse().and_then(|id| self.has(id)).map_err(Error::backend)
     }
 
+    fn recognises(&mut self, id: &ContentId) -> Result<bool> {
+        let id = id.as_str().parse().ok();
+        let id = id.filter(|id: &ObjectId| id.format() == self.repo.object_format());
+        id.map_or(Ok(false), |id| self.has(id).map_err(Error::backend))
+    }
+
     /// If the request then fails, the note names objects that do not exist, and is ignored.
     fn remember(&mut self, key: &str, note: Vec<u8>) {
         // A cache that cannot be written is no reason to lose a checkpoint.

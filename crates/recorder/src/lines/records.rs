@@ -286,7 +286,7 @@ impl Recorder {
             return Ok(());
         }
         let mut records = Records::of(self.state());
-        let changed = self.checkpoints().changed_between(copied, version)?;
+        let changed = self.checkpoints().snapshot()?.changed_since(copied)?;
         if changed.is_none() {
             let present = self.checkpoints().find("")?;
             records.forget(|id| present.binary_search(id).is_err())?;

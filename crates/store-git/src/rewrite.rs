@@ -1,22 +1,28 @@
-//! Rewriting the store's history without one session.
+//! Rewriting a store's whole history.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use backtrail_checkpoint::backend::{self, FileSet};
+use backtrail_checkpoint::backend::{Changes, ContentWriter, FileSet};
 use backtrail_checkpoint::{CheckpointId, Error, Result, SessionId};
 use backtrail_git::{Kind, Mode, ObjectId, PrivateRepo};
 
 use crate::reader::Reader;
 use crate::writer::Writer;
-use crate::{message, tree};
+use crate::{Snapshot, message, tree};
+
+/// Says how one version of a checkpoint changes, given its files and its folder.
+pub type Edit<'a> = dyn FnMut(&FileSet, &str, &mut dyn ContentWriter) -> Result<Changes> + 'a;
 
 /// How many folders lie between the top tree and a checkpoint's files.
 const DEPTH: usize = 2;
 
 /// Makes the new history in one pack. No ref moves.
-pub(crate) struct Rewriter<'a> {
-    session: &'a SessionId,
+pub(crate) struct Rewriter<'a, 'e> {
+    edit: &'a mut Edit<'e>,
+    /// A session that the commits' messages are not to name.
+    unnamed: Option<&'a SessionId>,
+    tip: Option<ObjectId>,
     reader: &'a Arc<Reader>,
     writer: Writer<'a>,
     /// What each folder has become, by its name and content. Most commits change only one.
@@ -24,27 +30,30 @@ pub(crate) struct Rewriter<'a> {
     changed: BTreeSet<CheckpointId>,
 }
 
-impl<'a> Rewriter<'a> {
+impl<'a, 'e> Rewriter<'a, 'e> {
     pub(crate) fn new(
         repo: &'a PrivateRepo,
-        reader: &'a Arc<Reader>,
-        session: &'a SessionId,
+        base: &'a Snapshot,
+        edit: &'a mut Edit<'e>,
+        unnamed: Option<&'a SessionId>,
     ) -> Result<Self> {
+        let (reader, tip) = (&base.reader, base.commit);
         let writer = Writer::new(repo, reader).map_err(Error::backend)?;
-        Ok(Self { session, reader, writer, folders: HashMap::new(), changed: BTreeSet::new() })
+        let (folders, changed) = Default::default();
+        Ok(Self { edit, unnamed, tip, reader, writer, folders, changed })
     }
 
-    /// Rewrites `commits`, parents first, and returns the last with the checkpoints that changed.
-    pub(crate) fn run(
-        mut self,
-        commits: &[ObjectId],
-    ) -> Result<(Option<ObjectId>, Vec<CheckpointId>)> {
+    /// Returns the new tip, if there is one, with the checkpoints that changed.
+    pub(crate) fn run(mut self) -> Result<(Option<ObjectId>, Vec<CheckpointId>)> {
+        let commits = self.tip.map(|tip| self.reader.history(tip)).transpose()?.unwrap_or_default();
         let mut rewritten = HashMap::new();
-        for id in commits {
+        for id in &commits {
             let old = self.reader.objects().commit(*id).map_err(Error::backend)?;
             let mut new = old.clone();
             new.tree = self.folder(String::new(), 0, old.tree)?;
-            new.message = message::without(self.session, &old.message).into();
+            if let Some(session) = self.unnamed {
+                new.message = message::without(session, &old.message).into();
+            }
             for parent in &mut new.parents {
                 *parent = rewritten.get(parent).copied().unwrap_or(*parent);
             }
@@ -87,16 +96,13 @@ impl<'a> Rewriter<'a> {
     }
 
     fn checkpoint(&mut self, id: CheckpointId, folder: ObjectId) -> Result<ObjectId> {
-        let paths =
-            tree::files_below(&mut self.reader.objects(), folder).map_err(Error::backend)?;
-        let files = FileSet::new(id.clone(), paths, self.reader.clone());
-        let place = format!("{}/", tree::folder(&id));
-        let changes = backend::forget(self.session, &files, &place, &mut self.writer)?;
+        let files = tree::files(self.reader, &id, Some(folder))?;
+        let changes = (self.edit)(&files, &tree::folder(&id), &mut self.writer)?;
         if changes.is_empty() {
             return Ok(folder);
         }
         self.changed.insert(id);
         let (mut objects, pack) = (self.reader.objects(), &mut self.writer.pack);
-        tree::apply(&mut objects, pack, Some(folder), "", &changes).map_err(Error::backend)
+        tree::apply(&mut objects, pack, Some(folder), &changes).map_err(Error::backend)
     }
 }
