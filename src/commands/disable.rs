@@ -51,7 +51,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     render::field(
         ui,
         "Checkpoints",
-        render::place(ui, &recorder, recorder.checkpoints().repo().dir()),
+        render::place(ui, &recorder, recorder.checkpoints().own().repo().dir()),
     )?;
     if let Ok(lane) = recorder.lane() {
         render::field(ui, "Sessions", ui.path(lane.path()))?;

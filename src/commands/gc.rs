@@ -22,8 +22,8 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
     let steps = recorder.expire_steps(Timestamp::now())?;
-    recorder.checkpoints().maintain()?;
-    let checkpoints = recorder.checkpoints().size()?;
+    recorder.checkpoints().own().maintain()?;
+    let checkpoints = recorder.checkpoints().own().size()?;
     let lane = context::lane(&recorder, ui)?;
     let (sessions, sessions_size) = (lane.list()?.items.len(), tree_size(lane.path())?);
     let expired = steps.expired_by_age + steps.expired_by_size;

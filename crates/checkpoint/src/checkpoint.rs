@@ -76,6 +76,15 @@ impl Checkpoint {
         Ok(Some(Self { files, root, sessions }))
     }
 
+    /// Says where its slots have come from, in the place of what they claim. Nothing is stored.
+    #[must_use]
+    pub fn with_origin(mut self, origin: &str) -> Self {
+        for session in &mut self.sessions {
+            session.record.origin = Some(origin.to_owned());
+        }
+        self
+    }
+
     /// Its name.
     pub fn id(&self) -> &CheckpointId {
         self.files.id()

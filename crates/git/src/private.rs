@@ -112,6 +112,9 @@ impl PrivateRepo {
 
     /// Lists the refs at or below `prefix`, such as `refs/heads`, by full name.
     pub fn refs(&self, prefix: &str) -> Result<BTreeMap<String, ObjectId>> {
+        if !self.has_packed_refs() && !self.dir.join(prefix).exists() {
+            return Ok(BTreeMap::new());
+        }
         crate::history::refs(self.git(), &[prefix])
     }
 

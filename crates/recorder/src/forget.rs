@@ -13,7 +13,7 @@ use backtrail_fs::{Document, Lock, ensure_private_dir, load_document, remove_fil
 use backtrail_steps::Scope;
 use serde::{Deserialize, Serialize};
 
-use crate::history::MIN_PREFIX;
+use crate::history::{MIN_PREFIX, holding};
 use crate::lines::Records;
 use crate::session::{LiveSession, Origin};
 use crate::setup::all_agents;
@@ -74,7 +74,8 @@ impl Recorder {
         );
         let steps = self.steps().history(Scope::AllWorkTrees)?;
         ids.extend(steps.into_iter().filter_map(|saved| saved.step.context.session_id));
-        let slots = self.checkpoints().list()?.checkpoints.into_iter().flat_map(|c| c.sessions);
+        let slots =
+            self.checkpoints().own().list()?.checkpoints.into_iter().flat_map(|c| c.sessions);
         ids.extend(slots.map(|slot| slot.record.session_id.to_string()));
         if ids.contains(name) {
             return Ok(name.into());
@@ -116,7 +117,7 @@ impl Recorder {
             session_id: session_id.into(),
             corpus,
             steps: steps.len(),
-            checkpoints: self.checkpoints_holding(|id| id == session_id)?,
+            checkpoints: holding(self.checkpoints().own(), |id| id.as_str() == session_id)?,
             agent_file: named.or_else(|| self.find_agent_file(session_id)),
             is_live,
             unidentified: unidentified.into_iter().map(|file| file.path).collect(),
@@ -188,11 +189,13 @@ impl Recorder {
 
     /// Cleans the checkpoints, and the line records that are copied from them.
     fn forget_in_records(&self, session: &SessionId) -> Result<Vec<CheckpointId>> {
-        let changed = self.copy_records().and_then(|()| Ok(self.checkpoints().forget(session)?));
+        let changed =
+            self.copy_records().and_then(|()| Ok(self.checkpoints().own().forget(session)?));
         Records::of(self.state()).forget_prompts(session)?;
         // The worker would take the new history for a lost store, and drop records that are in none.
-        changed
-            .and_then(|changed| self.note_copied(self.checkpoints().version()?).map(|()| changed))
+        changed.and_then(|changed| {
+            self.note_copied(self.checkpoints().own().version()?).map(|()| changed)
+        })
     }
 }
 

@@ -196,11 +196,12 @@ impl Recorder {
 
     fn check_checkpoints(&self) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for id in self.checkpoints().find("")? {
+        for id in self.checkpoints().own().find("")? {
             let differs = || -> Result<bool> {
                 let Some(checkpoint) = self.checkpoints().read(&id)? else { return Ok(false) };
-                let checks =
-                    checkpoint.sessions().iter().map(|session| checkpoint.verify(session.slot));
+                // Entire's early versions hashed a transcript before they redacted it.
+                let own = checkpoint.sessions().iter().filter(|it| !it.record.is_foreign());
+                let checks = own.map(|session| checkpoint.verify(session.slot));
                 Ok(checks.collect::<Result<Vec<_>, _>>()?.contains(&HashCheck::Differs))
             };
             let message = match differs() {

@@ -1,6 +1,6 @@
 //! From a name, or from a commit, to what was recorded.
 
-use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _, trailer};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore, SessionId, trailer};
 use backtrail_corpus::Record;
 use backtrail_git::{Commit, ObjectId};
 use backtrail_steps::{SavedStep, Scope};
@@ -144,11 +144,7 @@ impl Recorder {
         &self,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<CheckpointId>> {
-        let mut all = self.checkpoints().list()?.checkpoints;
-        all.retain(|one| {
-            one.sessions.iter().any(|session| is_wanted(session.record.session_id.as_str()))
-        });
-        Ok(all.into_iter().rev().map(|one| one.id).collect())
+        holding(self.checkpoints(), |id| is_wanted(id.as_str()) || is_wanted(id.without_date()))
     }
 
     /// Lists commits as `git log` would, newest first. With no `revisions`, those of `HEAD`.
@@ -200,6 +196,16 @@ impl Recorder {
         };
         Ok(listing.split_str("\0").filter_map(parse).collect())
     }
+}
+
+/// Lists the checkpoints of a store that hold a wanted session, oldest first.
+pub(crate) fn holding(
+    store: &impl PersistentStore,
+    is_wanted: impl Fn(&SessionId) -> bool,
+) -> Result<Vec<CheckpointId>> {
+    let mut all = store.list()?.checkpoints;
+    all.retain(|one| one.sessions.iter().any(|session| is_wanted(&session.record.session_id)));
+    Ok(all.into_iter().rev().map(|one| one.id).collect())
 }
 
 /// How much a commit changed one file.

@@ -8,6 +8,7 @@
 //! ([`run_worker`]). Commands read the result through a [`Recorder`].
 
 mod activity;
+mod checkpoints;
 mod conversation;
 mod error;
 mod explain;
@@ -37,6 +38,7 @@ mod state;
 mod stepping;
 mod work;
 
+pub use checkpoints::Checkpoints;
 pub use conversation::{Conversation, Reading, Selection};
 pub use error::{Error, Result};
 pub use explain::{

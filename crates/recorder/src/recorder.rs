@@ -11,7 +11,7 @@ use backtrail_steps::Steps;
 use backtrail_store_git::GitStore;
 
 use crate::problems::Problems;
-use crate::{Error, Global, Result, Settings, StateDir};
+use crate::{Checkpoints, Error, Global, Result, Settings, StateDir};
 
 /// Longer than the hooks of a few sessions take in a row, and shorter than an agent's time-out.
 const LIVE_LOCK_PATIENCE: Duration = Duration::from_secs(8);
@@ -25,7 +25,7 @@ pub struct Recorder {
     global: Option<Global>,
     settings: Settings,
     settings_are_sound: bool,
-    stores: Stores<GitStore, Steps>,
+    stores: Stores<Checkpoints, Steps>,
 }
 
 impl Recorder {
@@ -42,8 +42,9 @@ impl Recorder {
         // again and refuses, which is how the slip gets reported.
         let settings = Settings::load(repo.env(), Some(&repo));
         let (settings_are_sound, settings) = (settings.is_ok(), settings.unwrap_or_default());
+        let own = GitStore::open(repo.env(), state.path(), repo.object_format())?;
         let stores = Stores::new(
-            GitStore::open(repo.env(), state.path(), repo.object_format())?,
+            Checkpoints::new(&repo, own),
             Steps::open(&repo, state.path(), settings.steps().clone())?,
         );
         // With no usable home the user has no switch; recording reports that itself.
@@ -72,7 +73,7 @@ impl Recorder {
     }
 
     /// The checkpoints of this clone.
-    pub fn checkpoints(&self) -> &GitStore {
+    pub fn checkpoints(&self) -> &Checkpoints {
         self.stores.persistent()
     }
 

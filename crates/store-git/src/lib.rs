@@ -6,9 +6,10 @@
 //! `<id[:2]>/<id[2:]>/`. A request becomes one pack and one commit, and takes effect when the ref
 //! moves, so a crash leaves all of it or none. Writers take turns; readers never wait.
 //!
-//! A [`Remote`] is the same layout in another repository.
+//! A [`Remote`] is the same layout in another repository, and [`EntireStore`] reads Entire's.
 
 mod batch;
+mod entire;
 mod message;
 mod notes;
 mod reader;
@@ -20,6 +21,7 @@ mod tree;
 mod writer;
 
 pub use batch::Batch;
+pub use entire::{ENTIRE_ORIGIN, ENTIRE_REFS, EntireStore, checkpoint_of_ref};
 pub use remote::Remote;
 pub use rewrite::Edit;
 pub use snapshot::Snapshot;

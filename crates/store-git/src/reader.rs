@@ -20,7 +20,8 @@ impl Host {
     fn objects(&self) -> ObjectReader {
         match self {
             Self::Private(repo) => repo.objects(),
-            Self::User(repo) => repo.objects(),
+            // A partial clone would otherwise grow, by one fetch for each file.
+            Self::User(repo) => repo.local_objects(),
         }
     }
 }
@@ -53,6 +54,18 @@ impl Reader {
             Host::User(repo) => repo.history(tip),
         }
         .map_err(Error::backend)
+    }
+
+    /// When a folder, or with `""` anything, last changed up to `tip`, in seconds since the epoch.
+    pub(crate) fn last_change(&self, tip: ObjectId, folder: &str) -> Result<i64> {
+        let git = match &self.host {
+            Host::Private(repo) => repo.git(),
+            Host::User(repo) => repo.git(),
+        };
+        let git = git.args(["rev-list", "--max-count=1", &tip.to_string(), "--"]);
+        let last = git.args((!folder.is_empty()).then_some(folder)).run();
+        let last = last.and_then(|id| ObjectId::from_hex(id.trim_ascii()));
+        Ok(last.and_then(|id| self.objects().commit(id)).map_err(Error::backend)?.time)
     }
 
     fn blob(&self, id: ObjectId) -> backtrail_git::Result<Option<Box<dyn Read + Send>>> {

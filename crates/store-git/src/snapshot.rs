@@ -109,7 +109,15 @@ impl Snapshot {
         &self,
         each: &mut dyn FnMut(Result<FileSet>, &Commit) -> Result<()>,
     ) -> Result<()> {
-        let mut seen = HashSet::new();
+        self.visit_unseen(&mut HashSet::new(), each)
+    }
+
+    /// Like [`Self::visit`], without the versions whose trees have been `seen`.
+    pub(crate) fn visit_unseen(
+        &self,
+        seen: &mut HashSet<(CheckpointId, ObjectId)>,
+        each: &mut dyn FnMut(Result<FileSet>, &Commit) -> Result<()>,
+    ) -> Result<()> {
         for id in self.commit.map(|tip| self.reader.history(tip)).transpose()?.unwrap_or_default() {
             let commit = self.reader.objects().commit(id).map_err(Error::backend)?;
             let then = Self::new(&self.reader, Some(id))?;
@@ -123,7 +131,7 @@ impl Snapshot {
         Ok(())
     }
 
-    fn folder(&self, id: &CheckpointId) -> Result<Option<ObjectId>> {
+    pub(crate) fn folder(&self, id: &CheckpointId) -> Result<Option<ObjectId>> {
         let (name, rest) = id.as_str().split_at(2);
         Ok(self.shard(name)?.get(rest).copied())
     }

@@ -23,7 +23,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 pub struct GitStore {
     repo: PrivateRepo,
-    reader: Arc<Reader>,
+    pub(crate) reader: Arc<Reader>,
 }
 
 /// How much a store holds.

@@ -7,7 +7,7 @@ use std::thread;
 
 use backtrail_attribution::Text;
 use backtrail_checkpoint::record::LineRecord;
-use backtrail_checkpoint::{PersistentStore as _, trailer};
+use backtrail_checkpoint::trailer;
 use backtrail_git::{BlameLine, BlameSource, ObjectId};
 use bstr::{BString, ByteSlice as _};
 
@@ -167,7 +167,7 @@ impl Recorder {
             return Ok(Ok(Rc::new(Record::new(id, lines))));
         }
         for id in named {
-            if self.checkpoints().find(id.as_str())?.is_empty() {
+            if !self.checkpoints().contains(&id)? {
                 return Ok(Err(Doubt::MissingCheckpoint(id)));
             }
         }

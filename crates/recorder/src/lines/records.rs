@@ -276,23 +276,23 @@ fn path_hash(key: &str) -> String {
 impl Recorder {
     /// Whether the records have all that the checkpoints say.
     pub(crate) fn records_are_current(&self) -> Result<bool> {
-        Ok(self.copied()? == self.checkpoints().version()?)
+        Ok(self.copied()? == self.checkpoints().own().version()?)
     }
 
     /// Copies the records of the checkpoints that have changed. The caller is the worker.
     pub(crate) fn copy_records(&self) -> Result<()> {
-        let (copied, version) = (self.copied()?, self.checkpoints().version()?);
+        let (copied, version) = (self.copied()?, self.checkpoints().own().version()?);
         if copied == version {
             return Ok(());
         }
         let mut records = Records::of(self.state());
-        let changed = self.checkpoints().snapshot()?.changed_since(copied)?;
+        let changed = self.checkpoints().own().snapshot()?.changed_since(copied)?;
         if changed.is_none() {
-            let present = self.checkpoints().find("")?;
+            let present = self.checkpoints().own().find("")?;
             records.forget(|id| present.binary_search(id).is_err())?;
         }
-        for id in changed.map_or_else(|| self.checkpoints().find(""), Ok)? {
-            let read = self.checkpoints().read(&id);
+        for id in changed.map_or_else(|| self.checkpoints().own().find(""), Ok)? {
+            let read = self.checkpoints().own().read(&id);
             match read.and_then(|stored| stored.map(|one| one.line_records()).transpose()) {
                 Ok(None) => records.forget(|named| *named == id)?,
                 Ok(Some(stored)) => {

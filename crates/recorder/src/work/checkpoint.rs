@@ -24,7 +24,11 @@ impl Recorder {
     pub(super) fn write_slot(&self, slot: &Slot) -> Result<()> {
         let (key, moment) = (&slot.contributor.session, slot.contributor.moment.as_ref());
         if self.has_forgotten(&key.session_id) {
-            return Ok(self.checkpoints().note_forgotten(&slot.checkpoint, slot.at).map(drop)?);
+            return Ok(self
+                .checkpoints()
+                .own()
+                .note_forgotten(&slot.checkpoint, slot.at)
+                .map(drop)?);
         }
         let mut progress = Progress::load(self.state(), key)?;
         if progress.last_checkpoint.as_ref() == Some(&slot.checkpoint) {

@@ -225,7 +225,7 @@ impl Recorder {
         if self.settings_are_sound() {
             self.steps().maintain(jiff::Timestamp::now())?;
         }
-        self.checkpoints().maintain()?;
+        self.checkpoints().own().maintain()?;
         backtrail_fs::remove_abandoned(self.state().path())?;
         self.drain_staged()?;
         self.forget_abandoned_sessions()
