@@ -18,7 +18,17 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Steps", &["steps", "save", "diff", "rewind", "redo", "gc"]),
     (
         "Conversations",
-        &["sessions", "checkpoints", "transcript", "resume", "fork", "repair", "import", "redact"],
+        &[
+            "sessions",
+            "checkpoints",
+            "transcript",
+            "resume",
+            "fork",
+            "repair",
+            "import",
+            "summarize",
+            "redact",
+        ],
     ),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
 ];

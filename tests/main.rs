@@ -38,6 +38,8 @@ mod shares;
 mod shop;
 mod staging;
 mod steps;
+mod summarize;
+mod summarize_after_commit;
 mod why;
 mod work_trees;
 

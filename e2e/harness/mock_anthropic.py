@@ -9,6 +9,8 @@ from harness.mock_server import TITLE, Answer, Cost, Json, Model, Part, Rejected
 from harness.script import ApiError, Response
 
 COMPACTION_PROMPT = re.compile(r"(create|write) a (detailed )?summary of", re.IGNORECASE)
+# How `backtrail summarize` begins. Its request has no tools, and yet is no errand of the agent's.
+SUMMARIZE_PROMPT = "Below is the record of the work"
 SUMMARY = "A mock summary of the earlier conversation."
 
 
@@ -50,7 +52,7 @@ class AnthropicModel(Model):
         users = [_text(message) for message in request["messages"] if message["role"] == "user"]
         if COMPACTION_PROMPT.search(users[-1]):
             return Response(say=f"<summary>{SUMMARY}</summary>"), Counter()
-        if not request.get("tools"):
+        if not request.get("tools") and SUMMARIZE_PROMPT not in users[0]:
             return TITLE, Counter()
         return self.next_line(users[0])
 

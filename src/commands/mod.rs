@@ -26,6 +26,7 @@ mod sessions;
 mod show;
 mod status;
 mod steps;
+mod summarize;
 mod transcript;
 mod undo;
 mod unpause;
@@ -63,6 +64,7 @@ pub(crate) enum Command {
     Show(show::Args),
     Status(status::Args),
     Steps(steps::Args),
+    Summarize(summarize::Args),
     Transcript(transcript::Args),
     Undo(undo::Args),
     Unpause(unpause::Args),
@@ -98,6 +100,7 @@ impl Command {
             Self::Show(args) => show::run(&args, context, ui),
             Self::Status(args) => status::run(&args, context, ui),
             Self::Steps(args) => steps::run(&args, context, ui),
+            Self::Summarize(args) => summarize::run(&args, context, ui),
             Self::Transcript(args) => transcript::run(&args, context, ui),
             Self::Undo(args) => undo::run(&args, context, ui),
             Self::Unpause(_) => unpause::run(context, ui),

@@ -132,15 +132,10 @@ fn write_slot(
     let (record, prompts) = (&session.record, checkpoint.prompts(session.slot)?);
     ui.say("")?;
     ui.line(&[(style::STRONG, &render::session_facts(record, prompts.len()))])?;
-    let mut page = Page::new(ui, Some(recorder.repo().work_tree()));
     if let Some(summary) = &record.summary {
-        page.paragraph(
-            style::PLAIN,
-            "  ",
-            &format!("{} {}", summary.intent, summary.outcome),
-            usize::MAX,
-        )?;
+        render::summary::write(ui, summary)?;
     }
+    let page = Page::new(ui, Some(recorder.repo().work_tree()));
     story::tell(page, Conversation::Slot(checkpoint, session), &prompts)?;
     ui.say("")?;
     let slot = if checkpoint.sessions().len() > 1 {

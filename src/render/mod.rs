@@ -8,6 +8,7 @@ pub(crate) mod repair;
 pub(crate) mod review;
 pub(crate) mod steps;
 pub(crate) mod story;
+pub(crate) mod summary;
 pub(crate) mod transcript;
 pub(crate) mod why;
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use backtrail_fs::Environment;
 
 use crate::{
-    Event, HookCall, Inspection, Launch, Partial, Planting, Result, SideFile, Site, Subagent,
-    Transcripts, side_file,
+    Event, Headless, HookCall, Inspection, Launch, Partial, Planting, Result, SideFile, Site,
+    Subagent, Transcripts, side_file,
 };
 
 /// How one agent is made to run Backtrail's hooks.
@@ -97,6 +97,11 @@ pub trait Agent: Installer + Transcripts + fmt::Debug + Sync {
 
     /// How to hand a session back to it.
     fn planting(&self) -> &dyn Planting;
+
+    /// How to ask it a question, if it can be kept from doing anything else.
+    fn headless(&self) -> Option<Headless> {
+        None
+    }
 
     /// The name of the side file with a subagent's transcript.
     fn subagent_file(&self, agent_id: &str) -> String {

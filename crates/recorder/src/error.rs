@@ -92,6 +92,8 @@ pub enum Error {
     Refused(#[from] backtrail_redact::Refusal),
     #[error(transparent)]
     Steps(#[from] backtrail_steps::Error),
+    #[error(transparent)]
+    Summary(#[from] crate::SummaryError),
 }
 
 impl Error {
@@ -145,6 +147,7 @@ impl Error {
             Self::NothingToFork => "Start the agent afresh, or name a later step.",
             Self::SubagentAlone => "Add `--output FILE` for a mended copy.",
             Self::Agents(error) => return error.hint(),
+            Self::Summary(error) => error.hint(),
             Self::Corpus(
                 backtrail_corpus::Error::NoHome | backtrail_corpus::Error::UnsafeHome { .. },
             ) => "Set BACKTRAIL_HOME to a private folder outside every repository.",

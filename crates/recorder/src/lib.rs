@@ -36,6 +36,7 @@ pub mod settings;
 mod setup;
 mod state;
 mod stepping;
+mod summarize;
 mod work;
 
 pub use checkpoints::Checkpoints;
@@ -62,4 +63,5 @@ pub use session::SessionKey;
 use settings::Settings;
 pub use setup::{EnableOptions, Enabled};
 pub use state::StateDir;
+pub use summarize::SummaryError;
 pub use work::{Drained, run_worker};

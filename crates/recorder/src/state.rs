@@ -11,8 +11,8 @@ use backtrail_git::{Kind, ObjectFormat, Repository};
 use crate::problems::{ACKNOWLEDGE, Problems};
 use crate::{Problem, Result, SessionKey};
 
-const FOLDERS: [&str; 7] =
-    ["problems", "queue", "live", "running", "sessions", "lines", "reservations"];
+const FOLDERS: [&str; 8] =
+    ["problems", "queue", "live", "running", "sessions", "lines", "reservations", "summaries"];
 
 /// The directory `backtrail` in the git directory that all work trees share.
 #[derive(Clone, Debug)]
@@ -152,6 +152,11 @@ impl StateDir {
 
     pub(crate) fn reservations(&self) -> PathBuf {
         self.0.join("reservations")
+    }
+
+    /// Has a file for each slot that awaits its summary.
+    pub(crate) fn summaries(&self) -> PathBuf {
+        self.0.join("summaries")
     }
 }
 

@@ -3,6 +3,7 @@
 mod digest;
 mod discovery;
 mod events;
+mod headless;
 mod inspect;
 mod lineage;
 mod mend;
@@ -30,8 +31,9 @@ use jiff::Timestamp;
 use crate::event::{folder_in, id_in};
 use crate::hooks::user_folder;
 use crate::{
-    Agent, Digest, Effect, Event, Extent, HookCall, Identity, Inspection, Installer, LastResponse,
-    Launch, Partial, ReplyMark, Result, SideFile, Site, Subagent, Transcripts, Withholding,
+    Agent, Digest, Effect, Event, Extent, Headless, HookCall, Identity, Inspection, Installer,
+    LastResponse, Launch, Partial, ReplyMark, Result, SideFile, Site, Subagent, Transcripts,
+    Withholding,
 };
 
 const NAME: &str = "claude-code";
@@ -76,6 +78,10 @@ impl Agent for ClaudeCode {
 
     fn planting(&self) -> &dyn crate::Planting {
         self
+    }
+
+    fn headless(&self) -> Option<Headless> {
+        Some(headless::HEADLESS)
     }
 
     fn side_files(&self, transcript: &Path) -> Result<Vec<SideFile>> {

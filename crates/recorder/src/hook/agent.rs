@@ -17,6 +17,7 @@ use crate::ledger::Presence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
 use crate::session::{LiveSession, Origin};
+use crate::summarize::is_summarizing;
 use crate::{Error, Recorder, Result, SessionKey, StateDir, discover_if_any};
 
 /// Handles the event that `agent` sends as `payload` to its hook.
@@ -39,6 +40,9 @@ pub fn agent_hook(
     let is_asked_for = scope == Scope::Clone && only.is_none();
     let mut bytes = Vec::new();
     let read = payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).map_err(Error::Payload);
+    if is_summarizing(env) {
+        return Outcome::default();
+    }
     let call = HookCall { env, event: args.first().copied(), payload: &bytes };
     let event = match read.and_then(|_| Ok(agent.parse_hook(&call)?)) {
         Ok(None) => return Outcome::default(),

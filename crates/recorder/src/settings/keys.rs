@@ -1,5 +1,7 @@
 //! The settings that exist, and the form of each.
 
+use std::num::NonZeroU32;
+
 use backtrail_redact::PersonalData;
 use toml::Value;
 
@@ -21,9 +23,11 @@ pub struct Key {
 enum Field<'a> {
     Switch(&'a mut bool),
     Days(&'a mut u32),
+    Seconds(&'a mut NonZeroU32),
     Number(&'a mut u64),
     Size(&'a mut u64),
     Patterns(&'a mut Vec<String>),
+    Command(&'a mut Vec<String>),
     PersonalData(&'a mut Vec<PersonalData>),
 }
 
@@ -79,6 +83,21 @@ pub const KEYS: &[Key] = &[
         description: "The size of work tree above which no steps are taken",
         field: |values| Field::Size(&mut values.steps.max_work_tree_size),
     },
+    Key {
+        name: "summarize.after_commit",
+        description: "Whether a model writes a summary of each new checkpoint, in the background",
+        field: |values| Field::Switch(&mut values.summaries.after_commit),
+    },
+    Key {
+        name: "summarize.command",
+        description: "The program that writes summaries, with its arguments; if empty, the session's agent",
+        field: |values| Field::Command(&mut values.summaries.command),
+    },
+    Key {
+        name: "summarize.timeout",
+        description: "How many seconds one summary may take",
+        field: |values| Field::Seconds(&mut values.summaries.timeout),
+    },
 ];
 
 impl Key {
@@ -88,10 +107,16 @@ impl Key {
         match (self.field)(values) {
             Field::Switch(slot) => *slot = value.as_bool().ok_or("true or false")?,
             Field::Days(slot) => *slot = parsed.try_into().or(Err("a number of days"))?,
+            Field::Seconds(slot) => {
+                *slot = parsed.try_into().or(Err("a number of seconds, at least 1"))?;
+            }
             Field::Number(slot) => *slot = parsed.try_into().or(Err("a whole number"))?,
             Field::Size(slot) => *slot = parse_size(value).ok_or("a size such as \"32 MiB\"")?,
             Field::Patterns(slot) => {
                 *slot = parsed.try_into().or(Err("a list such as [\".env*\", \"*.db\"]"))?;
+            }
+            Field::Command(slot) => {
+                *slot = parsed.try_into().or(Err("a list such as [\"program\", \"argument\"]"))?;
             }
             Field::PersonalData(slot) => {
                 *slot = parsed.try_into().or(Err("a list of \"email\", \"phone\" or \"ip\""))?;
@@ -104,13 +129,14 @@ impl Key {
         match (self.field)(&mut values.clone()) {
             Field::Switch(on) => Value::from(*on),
             Field::Days(days) => Value::from(*days),
+            Field::Seconds(seconds) => Value::from(seconds.get()),
             Field::Number(number) => Value::from(*number as i64),
             Field::Size(bytes) => {
                 let whole = UNITS.iter().find(|(_, unit)| *bytes % unit == 0);
                 let (name, unit) = whole.expect("every size is a whole number of bytes");
                 Value::from(format!("{} {name}", *bytes / unit))
             }
-            Field::Patterns(patterns) => Value::from(patterns.clone()),
+            Field::Patterns(words) | Field::Command(words) => Value::from(words.clone()),
             Field::PersonalData(kinds) => Value::try_from(&*kinds).expect("kinds are strings"),
         }
     }
@@ -120,6 +146,10 @@ impl Key {
         let words = || text.split(',').map(str::trim).filter(|word| !word.is_empty());
         text.parse().unwrap_or_else(|_| match (self.field)(&mut Values::default()) {
             Field::Patterns(_) | Field::PersonalData(_) => words().collect::<Vec<_>>().into(),
+            // What begins like a list is a faulty one, and no program's name.
+            Field::Command(_) if !text.starts_with('[') => {
+                shlex::split(text).map_or_else(|| text.into(), Value::from)
+            }
             _ => text.into(),
         })
     }

@@ -8,6 +8,7 @@ mod keys;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use backtrail_corpus::Home;
@@ -44,6 +45,17 @@ struct Values {
     step_before_shell: bool,
     trailer: bool,
     personal_data: Vec<PersonalData>,
+    summaries: Summaries,
+}
+
+/// Who writes summaries, and when.
+#[derive(Clone, Debug)]
+pub(crate) struct Summaries {
+    pub(crate) after_commit: bool,
+    /// A program and its arguments. If it is empty, the session's own agent is asked.
+    pub(crate) command: Vec<String>,
+    /// In seconds.
+    pub(crate) timeout: NonZeroU32,
 }
 
 impl Default for Values {
@@ -53,6 +65,11 @@ impl Default for Values {
             step_before_shell: true,
             trailer: true,
             personal_data: Vec::new(),
+            summaries: Summaries {
+                after_commit: false,
+                command: Vec::new(),
+                timeout: NonZeroU32::new(120).expect("it is not zero"),
+            },
         }
     }
 }
@@ -112,6 +129,10 @@ impl Settings {
 
     pub(crate) fn personal_data(&self) -> impl Iterator<Item = PersonalData> {
         self.values.personal_data.iter().copied()
+    }
+
+    pub(crate) fn summaries(&self) -> &Summaries {
+        &self.values.summaries
     }
 
     pub(crate) fn rule_sets(&self) -> Result<Vec<RuleSet>> {

@@ -84,6 +84,10 @@ impl Recorder {
                     };
                     let ending = Ending { stored, end, is_newest, is_final };
                     self.send_backfill(&request(fresh, progress, &unfinished, &ending)?.into())?;
+                    if is_final {
+                        let session = stored.session_id().parse()?;
+                        self.request_summary(&unfinished.checkpoint, &session)?;
+                    }
                 }
                 None if is_final => {
                     self.report_no_transcript(&unfinished.checkpoint, &moment.origin.key)?;

@@ -73,7 +73,11 @@ impl Recorder {
             unprompted: Vec::new(),
             turns_before_part: progress.turns_before_part,
         }));
+        let is_complete = running.is_none() && request.transcript.is_some();
         self.checkpoints().write(&request.into())?;
+        if is_complete {
+            self.request_summary(&slot.checkpoint, &key.session_id.parse()?)?;
+        }
         progress.last_checkpoint = Some(slot.checkpoint.clone());
         progress.turns_before_part = progress.turns;
         progress.save(self.state(), key)

@@ -37,20 +37,25 @@ use crate::queue::{Job, Queue, Ticket};
 use crate::session::LiveSession;
 use crate::{Problem, Recorder, Result, SessionKey};
 
+/// How long a worker stands by for another process to finish the jobs.
+const STANDBY_PATIENCE: Duration = Duration::from_secs(120);
+
 /// Does the jobs of the clone that holds `dir`, unless another worker is at it.
 pub fn run_worker(env: &Environment, dir: &Path) -> Result<()> {
     let mut attempts = Attempts::default();
     loop {
         let recorder = Recorder::open(env, dir)?;
-        let Some(lock) = Lock::try_acquire(&recorder.state().lock("worker"))? else {
+        let Some(lock) = recorder.take_worker_lock()? else {
             return Ok(());
         };
         recorder.work_through_queue(&mut attempts)?;
         drop(lock);
         // A hook that queued a job just now has started a worker that found the lock taken.
         if attempts.next(&Queue::of(recorder.state()))?.is_none() {
+            recorder.attempt("maintenance", "Tidying the stores", || recorder.maintain())?;
+            // This comes last, since a model may take minutes.
             return recorder
-                .attempt("maintenance", "Tidying the stores", || recorder.maintain())
+                .attempt("summaries", "Writing summaries", || recorder.write_due_summaries())
                 .map(drop);
         }
     }
@@ -143,6 +148,25 @@ impl Recorder {
                     error.hint().unwrap_or_else(|| ACKNOWLEDGE.into()),
                 ))
             }
+        }
+    }
+
+    /// Takes the worker's lock, unless its holder can be left to do what there is.
+    ///
+    /// The holder may be a reading command, which does the jobs but asks no model. So if summaries
+    /// are wanted, one worker stands by.
+    fn take_worker_lock(&self) -> Result<Option<Lock>> {
+        let path = self.state().lock("worker");
+        let lock = Lock::try_acquire(&path)?;
+        if lock.is_some() || !self.settings().summaries().after_commit {
+            return Ok(lock);
+        }
+        let Some(_standby) = Lock::try_acquire(&self.state().lock("standby"))? else {
+            return Ok(None);
+        };
+        match Lock::acquire(&path, STANDBY_PATIENCE) {
+            Err(backtrail_fs::Error::LockTimeout { .. }) => Ok(None),
+            lock => Ok(Some(lock?)),
         }
     }
 
