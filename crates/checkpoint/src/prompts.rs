@@ -23,6 +23,19 @@ pub(crate) fn split(text: &str, lengths: &[usize]) -> Vec<Redacted> {
     prompts.into_iter().map(|prompt| Redacted::assume_stored(prompt.to_owned())).collect()
 }
 
+/// Carries the prompts' `lengths` in `old` over to `new`, which has the same number of lines.
+pub(crate) fn remeasure(lengths: &[usize], old: &[u8], new: &[u8]) -> Vec<usize> {
+    let prompts = str::from_utf8(old).ok().and_then(|old| split_exactly(old, lengths));
+    let mut lines = new.split(|byte| *byte == b'\n');
+    let measure = |prompt: &str| {
+        let own = lines.by_ref().take(prompt.split('\n').count());
+        let length = own.map(|line| line.len() + 1).sum::<usize>().saturating_sub(1);
+        lines.by_ref().take(SEPARATOR.matches('\n').count() - 1).for_each(drop);
+        length
+    };
+    prompts.unwrap_or_default().into_iter().map(measure).collect()
+}
+
 fn split_exactly<'a>(mut text: &'a str, lengths: &[usize]) -> Option<Vec<&'a str>> {
     let (last, others) = lengths.split_last()?;
     let mut prompts = Vec::new();

@@ -98,7 +98,7 @@ impl Lane {
         Ok(damage)
     }
 
-    fn session_dirs(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn session_dirs(&self) -> Result<Vec<PathBuf>> {
         let mut dirs = list_dir(&self.records_dir())?;
         dirs.retain(|dir| !file_name(dir).starts_with('.'));
         Ok(dirs)

@@ -19,6 +19,8 @@ pub enum Error {
     Forgotten { session_id: String },
     #[error("{} is damaged: {problem}", path.display())]
     Damaged { path: PathBuf, problem: &'static str },
+    #[error("cannot redact {}", path.display())]
+    Unredactable { path: PathBuf, source: backtrail_redact::Refusal },
     #[error("{} exists with other content", path.display())]
     NameTaken { path: PathBuf },
     #[error("{} was cut short while it was being read", path.display())]

@@ -15,6 +15,7 @@ use crate::session::path_id;
 use crate::{Error, Format, Result};
 
 pub(crate) const SUFFIX: &str = ".header.json";
+pub(crate) const INDEX_EXTENSION: &str = "lines";
 /// Each line has two little-endian `u64`s in the index: its end in the source and in the body.
 pub(crate) const INDEX_ENTRY_SIZE: u64 = 16;
 
@@ -118,6 +119,11 @@ impl Header {
         [&self.body].into_iter().chain(&self.side_files).chain(&self.superseded).chain(&self.copies)
     }
 
+    pub(crate) fn streams_mut(&mut self) -> impl Iterator<Item = &mut Stream> {
+        let Self { body, side_files, superseded, copies, .. } = self;
+        [body].into_iter().chain(side_files).chain(superseded).chain(copies)
+    }
+
     /// The present version of a side file, or with no name the body.
     pub(crate) fn stream(&self, name: Option<&str>) -> Option<&Stream> {
         let Some(id) = name.map(path_id) else { return Some(&self.body) };
@@ -151,6 +157,9 @@ impl Header {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stream {
     pub(crate) id: String,
+    /// Rises when a purge writes the file anew, with the same lines at other offsets.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) revision: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<Name>,
     pub(crate) format: Format,
@@ -185,6 +194,7 @@ impl Stream {
     pub(crate) fn new(name: Option<Name>, format: Format) -> Self {
         Self {
             id: new_id(),
+            revision: 0,
             name,
             format,
             length: 0,
@@ -211,16 +221,20 @@ impl Stream {
         self.cursor.kept.length > self.cursor.lines.length
     }
 
+    /// Names its bytes, which only grow under one name.
+    pub(crate) fn edition(&self) -> String {
+        match self.revision {
+            0 => self.id.clone(),
+            revision => format!("{}-{revision}", self.id),
+        }
+    }
+
     pub(crate) fn body_path(&self, dir: &Path) -> PathBuf {
-        dir.join(&self.id).with_extension(match self.format {
-            Format::JsonLines => "jsonl",
-            Format::Json => "json",
-            Format::Text => "txt",
-        })
+        dir.join(self.edition()).with_extension(self.format.extension())
     }
 
     pub(crate) fn index_path(&self, dir: &Path) -> PathBuf {
-        dir.join(&self.id).with_extension("lines")
+        dir.join(self.edition()).with_extension(INDEX_EXTENSION)
     }
 
     pub(crate) fn index_length(&self) -> u64 {
@@ -244,6 +258,10 @@ impl Stream {
             && self.lines_length <= self.length
             && self.cursor.lines.length <= self.cursor.kept.length
     }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// Makes an id of 32 hex digits that sorts after those made before it.

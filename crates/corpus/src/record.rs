@@ -121,9 +121,19 @@ pub struct RecordFile<'a> {
 }
 
 impl<'a> RecordFile<'a> {
-    /// Identifies it. Under one id, bytes are only ever added.
+    /// Identifies it. Under one id, lines are only ever added.
     pub fn id(&self) -> &'a str {
         &self.stream.id
+    }
+
+    /// Changes when a purge masks something in it, which moves its lines to other offsets.
+    pub fn revision(&self) -> u32 {
+        self.stream.revision
+    }
+
+    /// Its id and revision together. Under one edition, bytes are only ever added.
+    pub fn edition(&self) -> String {
+        self.stream.edition()
     }
 
     /// A side file's name, or `None` for the body.
@@ -248,7 +258,7 @@ impl<'a> RecordFile<'a> {
         self.read(self.stream.lines_length..self.length()).map(drop)
     }
 
-    fn index(&self) -> Result<File> {
+    pub(crate) fn index(&self) -> Result<File> {
         open_committed(&self.stream.index_path(self.dir), self.stream.index_length())
     }
 
@@ -264,7 +274,7 @@ pub(crate) fn encode_entry(whole_at: u64, body_end: u64) -> [u8; INDEX_ENTRY_SIZ
     (u128::from(whole_at) | u128::from(body_end) << 64).to_le_bytes()
 }
 
-fn decode_entry(entry: [u8; INDEX_ENTRY_SIZE as usize]) -> (u64, u64) {
+pub(crate) fn decode_entry(entry: [u8; INDEX_ENTRY_SIZE as usize]) -> (u64, u64) {
     let entry = u128::from_le_bytes(entry);
     (entry as u64, (entry >> 64) as u64)
 }

@@ -35,6 +35,17 @@ pub enum Format {
     Text,
 }
 
+impl Format {
+    /// How the names of its stored files end.
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::JsonLines => "jsonl",
+            Self::Json => "json",
+            Self::Text => "txt",
+        }
+    }
+}
+
 /// One of the agent's files. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {

@@ -52,12 +52,16 @@ impl<'a> Writer<'a> {
 
     /// Ends the present line, which is `source` in the source.
     pub(crate) fn end_line(&mut self, source: Range<u64>) -> Result<()> {
+        // A line is whole before its LF is written, unless the LF is all of it.
+        self.end_line_whole_at((source.end - 1).max(source.start + 1))
+    }
+
+    /// Ends the present line, which was whole when the source had `whole_at` bytes.
+    pub(crate) fn end_line_whole_at(&mut self, whole_at: u64) -> Result<()> {
         self.body.write(b"\n")?;
         self.stream.length += 1;
         self.stream.lines += 1;
         self.stream.lines_length = self.stream.length;
-        // A line is whole before its LF is written, unless the LF is all of it.
-        let whole_at = (source.end - 1).max(source.start + 1);
         self.index.write(&encode_entry(whole_at, self.stream.length))
     }
 

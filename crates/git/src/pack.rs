@@ -71,6 +71,11 @@ impl PackWriter {
         Ok(id)
     }
 
+    /// Whether an object has been added.
+    pub fn contains(&self, id: ObjectId) -> bool {
+        self.objects.contains_key(&id)
+    }
+
     /// Adds a blob of exactly `length` bytes, in constant memory.
     ///
     /// If `content` fails or has another length, the pack stays as it was.

@@ -33,7 +33,7 @@ pub(crate) fn value(
     places: &Places,
     spare: bool,
 ) -> Result<usize, Stop> {
-    let source = &rewriter.source()[..range.end];
+    let (source, spare) = (&rewriter.source()[..range.end], spare && rewriter.spares_places());
     let mut walk =
         Walk { rewriter, source, at: range.start, depth: 0, spare, signatures: Vec::new() };
     walk.value(Some(places), None)?;

@@ -26,6 +26,13 @@ impl Redactor {
         Builder::default()
     }
 
+    /// Masks these values wherever they stand, ids and images included, and nothing else.
+    pub fn of_values(values: KnownValues) -> Self {
+        let mut builder = Self::builder().known_values(values);
+        builder.scanner.is_for_values = true;
+        builder.build()
+    }
+
     /// Redacts free text, such as a prompt.
     pub fn text(&self, text: &str) -> Result<Redacted<String>, Refusal> {
         self.text_counted(text, &mut Counts::default())

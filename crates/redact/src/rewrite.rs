@@ -76,6 +76,10 @@ impl<'r, 's> Rewriter<'r, 's> {
         Self { scanner, output, counts: Counts::default(), buffer: Vec::new(), block }
     }
 
+    pub(crate) fn spares_places(&self) -> bool {
+        !self.scanner.is_for_values
+    }
+
     pub(crate) fn source(&self) -> &'s [u8] {
         self.output.source
     }

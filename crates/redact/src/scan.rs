@@ -43,6 +43,8 @@ pub(crate) struct Scanner {
     pub(crate) allow: AllowList,
     pub(crate) known: Vec<Matcher>,
     pub(crate) personal: BTreeSet<PersonalData>,
+    /// Whether only `known` counts, and counts even where an id or an image is spared otherwise.
+    pub(crate) is_for_values: bool,
     keywords: OnceLock<Keywords>,
 }
 
@@ -142,6 +144,11 @@ impl Scanner {
     /// Returns the findings in decoded text, in order and without overlaps.
     fn find(&self, text: &[u8], name: Option<Name>, block: &mut KeyBlock) -> Vec<Finding<'_>> {
         let mut found = Vec::new();
+        if self.is_for_values {
+            self.known.iter().for_each(|matcher| matcher.find(text, &mut found));
+            merge(text, &mut found);
+            return found;
+        }
         if let Some(name) = name {
             assignment::member(text, name, &mut found);
         }

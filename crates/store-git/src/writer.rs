@@ -57,13 +57,15 @@ impl ContentWriter for Writer<'_> {
     }
 
     fn contains(&mut self, id: &ContentId) -> Result<bool> {
-        id.as_str().parse().and_then(|id| self.has(id)).map_err(Error::backend)
+        let id = id.as_str().parse().ok();
+        let id = id.filter(|id: &ObjectId| id.format() == self.repo.object_format());
+        id.map_or(Ok(false), |id| {
+            Ok(self.pack.contains(id) || self.has(id).map_err(Error::backend)?)
+        })
     }
 
     fn recognises(&mut self, id: &ContentId) -> Result<bool> {
-        let id = id.as_str().parse().ok();
-        let id = id.filter(|id: &ObjectId| id.format() == self.repo.object_format());
-        id.map_or(Ok(false), |id| self.has(id).map_err(Error::backend))
+        self.contains(id)
     }
 
     /// If the request then fails, the note names objects that do not exist, and is ignored.

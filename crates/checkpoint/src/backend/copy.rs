@@ -5,9 +5,10 @@ use std::cmp::Ordering;
 use super::apply::Edit;
 use super::inherit::Inherit as _;
 use super::lineage::{self, Kinship};
+use super::screen::check_paths;
 use crate::record::{LineRecord, RootRecord, SessionRecord};
 use crate::request::Route;
-use crate::{AttachmentName, Checkpoint, CopyCheckpoint, Error, Result, Session, layout};
+use crate::{Checkpoint, CopyCheckpoint, Result, Session, layout};
 
 /// What becomes of one slot of the copy.
 enum Fate<'a> {
@@ -19,9 +20,7 @@ enum Fate<'a> {
 impl Edit<'_> {
     pub(super) fn copy(&mut self, request: &CopyCheckpoint) -> Result<()> {
         let CopyCheckpoint { checkpoint: copy, route } = request;
-        if let Some(path) = copy.files().under("").find(|p| p.parse::<AttachmentName>().is_err()) {
-            return Err(Error::UnsafePath { checkpoint: copy.id().clone(), path: path.into() });
-        }
+        check_paths(copy.files())?;
         let stored = Checkpoint::load(self.draft.base.clone())?;
         let mut unmatched = Vec::from_iter(stored.iter().flat_map(Checkpoint::sessions));
         let mut slots = Vec::from_iter(copy.sessions());

@@ -1,11 +1,11 @@
-//! Taking a session out of a checkpoint, which keeps its id and its other slots.
+//! Taking what was said out of a checkpoint, which keeps its id, its links and its lines.
 
 use jiff::Timestamp;
 
 use super::draft::Draft;
 use super::{Changes, ContentWriter, FileSet, root};
-use crate::record::{FORMAT, RootRecord};
-use crate::{Checkpoint, Result, Session, SessionId, layout};
+use crate::record::{FORMAT, LineRecord, RootRecord};
+use crate::{Checkpoint, CheckpointId, Result, Session, SessionId, layout};
 
 /// Returns how a checkpoint's files change when all that `session` said is taken out.
 ///
@@ -45,6 +45,40 @@ pub fn forget(
         root.forgotten.extend(gone.iter().map(|one| one.record.created_at));
         root.format = FORMAT;
         draft.write_document(layout::RECORD.to_owned(), &root)?;
+    }
+    Ok(draft.into_changes())
+}
+
+/// Returns how a checkpoint's files change when all that checkpoint `gone` holds is taken out.
+///
+/// That one keeps only its root record and line records, even if it is damaged. In it and in every
+/// other, its turns in the line records lose their prompts.
+pub fn forget_checkpoint(
+    gone: &CheckpointId,
+    files: &FileSet,
+    folder: &str,
+    writer: &mut dyn ContentWriter,
+) -> Result<Changes> {
+    let (mut draft, is_gone) = (Draft::new(files, writer), files.id() == gone && !files.is_empty());
+    if is_gone {
+        draft.remove("", |path| path != layout::RECORD);
+        let stored = Checkpoint::load(files.clone()).ok().flatten();
+        let sessions = stored.iter().flat_map(Checkpoint::sessions);
+        let mut root = RootRecord::new(gone.clone());
+        root.forgotten.extend(sessions.map(|session| session.record.created_at));
+        if let Some(Checkpoint { root: old, .. }) = stored {
+            root.forgotten.extend(old.forgotten);
+            root.linked_commits = old.linked_commits;
+        }
+        root::rebuild(&mut root, &[], &draft, folder);
+        draft.write_document(layout::RECORD.to_owned(), &root)?;
+    }
+    for path in files.under(layout::LINES).map(|name| format!("{}{name}", layout::LINES)) {
+        if let Ok(mut record) = files.document::<LineRecord>(&path)
+            && record.forget_checkpoint(gone) | is_gone
+        {
+            draft.write_document(path, &record)?;
+        }
     }
     Ok(draft.into_changes())
 }

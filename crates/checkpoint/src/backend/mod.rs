@@ -15,16 +15,25 @@ mod files;
 mod forget;
 mod inherit;
 mod lineage;
+mod rehash;
 mod root;
+mod screen;
+mod scrub;
 mod stream;
+mod unmask;
+mod view;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 
 pub use apply::apply;
 pub use files::FileSet;
-pub use forget::{forget, note_forgotten};
+pub use forget::{forget, forget_checkpoint, note_forgotten};
+pub use screen::Screen;
+pub use scrub::{Leak, Scrubber};
 use serde::{Deserialize, Serialize};
+pub use unmask::masked_values;
+pub use view::{withhold_lines, withhold_transcripts};
 
 use crate::Result;
 

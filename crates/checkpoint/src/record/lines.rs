@@ -56,8 +56,17 @@ impl LineRecord {
     ///
     /// The lines keep their author.
     pub fn forget(&mut self, session: &SessionId) -> bool {
+        self.forget_turns(|turn| turn.session_id == *session)
+    }
+
+    /// The same for the turns that one checkpoint holds.
+    pub fn forget_checkpoint(&mut self, id: &CheckpointId) -> bool {
+        self.forget_turns(|turn| turn.checkpoint_id.as_ref() == Some(id))
+    }
+
+    fn forget_turns(&mut self, is_gone: impl Fn(&LineTurn) -> bool) -> bool {
         let mut changed = false;
-        for turn in self.turns.iter_mut().filter(|turn| turn.session_id == *session) {
+        for turn in self.turns.iter_mut().filter(|turn| is_gone(turn)) {
             changed |= turn.prompt.take().is_some() | turn.transcript_start.take().is_some();
             changed |= !std::mem::take(&mut turn.unknown).is_empty();
         }

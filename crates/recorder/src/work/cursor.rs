@@ -17,6 +17,9 @@ use crate::Result;
 pub(super) struct Cursor {
     /// The file's id.
     pub(super) file: Option<String>,
+    /// Its revision, in which `offset` holds.
+    #[serde(default)]
+    revision: u32,
     pub(super) line: u64,
     pub(super) offset: u64,
     pub(super) last_uuid: Option<String>,
@@ -35,8 +38,14 @@ impl Cursor {
     /// That is the next generation of a transcript. It may start by repeating
     /// messages of the last, which are passed over.
     pub(super) fn enter(&mut self, agent: &dyn Agent, file: RecordFile) -> Result<()> {
-        if self.file.replace(file.id().to_owned()).is_none_or(|previous| previous == file.id()) {
-            return Ok(());
+        let is_revised = std::mem::replace(&mut self.revision, file.revision()) != file.revision();
+        match self.file.replace(file.id().to_owned()) {
+            Some(previous) if previous != file.id() => {}
+            Some(_) if is_revised => {
+                self.offset = file.position_of_line(self.line)?.offset;
+                return Ok(());
+            }
+            _ => return Ok(()),
         }
         let mut start = Position::default();
         if let Some(seen_until) = self.last_timestamp {

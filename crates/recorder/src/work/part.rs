@@ -82,7 +82,7 @@ impl Part {
 
 /// The first `length` bytes of a corpus file, which the redactor wrote.
 pub(super) fn source(file: RecordFile, length: u64) -> Source {
-    Source::redacted_file(file.path(), length).with_identity(file.id())
+    Source::redacted_file(file.path(), length).with_identity(file.edition())
 }
 
 fn skill_event(fresh: &Fresh, used: &SkillUse) -> Result<SkillEvent> {
