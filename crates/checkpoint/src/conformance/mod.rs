@@ -16,6 +16,7 @@
 
 mod concurrency;
 mod content;
+mod elsewhere;
 mod fixture;
 mod lookup;
 mod requests;

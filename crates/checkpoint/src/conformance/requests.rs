@@ -2,13 +2,17 @@
 
 use serde_json::json;
 
+use super::elsewhere::Elsewhere;
 use super::fixture::{
     ID, Subject, backfill, drain, full_session, id, masks, session, source, text,
 };
 use crate::record::{
     Attribution, FileLines, LineAuthor, LineRecord, LineRun, SessionMetrics, SkillEvent, Summary,
 };
-use crate::{BackfillAttribution, BackfillSummary, Error, HashCheck, Outcome, Usage, WriteRequest};
+use crate::{
+    Attachment, BackfillAttribution, BackfillKind, BackfillSummary, CopyCheckpoint, Error,
+    HashCheck, Outcome, Usage, WriteRequest,
+};
 
 super::cases![
     the_root_record_sums_up_the_slots,
@@ -18,6 +22,8 @@ super::cases![
     repeating_a_request_changes_nothing,
     a_record_that_could_not_be_read_back_is_refused,
     unknown_keys_survive_later_writes,
+    a_kind_is_set_once,
+    a_copy_arrives_whole,
 ];
 
 fn summarize(name: &str) -> BackfillSummary {
@@ -176,4 +182,32 @@ fn unknown_keys_survive_later_writes(store: &Subject) {
     store.send(full_session("b", 3));
     assert_eq!(store.json("0/metadata.json")["future"], json!({"kept": [null, 1.5]}));
     assert_eq!(store.json("metadata.json")["linked_commits"][0]["why"], "amended");
+}
+
+fn a_kind_is_set_once(store: &Subject) {
+    let review = BackfillKind::new(id(), "a".parse().unwrap(), Some("agent_review".into()));
+    assert!(matches!(store.refuse(review.clone()), Error::UnknownCheckpoint { .. }));
+    store.send(full_session("a", 1));
+    assert_eq!(store.send(review.clone()), Outcome::Written);
+    assert_eq!(store.send(review.clone()), Outcome::Unchanged);
+    let checkpoint = store.checkpoint();
+    assert!(checkpoint.root().has_review && checkpoint.sessions()[0].record.kind == review.kind);
+}
+
+fn a_copy_arrives_whole(store: &Subject) {
+    let mut long = full_session("b", 2);
+    long.transcript = Some(source("a line of the conversation\n".repeat(12_000)));
+    long.attachments = vec![Attachment::new("out/1".parse().unwrap(), source("result"))];
+    let original = Elsewhere::checkpoint([full_session("a", 1), long]);
+    assert_eq!(store.send(CopyCheckpoint::sent(original.clone())), Outcome::Written);
+    assert_eq!(store.reopen().send(CopyCheckpoint::sent(original.clone())), Outcome::Unchanged);
+
+    let copy = store.checkpoint();
+    assert_eq!(copy.sessions(), original.sessions());
+    assert_eq!(copy.root().linked_commits, original.root().linked_commits);
+    assert!(copy.files().under("").eq(original.files().under("")));
+    for path in original.files().under("").filter(|path| *path != "metadata.json") {
+        assert!(drain(copy.file(path)) == drain(original.file(path)), "{path} differs");
+    }
+    assert_eq!(store.send(CopyCheckpoint::sent(copy)), Outcome::Unchanged);
 }
