@@ -7,9 +7,11 @@
 mod layout;
 mod output;
 mod repo;
+mod s3;
 mod sandbox;
 
 pub use layout::assert_every_test_file_is_listed;
 pub use output::{Output, run, run_with_input};
 pub use repo::TestRepo;
+pub use s3::{Message, S3Server};
 pub use sandbox::Sandbox;
