@@ -52,7 +52,7 @@ class AnthropicModel(Model):
         users = [_text(message) for message in request["messages"] if message["role"] == "user"]
         if COMPACTION_PROMPT.search(users[-1]):
             return Response(say=f"<summary>{SUMMARY}</summary>"), Counter()
-        if not request.get("tools") and SUMMARIZE_PROMPT not in users[0]:
+        if not request.get("tools") and SUMMARIZE_PROMPT not in "".join(users):
             return TITLE, Counter()
         return self.next_line(users[0])
 
