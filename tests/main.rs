@@ -21,6 +21,7 @@ mod global_setup;
 mod harness;
 mod import;
 mod linking;
+mod marks;
 mod model;
 mod pause;
 mod planted;

@@ -1,6 +1,6 @@
 use backtrail_checkpoint::{Checkpoint, CheckpointId, Session};
 use backtrail_corpus::Record;
-use backtrail_recorder::{Conversation, LinkedCommit, Recorder, Target};
+use backtrail_recorder::{Conversation, LinkedCommit, Mark, Recorder, Target};
 use backtrail_steps::SavedStep;
 use serde_json::{Value, json};
 
@@ -132,6 +132,9 @@ fn write_slot(
     let (record, prompts) = (&session.record, checkpoint.prompts(session.slot)?);
     ui.say("")?;
     ui.line(&[(style::STRONG, &render::session_facts(record, prompts.len()))])?;
+    if let Some(mark) = Mark::of(record) {
+        render::summary::write_mark(ui, &mark)?;
+    }
     if let Some(summary) = &record.summary {
         render::summary::write(ui, summary)?;
     }
@@ -169,6 +172,9 @@ fn write_session(
         style::FAINT,
         &format_args!("{agent}, {tokens} tokens, last active {}", words::ago(summary.updated_at)),
     )])?;
+    if let Some(mark) = recorder.mark_of(record.session_id())? {
+        render::summary::write_mark(ui, &mark)?;
+    }
     story::tell(
         Page::new(ui, Some(recorder.repo().work_tree())),
         Conversation::Record(record),

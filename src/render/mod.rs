@@ -20,7 +20,7 @@ use std::path::Path;
 use backtrail_agents::Weight;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionRecord;
-use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Problem, Recorder, sentence};
+use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Mark, Problem, Recorder, sentence};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 
@@ -100,6 +100,7 @@ pub(crate) fn session_facts(record: &SessionRecord, prompts: usize) -> String {
         "" => agent.to_owned(),
         model => format!("{agent} ({model})"),
     }];
+    facts.extend(Mark::of(record).map(|mark| mark.name().to_owned()));
     facts.push(words::count(prompts, "prompt"));
     let tokens =
         record.token_usage.as_ref().map(|usage| usage.total_tokens()).filter(|tokens| *tokens > 0);

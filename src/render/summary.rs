@@ -1,8 +1,9 @@
-//! What a model made of a session.
+//! What a model made of a session, and what the user says it was for.
 
 use std::io;
 
 use backtrail_checkpoint::record::{CodeLearning, Summary};
+use backtrail_recorder::Mark;
 
 use crate::ui::{Ui, style, words};
 
@@ -20,6 +21,22 @@ pub(crate) fn write(ui: &mut Ui, summary: &Summary) -> io::Result<()> {
     section(ui, "Learned", "- ", learned.chain(learnings.workflow.iter().map(|text| &**text)))?;
     section(ui, "Friction", "- ", &summary.friction)?;
     section(ui, "Open items", "- ", &summary.open_items)
+}
+
+/// Writes a session's mark, after a blank line.
+pub(crate) fn write_mark(ui: &mut Ui, mark: &Mark) -> io::Result<()> {
+    ui.say("")?;
+    section(ui, "Kind", "", [mark.name()])?;
+    match mark {
+        Mark::Review { skills, prompt } => {
+            section(ui, "Prompt", "", prompt)?;
+            section(ui, "Skills", "", [skills.join(", ")])
+        }
+        Mark::Investigation { run_id, topic } => {
+            section(ui, "Topic", "", topic)?;
+            section(ui, "Run", "", run_id)
+        }
+    }
 }
 
 fn finding(learning: &CodeLearning) -> String {

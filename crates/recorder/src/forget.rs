@@ -22,7 +22,7 @@ use crate::work::last_origin;
 use crate::{Error, Recorder, Result, SessionKey};
 
 /// Long enough for a worker to store a huge session.
-const WORKER_PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What there is of a session, or what was removed of it.
 #[derive(Debug)]
@@ -164,6 +164,7 @@ impl Recorder {
 
     fn forget_in_state(&self, session_id: &str) -> Result<()> {
         let _lock = self.lock_live_sessions()?;
+        self.forget_mark(session_id)?;
         for key in keys_of(session_id) {
             LiveSession::forget_prompt(self.state(), &key)?;
             self.forget_progress(&key)?;

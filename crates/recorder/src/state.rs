@@ -101,6 +101,15 @@ impl StateDir {
         self.forgettings().join(file_name(session_id.as_bytes()))
     }
 
+    /// Has a file for each session that is marked as a review or an investigation.
+    pub(crate) fn marks(&self) -> PathBuf {
+        self.0.join("marks")
+    }
+
+    pub(crate) fn mark(&self, session_id: &str) -> PathBuf {
+        self.marks().join(file_name(session_id.as_bytes()))
+    }
+
     pub(crate) fn notices(&self) -> PathBuf {
         self.0.join("notices")
     }

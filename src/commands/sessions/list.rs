@@ -1,5 +1,5 @@
 use backtrail_corpus::Record;
-use backtrail_recorder::describe;
+use backtrail_recorder::{Mark, describe};
 use serde_json::{Value, json};
 
 use crate::context::{self, Context};
@@ -14,9 +14,10 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
         ui.warn(ui.with_tilde(&format!("Skipped a record: {}.", describe(error))));
     }
     if json {
-        return Ok(ui.json(
-            &listing.items.iter().map(|record| session_json(context, record)).collect::<Vec<_>>(),
-        )?);
+        let row = |record: &Record| {
+            Ok(session_json(context, record, recorder.mark_of(record.session_id())?))
+        };
+        return Ok(ui.json(&listing.items.iter().map(row).collect::<CommandResult<Vec<_>>>()?)?);
     }
     if listing.items.is_empty() {
         ui.note("No session has been recorded yet.");
@@ -32,6 +33,9 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
     for record in &listing.items {
         let summary = record.summary();
         let title = summary.title.as_deref().map_or("(no prompt yet)", String::as_str);
+        let mark = recorder.mark_of(record.session_id())?;
+        let mark = mark.map(|mark| format!("[{}] ", mark.name())).unwrap_or_default();
+        let room = ui.width().saturating_sub(54 + mark.len()).max(20);
         ui.line(&[
             (style::ID, &format_args!("{}  ", words::session(record.session_id()))),
             (style::FAINT, &format_args!("{:<14}  ", words::ago(summary.updated_at))),
@@ -40,13 +44,14 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
                 style::FAINT,
                 &format_args!("{:>6} tokens  ", words::rounded(summary.token_usage.total_tokens())),
             ),
-            (style::PLAIN, &words::one_line(title, ui.width().saturating_sub(54).max(20))),
+            (style::STRONG, &mark),
+            (style::PLAIN, &words::one_line(title, room)),
         ])?;
     }
     Ok(())
 }
 
-fn session_json(context: &Context, record: &Record) -> Value {
+fn session_json(context: &Context, record: &Record, mark: Option<Mark>) -> Value {
     let summary = record.summary();
     // The store spells the home as `~`; a script needs the real path.
     let worktree = summary.worktree.as_deref().map(|path| {
@@ -61,6 +66,7 @@ fn session_json(context: &Context, record: &Record) -> Value {
         "session_id": record.session_id(),
         "agent": record.agent(),
         "title": summary.title,
+        "mark": mark,
         "branch": summary.branch,
         "worktree": worktree,
         "started_at": summary.started_at,

@@ -4,6 +4,7 @@ mod discard;
 mod drain;
 mod forget;
 mod list;
+mod mark;
 mod staged;
 
 use super::Json;
@@ -11,7 +12,7 @@ use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
 use crate::ui::Ui;
 
-/// List, tidy or forget the recorded conversations of this repository
+/// List, mark, tidy or forget the recorded conversations of this repository
 ///
 /// They are kept, redacted, in your own private store, which outlives the agent's files and this
 /// clone.
@@ -27,6 +28,7 @@ pub(crate) struct Args {
 enum Action {
     /// List the sessions, most recently active first (the default)
     List,
+    Mark(mark::Args),
     Staged(staged::Args),
     /// Redact and store everything that is staged
     ///
@@ -41,6 +43,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let json = args.json.wanted;
     match &args.action {
         None | Some(Action::List) => list::run(json, context, ui),
+        Some(Action::Mark(args)) => mark::run(args, json, context, ui),
         Some(Action::Staged(args)) => staged::run(args, json, context, ui),
         Some(Action::Drain) => drain::run(json, context, ui),
         Some(Action::Discard(args)) => discard::run(args, json, context, ui),

@@ -54,6 +54,9 @@ impl Recorder {
         record.save_step_count = progress.turns - progress.turns_before_part;
         record.initial_attribution = Some(slot.attribution.clone());
         record.prompt_attributions.clone_from(&slot.at_prompts);
+        if let Some(mark) = self.mark_of(&key.session_id)? {
+            mark.apply(&mut record);
+        }
         let mut request = WriteSession::new(record);
 
         let start = progress.next_part.clone();
