@@ -57,7 +57,7 @@ fn a_listing_has_every_page_and_shows_what_changed() {
     thread::scope(|scope| {
         for numbers in [0..250, 250..500, 500..750, 750..1001] {
             scope.spawn(|| {
-                numbers.for_each(|n| server.put(&format!("checkpoints/{n:012}.json"), &manifest))
+                numbers.for_each(|n| server.put(&format!("checkpoints/{n:012}.json"), &manifest));
             });
         }
     });
