@@ -1,17 +1,18 @@
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, Cursor};
 
 use jiff::Timestamp;
 use sha2::{Digest as _, Sha256};
 
 use crate::backend::FileSet;
 use crate::chunks::{self, Hashing};
+use crate::images::WithImages;
 use crate::record::{
     AssetManifest, LineRecord, RootRecord, SessionRecord, TaskCheckpoint, TaskRecord,
 };
 use crate::{
-    AttachmentName, CheckpointId, ContentStream, Error, Redacted, Result, SessionId, ToolUseId,
-    layout, prompts,
+    AttachmentName, CheckpointId, ContentStream, Error, Packed, Redacted, Result, SessionId,
+    ToolUseId, layout, prompts,
 };
 
 /// A checkpoint as it was when it was opened. Later writes do not show in it.
@@ -116,6 +117,11 @@ impl Checkpoint {
         self.sessions.iter().rfind(|session| session.record.session_id == *id)
     }
 
+    /// Finds the latest session whose id starts with `prefix`, with or without its date.
+    pub fn session_named(&self, prefix: &str) -> Option<&Session> {
+        self.sessions.iter().rfind(|session| session.record.session_id.has_prefix(prefix))
+    }
+
     /// Finds a session by its slot.
     pub fn slot(&self, slot: u32) -> Result<&Session> {
         let session = self.sessions.iter().find(|session| session.slot == slot);
@@ -132,28 +138,46 @@ impl Checkpoint {
         Ok(prompts::split(&String::from_utf8_lossy(&self.files.read(&path)?), lengths))
     }
 
-    /// Streams a slot's transcript, if it has one. A missing chunk is an error.
+    /// Streams the stored bytes of a slot's transcript, if it has one. A missing chunk is an error.
+    ///
+    /// Chunks that are JSON documents are joined into one.
     pub fn transcript(&self, slot: u32) -> Result<Option<ContentStream>> {
-        let record = &self.slot(slot)?.record;
-        let folder = layout::in_slot(slot, "");
-        let names = self.files.under(&folder);
-        let mut chunks: Vec<_> =
-            names.filter_map(|name| Some((layout::chunk_number(name)?, name))).collect();
-        chunks.sort_unstable();
-        let mut paths = Vec::new();
-        for number in 0..chunks.len().max(record.chunk_count) {
-            match chunks.get(number) {
-                Some((found, name)) if *found == number => paths.push(format!("{folder}{name}")),
-                _ => return Err(self.files.missing(&layout::chunk(slot, number))),
-            }
+        let paths = self.chunks(slot)?;
+        let Some((first, later)) = paths.split_first() else {
+            return self.file(&layout::in_slot(slot, layout::OLD_TRANSCRIPT));
+        };
+        if !later.is_empty()
+            && self.slot(slot)?.record.transcript_is_one_document()
+            && let Some(whole) = Packed::join(&self.files, slot, &paths)?
+        {
+            return Ok(Some(ContentStream::derived(&self.files, Cursor::new(whole.to_document()))));
         }
-        match paths.split_first() {
-            None => self.file(&layout::in_slot(slot, layout::OLD_TRANSCRIPT)),
-            Some((_, [_, ..])) if record.transcript_is_one_document() => {
-                Err(Error::SplitDocument { checkpoint: self.id().clone(), slot })
-            }
-            Some((first, later)) => ContentStream::open(&self.files, first, later.into()).map(Some),
+        ContentStream::open(&self.files, first, later.into()).map(Some)
+    }
+
+    /// Streams a slot's transcript as its agent would have it, with the line at which the slot's
+    /// part starts, counted from 0.
+    ///
+    /// That differs from [`Self::transcript`] only in Entire's data: images are put back, and one
+    /// JSON document becomes a line with its other keys and a line for each message.
+    pub fn conversation(&self, slot: u32) -> Result<Option<(ContentStream, u64)>> {
+        let (record, files) = (&self.slot(slot)?.record, &self.files);
+        let Some(mut stream) = self.transcript(slot)? else { return Ok(None) };
+        let mut start = record.transcript_start();
+        if record.is_foreign() {
+            let sniffed = Packed::sniff(stream);
+            stream = match sniffed.map_err(|e| files.unreadable(&layout::chunk(slot, 0), e))? {
+                Ok(packed) => {
+                    start = packed.line_of(start);
+                    ContentStream::derived(files, Cursor::new(packed.into_lines()))
+                }
+                Err(lines) => ContentStream::derived(files, lines),
+            };
         }
+        if files.under(&layout::in_slot(slot, layout::ASSETS)).next().is_some() {
+            stream = ContentStream::derived(files, WithImages::new(stream, files, slot));
+        }
+        Ok(Some((stream, start)))
     }
 
     /// Reads a slot's whole transcript and compares it with its stored hash.
@@ -217,6 +241,20 @@ impl Checkpoint {
     pub fn file(&self, path: &str) -> Result<Option<ContentStream>> {
         let open = || ContentStream::open(&self.files, path, Vec::new());
         self.files.contains(path).then(open).transpose()
+    }
+
+    /// The paths of a slot's chunks, in order. A gap among them is an error.
+    pub(crate) fn chunks(&self, slot: u32) -> Result<Vec<String>> {
+        let folder = layout::in_slot(slot, "");
+        let names = self.files.under(&folder);
+        let mut chunks: Vec<_> =
+            names.filter_map(|name| Some((layout::chunk_number(name)?, name))).collect();
+        chunks.sort_unstable();
+        let path = |number| match chunks.get(number) {
+            Some((found, name)) if *found == number => Ok(format!("{folder}{name}")),
+            _ => Err(self.files.missing(&layout::chunk(slot, number))),
+        };
+        (0..chunks.len().max(self.slot(slot)?.record.chunk_count)).map(path).collect()
     }
 
     fn task(&self, id: ToolUseId) -> Result<StoredTask> {

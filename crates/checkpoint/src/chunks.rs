@@ -75,6 +75,11 @@ impl ContentStream {
     pub(crate) fn open(files: &FileSet, first: &str, later: Vec<String>) -> crate::Result<Self> {
         Ok(Self { current: files.open(first)?, files: files.clone(), later: later.into() })
     }
+
+    /// Reads what has been made of some of the files.
+    pub(crate) fn derived(files: &FileSet, content: impl Read + Send + 'static) -> Self {
+        Self { current: Box::new(content), files: files.clone(), later: VecDeque::new() }
+    }
 }
 
 impl Read for ContentStream {

@@ -29,7 +29,7 @@ pub enum Error {
     Document { checkpoint: CheckpointId, path: String, source: DocumentError },
     #[error(
         "the transcript in slot {slot} of checkpoint {checkpoint} is split into JSON documents, \
-         which this version cannot join"
+         and one of them is damaged"
     )]
     SplitDocument { checkpoint: CheckpointId, slot: u32 },
     #[error("{path:?} would be both a file and a folder in checkpoint {checkpoint}")]

@@ -87,6 +87,11 @@ impl CheckpointId {
         Self(backtrail_fs::random_hex::<6>())
     }
 
+    /// Whether it is in hex, and so no ULID.
+    pub fn is_hex(&self) -> bool {
+        self.0.len() == 12
+    }
+
     /// Whether it starts with `prefix`, in either case.
     pub fn has_prefix(&self, prefix: &str) -> bool {
         self.0.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
@@ -100,6 +105,11 @@ impl SessionId {
         let date = b"0000-00-00-";
         let is_dated = self.0.len() > date.len() && shape.take(date.len()).eq(*date);
         if is_dated { &self.0[date.len()..] } else { &self.0 }
+    }
+
+    /// Whether it starts with `prefix`, with or [without its date](Self::without_date).
+    pub fn has_prefix(&self, prefix: &str) -> bool {
+        self.0.starts_with(prefix) || self.without_date().starts_with(prefix)
     }
 }
 

@@ -6,6 +6,7 @@
 //!
 //! - [`PersistentStore`] finds, reads and writes checkpoints. Every change is a [`WriteRequest`],
 //!   and every read goes through a [`Checkpoint`].
+//! - [`Mirror`] keeps a second store up to date.
 //! - [`ephemeral`] is the store of steps, and [`Stores`] holds one of each.
 //! - [`record`] has the stored documents.
 //! - [`trailer`] links commit messages to checkpoints.
@@ -22,7 +23,10 @@ pub mod conformance;
 pub mod ephemeral;
 mod error;
 mod id;
+mod images;
 mod layout;
+mod mirror;
+mod packed;
 mod prompts;
 pub mod record;
 mod request;
@@ -36,6 +40,8 @@ pub use checkpoint::{Checkpoint, HashCheck, Session, StoredTask};
 pub use chunks::ContentStream;
 pub use error::{Error, Result};
 pub use id::{AgentId, AttachmentName, CheckpointId, InvalidId, SessionId, ToolUseId};
+pub use mirror::Mirror;
+pub use packed::Packed;
 pub use request::{
     Attachment, BackfillAttribution, BackfillKind, BackfillSummary, BackfillTranscript,
     CopyCheckpoint, Task, WriteRequest, WriteSession,

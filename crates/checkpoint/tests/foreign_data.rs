@@ -92,11 +92,44 @@ fn chunks_are_ordered_by_all_their_digits() {
     }
     let expected: Vec<_> = (0..=1001).map(|number| number.to_string()).collect();
     assert_eq!(drain(store.checkpoint().transcript(0)), expected.join("\n").as_bytes());
+}
 
-    let mut gemini = record("new", "2026-01-01T09:00:00Z");
-    gemini["agent"] = json!("Gemini CLI");
-    store.plant("0/metadata.json", gemini);
-    assert!(store.checkpoint().transcript(0).unwrap_err().to_string().contains("cannot join"));
+fn lines_and_start(store: &Memory) -> (String, u64) {
+    let (stream, start) = store.checkpoint().conversation(0).unwrap().unwrap();
+    (std::io::read_to_string(stream).unwrap(), start)
+}
+
+#[test]
+fn a_document_is_joined_and_read_as_a_line_for_each_message() {
+    let store = early_checkpoint();
+    let mut opencode = record("new", "2026-01-01T09:00:00Z");
+    (opencode["agent"], opencode["checkpoint_transcript_start"]) = (json!("OpenCode"), json!(2));
+    store.plant("0/metadata.json", opencode);
+    store.plant("0/full.jsonl", format!("{:#}\n", json!({"info": 1, "messages": ["a", "b"]})));
+    assert_eq!(lines_and_start(&store), ("{\"info\":1}\n\"a\"\n\"b\"\n".into(), 3));
+
+    store.plant("0/full.jsonl", json!({"messages": ["a", "b"]}));
+    store.plant("0/full.jsonl.001", json!({"info": 2, "messages": ["c"]}));
+    assert_eq!(drain(store.checkpoint().transcript(0)), br#"{"messages":["a","b","c"]}"#);
+    assert_eq!(lines_and_start(&store), ("\"a\"\n\"b\"\n\"c\"\n".into(), 2));
+
+    store.plant("0/full.jsonl.001", "{");
+    assert!(store.checkpoint().transcript(0).unwrap_err().to_string().contains("is damaged"));
+    // Entire cuts at lines what it cannot parse.
+    store.plant("0/full.jsonl", "{\"messages\":[]}\n{}");
+    assert_eq!(lines_and_start(&store), ("{\"messages\":[]}\n{}\n{".into(), 2));
+}
+
+#[test]
+fn images_are_put_back_and_only_from_the_slots_own_folder() {
+    let store = early_checkpoint();
+    let stored = "\"entire-asset:assets/a.png\" \"base64,entire-asset:assets/a.png\"\n\n\
+                  entire-asset:assets/lost.png entire-asset:assets/../metadata.json";
+    store.plant("0/full.jsonl", stored);
+    store.plant("0/assets/a.png", "image");
+    let expected = stored.replace("entire-asset:assets/a.png", "aW1hZ2U=");
+    assert_eq!(lines_and_start(&store).0, expected);
+    assert_eq!(drain(store.checkpoint().transcript(0)), stored.as_bytes());
 }
 
 #[test]

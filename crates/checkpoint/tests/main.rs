@@ -7,7 +7,9 @@ mod conformance;
 mod documents;
 mod foreign_data;
 mod memory;
+mod mirror;
 mod names;
+mod recut;
 mod requests;
 mod side_files;
 

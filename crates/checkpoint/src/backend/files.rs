@@ -9,7 +9,7 @@ use crate::record::Document;
 use crate::{CheckpointId, Error, Result};
 
 /// The most that is read into memory. Records of 100 MB exist.
-pub(super) const MAX_DOCUMENT_SIZE: u64 = 256 << 20;
+pub(crate) const MAX_DOCUMENT_SIZE: u64 = 256 << 20;
 
 pub(super) type Paths = BTreeMap<String, ContentId>;
 
@@ -92,7 +92,7 @@ impl FileSet {
         })
     }
 
-    pub(super) fn too_large(&self, path: &str) -> Error {
+    pub(crate) fn too_large(&self, path: &str) -> Error {
         Error::TooLarge { checkpoint: self.id.clone(), path: path.into(), limit: MAX_DOCUMENT_SIZE }
     }
 }

@@ -15,6 +15,7 @@ mod files;
 mod forget;
 mod inherit;
 mod lineage;
+mod recut;
 mod rehash;
 mod root;
 mod screen;
@@ -28,7 +29,9 @@ use std::io::Read;
 
 pub use apply::apply;
 pub use files::FileSet;
+pub(crate) use files::MAX_DOCUMENT_SIZE;
 pub use forget::{forget, forget_checkpoint, note_forgotten};
+pub use recut::{ENTIRE_CHUNK_SIZE, Pack, recut};
 pub use screen::Screen;
 pub use scrub::{Leak, Scrubber};
 use serde::{Deserialize, Serialize};
