@@ -6,6 +6,7 @@ use std::path::Path;
 use backtrail_redact::Places;
 use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::{Digest, Effect, Identity, LastResponse, ReplyMark};
 
@@ -89,6 +90,12 @@ pub trait Transcripts {
     ///
     /// This dates the end of a turn that had no event. The file's position moves.
     fn last_activity(&self, transcript: &File, before: u64) -> io::Result<Option<Timestamp>>;
+
+    /// Replays a transcript into one JSON document with `messages`, if the agent has such a form,
+    /// and counts the messages at its start that the first `lines` lines have.
+    fn pack(&self, _transcript: &mut dyn Read, _lines: u64) -> io::Result<Option<(Value, u64)>> {
+        Ok(None)
+    }
 
     /// The places in its records that redaction must treat specially.
     fn places(&self) -> &'static Places;

@@ -8,6 +8,7 @@ mod entry;
 mod history;
 mod identify;
 mod messages;
+mod pack;
 pub(crate) mod plant;
 mod scan;
 mod tail;
@@ -41,6 +42,11 @@ pub(crate) trait Dialect: Sync {
     /// Whether a file that begins like this is one indented document of the agent's.
     fn owns_document(&self, _start: &str) -> bool {
         false
+    }
+
+    /// Turns all the records of a file into such a document.
+    fn replay(&self) -> Option<fn(Vec<Value>) -> Value> {
+        None
     }
 
     /// Whether a line is plain text and no record. It then reads as the string under [`PROSE`].
@@ -128,6 +134,10 @@ impl<T: Dialect> Transcripts for T {
 
     fn last_activity(&self, transcript: &File, before: u64) -> io::Result<Option<Timestamp>> {
         tail::last_activity(self, transcript, before)
+    }
+
+    fn pack(&self, transcript: &mut dyn Read, lines: u64) -> io::Result<Option<(Value, u64)>> {
+        pack::read(self, transcript, lines)
     }
 
     fn places(&self) -> &'static Places {

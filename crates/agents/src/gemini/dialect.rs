@@ -50,6 +50,10 @@ impl Dialect for Gemini {
             .all(|key| start.contains(&format!("\"{key}\":")))
     }
 
+    fn replay(&self) -> Option<fn(Vec<Value>) -> Value> {
+        Some(super::replay::replay)
+    }
+
     fn translator(&self) -> Box<dyn Translator> {
         Box::new(Replayer::default())
     }
@@ -110,7 +114,7 @@ pub(super) fn is_header(record: &Value) -> bool {
     record["sessionId"].is_string() && record["projectHash"].is_string()
 }
 
-fn is_message(record: &Value) -> bool {
+pub(super) fn is_message(record: &Value) -> bool {
     record["id"].is_string() && record["type"].is_string()
 }
 

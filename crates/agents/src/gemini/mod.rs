@@ -4,6 +4,7 @@
 
 mod dialect;
 mod plant;
+mod replay;
 
 use std::path::{Path, PathBuf};
 

@@ -39,6 +39,10 @@ impl Dialect for OpenCode {
             && !start.contains(r#""format":"#)
     }
 
+    fn replay(&self) -> Option<fn(Vec<Value>) -> Value> {
+        Some(super::plant::pack)
+    }
+
     fn translator(&self) -> Box<dyn Translator> {
         Box::new(Reader::default())
     }

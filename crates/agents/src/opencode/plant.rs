@@ -191,11 +191,11 @@ struct Packer;
 
 impl Mender for Packer {
     fn rework(&self) -> Option<fn(Vec<Value>) -> Vec<Value>> {
-        Some(pack)
+        Some(|records| vec![pack(records)])
     }
 }
 
-fn pack(records: Vec<Value>) -> Vec<Value> {
+pub(super) fn pack(records: Vec<Value>) -> Value {
     let (mut document, mut messages) = (json!({}), serde_json::Map::new());
     for record in &records {
         if is_session(&record["info"]) {
@@ -220,5 +220,5 @@ fn pack(records: Vec<Value>) -> Vec<Value> {
         parts.retain(|part| part["metadata"]["anthropic"]["signature"] != "");
     }
     document["messages"] = messages.into_iter().map(|(_, message)| message).collect();
-    vec![document]
+    document
 }

@@ -34,7 +34,9 @@ pub(super) fn read(transcript: &mut dyn Read, id: &str) -> io::Result<Survey> {
         let text = String::from_utf8_lossy(line.bytes);
         survey.has_masks |= memmem::find(line.bytes, MASK.as_bytes()).is_some();
         if survey.start_dir.is_none() {
-            let whereabouts = serde_json::from_str::<Whereabouts>(&text).ok();
+            // Another record may follow on the same line.
+            let mut first = serde_json::Deserializer::from_str(&text);
+            let whereabouts = Whereabouts::deserialize(&mut first).ok();
             survey.start_dir = whereabouts.and_then(|record| record.cwd.text());
         }
         for marker in &markers {
