@@ -10,6 +10,8 @@ mod coincidences;
 mod commit_message;
 mod config;
 mod corpus;
+mod entire;
+mod entire_writing;
 mod faults;
 mod figures;
 mod filters;

@@ -1,4 +1,4 @@
-use backtrail_recorder::Problem;
+use backtrail_recorder::{Problem, describe};
 use serde_json::json;
 
 use super::Json;
@@ -35,6 +35,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let mut problems = Vec::from_iter(recorder.catch_up_or_explain(context::PATIENCE));
     problems.extend(recorder.current_problems()?);
     problems.extend(recorder.verify_stores());
+    let remarks = recorder.verify_entire().unwrap_or_else(|error| {
+        vec![format!("Entire's checkpoints cannot be read: {}.", describe(&error))]
+    });
+    remarks.iter().for_each(|remark| ui.warn(remark));
     let checked = match recorder.is_enabled() {
         true => "The hooks will run, and the stores are whole.",
         false => "Recording is off. The stores are whole.",

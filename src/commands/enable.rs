@@ -26,6 +26,11 @@ pub(crate) struct Args {
     /// It needs no repository, installs no git hook, and so adds no trailer to a commit.
     #[arg(long, conflicts_with_all = ["no_trailer", "shared_hooks"])]
     global: bool,
+    /// Also write checkpoints to Entire's branch, and add its trailer to commits
+    ///
+    /// Whatever pushes `entire/checkpoints/v1`, such as Entire's own hook, then shares them.
+    #[arg(long, conflicts_with = "global")]
+    entire: bool,
     /// Link commits without adding a trailer to their messages
     #[arg(long)]
     no_trailer: bool,
@@ -56,6 +61,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             Some("false"),
         )?;
     }
+    if args.entire {
+        let key = settings::find_key("entire.write")?;
+        settings::store(&context.env, Some(recorder.repo()), key, Some("true"))?;
+    }
     seed(&recorder, ui);
 
     ui.line(&[
@@ -71,6 +80,13 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         "git",
         format_args!("hooks in {}", render::place(ui, &recorder, &enabled.git_hooks.folder)),
     )?;
+    if args.entire {
+        render::field(
+            ui,
+            "Entire",
+            "checkpoints also go to entire/checkpoints/v1, which it pushes",
+        )?;
+    }
     render::agent_notes(ui, &recorder.agents()?, true);
 
     require_working_hooks(ui, &recorder.current_problems()?)?;

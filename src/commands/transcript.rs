@@ -77,11 +77,14 @@ fn choose_slot<'a>(
         let message = format!("checkpoint {} is of {}", checkpoint.id(), render::FORGOTTEN);
         return Err(CommandError::new(message, "`backtrail sessions` lists the recorded ones."));
     }
-    let slot = args.slot.or(slots.last().copied()).unwrap_or(0);
+    // A session that is not in the corpus resolves to its latest checkpoint.
+    let named = checkpoint.session_named(&args.name).map(|session| session.slot);
+    let asked = args.slot.or(named.filter(|_| !checkpoint.id().has_prefix(&args.name)));
+    let slot = asked.or(slots.last().copied()).unwrap_or(0);
     let choices = format!("Its slots are {}.", words::some_of(&slots, 20));
     let session =
         checkpoint.slot(slot).map_err(|error| CommandError::new(error.to_string(), &choices))?;
-    if args.slot.is_none() && slots.len() > 1 {
+    if asked.is_none() && slots.len() > 1 {
         ui.note(format_args!(
             "This is slot {slot} of checkpoint {}. {choices} Choose with `--slot`.",
             checkpoint.id()
@@ -99,8 +102,9 @@ fn write(
     let selection = Selection { part: args.part, all: args.all };
     if args.raw {
         ui.page();
-        return Ok(ui.copy(conversation.bytes()?)?);
+        return Ok(ui.copy(conversation.stored_bytes()?)?);
     }
+    conversation.require_transcript()?;
     if args.json.wanted {
         return write_json(ui, conversation, selection);
     }

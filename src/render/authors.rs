@@ -34,8 +34,8 @@ pub(crate) struct Row<'a> {
 
 pub(crate) fn row(number: usize, line: &BlamedLine) -> Row<'_> {
     let turn = line.author.turn();
-    let missing = match &line.author {
-        Author::Unknown(Doubt::MissingCheckpoint(id)) => Some(id),
+    let named = match &line.author {
+        Author::Unknown(Doubt::MissingCheckpoint(id) | Doubt::NoLineRecord(id)) => Some(id),
         _ => None,
     };
     Row {
@@ -46,7 +46,7 @@ pub(crate) fn row(number: usize, line: &BlamedLine) -> Row<'_> {
         session_id: turn.map(|turn| turn.session_id.as_str()),
         checkpoint_id: turn
             .and_then(|turn| turn.checkpoint_id.as_ref())
-            .or(missing)
+            .or(named)
             .map(|id| id.as_str()),
         prompt: turn.and_then(|turn| turn.prompt.as_ref()).map(|prompt| prompt.as_str()),
         reason: reason(&line.author),
@@ -58,6 +58,7 @@ pub(crate) fn reason(author: &Author) -> Option<&'static str> {
     match author {
         Author::Unknown(Doubt::NoRecord) => Some("no-record"),
         Author::Unknown(Doubt::MissingCheckpoint(_)) => Some("missing-checkpoint"),
+        Author::Unknown(Doubt::NoLineRecord(_)) => Some("no-line-record"),
         Author::Unknown(Doubt::Unsettled) => Some("in-doubt"),
         Author::Agent(_) | Author::Human => None,
     }
@@ -167,9 +168,15 @@ pub(crate) fn style_of(author: &Author) -> Style {
 /// Says why the authors of some lines are unknown.
 pub(crate) fn explain_doubts<'a>(ui: &mut Ui, authors: impl Iterator<Item = &'a Author>) {
     let (mut doubts, mut all) = (BTreeMap::<_, usize>::new(), 0);
+    let mut first_of_entire = None;
     for author in authors {
         all += 1;
         if let Author::Unknown(doubt) = author {
+            // Most commits may have such a checkpoint, and one note does for them all.
+            let doubt = match doubt {
+                Doubt::NoLineRecord(_) => *first_of_entire.get_or_insert(doubt),
+                _ => doubt,
+            };
             *doubts.entry(doubt).or_default() += 1;
         }
     }
@@ -186,6 +193,9 @@ pub(crate) fn explain_doubts<'a>(ui: &mut Ui, authors: impl Iterator<Item = &'a 
             Doubt::MissingCheckpoint(id) => ui.warn(format_args!(
                 "Checkpoint {id} is missing from this clone. It would say who wrote {}.",
                 words::count(lines, "line")
+            )),
+            Doubt::NoLineRecord(_) => ui.note(format_args!(
+                "Entire's checkpoints do not say who wrote {some}. `backtrail show COMMIT` has the conversation."
             )),
             Doubt::Unsettled => {
                 ui.note(format_args!("The records do not settle who wrote {some}."));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 
 use backtrail_checkpoint::Redacted;
-use backtrail_recorder::{Conversation, Selection};
+use backtrail_recorder::{Conversation, Reading, Selection, describe, sentence};
 use backtrail_transcript::{Message, MessageKind, ToolCall, ToolKind};
 
 use super::page::Page;
@@ -24,8 +24,12 @@ const DEEDS_LISTED: usize = 8;
 pub(crate) fn tell(page: Page, conversation: Conversation, prompts: &[Redacted]) -> CommandResult {
     let mut story = Story { page, deeds: Vec::new(), reply: None, prompts: HashSet::new() };
     let selection = Selection { part: true, all: false };
-    let reading =
-        conversation.read::<CommandError>(selection, &mut |message| story.hear(message))?;
+    // A checkpoint may have come without its transcript, and still has its prompts.
+    let absence = conversation.require_transcript().err();
+    let reading = match absence {
+        Some(_) if matches!(conversation, Conversation::Slot(..)) => Reading::default(),
+        _ => conversation.read::<CommandError>(selection, &mut |message| story.hear(message))?,
+    };
     story.end_turn(FULL_LINES)?;
 
     let untold: Vec<_> =
@@ -35,6 +39,9 @@ pub(crate) fn tell(page: Page, conversation: Conversation, prompts: &[Redacted])
     }
     for prompt in untold {
         story.page.paragraph(style::PROMPT, "> ", prompt, FULL_LINES)?;
+    }
+    if let Some(absence) = absence {
+        story.page.ui.warn(sentence(&describe(&absence)));
     }
     story.page.warn_of_damage(&reading.findings);
     Ok(())

@@ -65,6 +65,10 @@ pub(crate) fn write(
         (Author::Unknown(Doubt::MissingCheckpoint(id)), _) => {
             format!("Checkpoint {id} is missing from this clone. It would say who wrote this.")
         }
+        (Author::Unknown(Doubt::NoLineRecord(id)), _) => format!(
+            "Entire does not record who wrote a line. `backtrail show {id}` has the conversation \
+             behind this commit."
+        ),
         (Author::Human, _) => {
             "A person wrote this: Backtrail was recording, and no agent can have done it.".into()
         }

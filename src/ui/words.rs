@@ -105,6 +105,8 @@ pub(crate) fn command_line(words: &[String]) -> String {
 
 /// The start of a session's id, enough to tell it from others that began at about the same time.
 pub(crate) fn session(id: &str) -> String {
+    let checked = id.parse::<backtrail_checkpoint::SessionId>();
+    let id = checked.as_ref().map_or(id, |id| id.without_date());
     // These begin with the time, whose first eight characters last for a minute or more.
     let is_dated = id.starts_with("ses_") || id.len() == 36 && id.as_bytes()[13..15] == *b"-7";
     id.chars().take(if is_dated { 13 } else { 8 }).collect()

@@ -95,7 +95,8 @@ impl Repository {
     ) -> Result<Vec<ObjectId>> {
         let limits = [format!("--min-age={until}"), format!("--max-count={most}")];
         let git = self.git().args(["rev-list", "--ignore-missing", "--no-merges"]).args(limits);
-        let git = git.args(["--exclude=refs/stash", "--all"]);
+        // Entire's refs hold no code, and have many commits.
+        let git = git.args(["--exclude=refs/stash", "--exclude=*/entire/checkpoints/*", "--all"]);
         let listing = git.args(tips.iter().map(ToString::to_string)).arg("--").run()?;
         listing.lines().map(ObjectId::from_hex).collect()
     }

@@ -1,21 +1,30 @@
 //! Every checkpoint that a clone can read: its own, and those that Entire has stored.
 
+use std::path::PathBuf;
+
 use backtrail_checkpoint::{
-    Checkpoint, CheckpointId, CopyCheckpoint, Outcome, PersistentStore, Result, WriteRequest,
+    Checkpoint, CheckpointId, CopyCheckpoint, Mirror, Outcome, PersistentStore, Result,
+    WriteRequest,
 };
 use backtrail_git::Repository;
 use backtrail_store_git::{ENTIRE_ORIGIN, EntireStore, GitStore};
+
+use crate::entire::EntireBranch;
 
 /// The checkpoints of a clone. One that is in both stores is read from Backtrail's own.
 #[derive(Debug)]
 pub struct Checkpoints {
     own: GitStore,
     entire: EntireStore,
+    mirror: Option<Mirror<GitStore, EntireBranch>>,
 }
 
 impl Checkpoints {
-    pub(crate) fn new(repo: &Repository, own: GitStore) -> Self {
-        Self { entire: EntireStore::new(repo, &own), own }
+    /// With a `backlog`, what is written also goes to Entire's branch.
+    pub(crate) fn new(repo: &Repository, own: GitStore, backlog: Option<PathBuf>) -> Self {
+        let mirror =
+            backlog.map(|dir| Mirror::new(own.clone(), EntireBranch::new(repo, &own), dir));
+        Self { entire: EntireStore::new(repo, &own), own, mirror }
     }
 
     /// Backtrail's own store.
@@ -31,6 +40,11 @@ impl Checkpoints {
     /// Whether either store has a checkpoint, readable or not.
     pub fn contains(&self, id: &CheckpointId) -> Result<bool> {
         Ok(self.own.snapshot()?.contains(id)? || self.entire.find(id.as_str())?.contains(id))
+    }
+
+    /// Writes what Entire's branch has missed, if checkpoints go there.
+    pub(crate) fn catch_up_entire(&self) -> Result<()> {
+        self.mirror.as_ref().map_or(Ok(()), Mirror::catch_up)
     }
 
     /// Copies a checkpoint that only Entire's data has, so that it can be added to.
@@ -60,6 +74,6 @@ impl PersistentStore for Checkpoints {
         if matches!(request, WriteRequest::BackfillSummary(_) | WriteRequest::BackfillKind(_)) {
             self.adopt(request.checkpoint_id())?;
         }
-        self.own.write(request)
+        self.mirror.as_ref().map_or_else(|| self.own.write(request), |mirror| mirror.write(request))
     }
 }

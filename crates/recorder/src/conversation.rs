@@ -42,11 +42,29 @@ pub struct Reading {
 }
 
 impl Conversation<'_> {
-    /// Opens the stored bytes. A slot with no transcript has none.
+    /// Opens the bytes exactly as they are stored.
+    pub fn stored_bytes(&self) -> Result<Box<dyn Read>> {
+        let Self::Slot(checkpoint, Session { slot, record, .. }) = self else {
+            return self.bytes();
+        };
+        let absent = || Error::NoTranscript {
+            checkpoint: checkpoint.id().clone(),
+            session: record.session_id.to_string(),
+            is_withheld: record.transcript_withheld,
+        };
+        Ok(Box::new(checkpoint.transcript(*slot)?.ok_or_else(absent)?))
+    }
+
+    /// Fails unless there is a transcript, and it opens.
+    pub fn require_transcript(&self) -> Result<()> {
+        self.stored_bytes().map(drop)
+    }
+
+    /// Opens the transcript as its agent would have it. A slot with none has no bytes.
     pub fn bytes(&self) -> Result<Box<dyn Read>> {
         Ok(match self {
-            Self::Slot(checkpoint, session) => match checkpoint.transcript(session.slot)? {
-                Some(stream) => Box::new(stream),
+            Self::Slot(checkpoint, session) => match checkpoint.conversation(session.slot)? {
+                Some((stream, _)) => Box::new(stream),
                 None => Box::new(io::empty()),
             },
             Self::Record(record) => Box::new(record.body().read_all()?),
@@ -63,12 +81,19 @@ impl Conversation<'_> {
             Self::Record(record) => backtrail_agents::by_name(record.agent()),
             Self::File(_) => None,
         };
-        if let Some(agent) = named {
+        // Entire's early versions have labelled some of Claude Code's sessions as Gemini's.
+        let is_doubtful = matches!(self, Self::Slot(_, session) if session.record.is_foreign());
+        if let Some(agent) = named.filter(|_| !is_doubtful) {
             return Ok(agent);
         }
-        let mut start = Vec::new();
-        self.bytes()?.take(SNIFF_LENGTH).read_to_end(&mut start).map_err(Error::Transcript)?;
-        backtrail_agents::by_content(&start).ok_or_else(|| Error::Misfit(Misfit::of(&start)))
+        let (mut start, mut bytes) = match (self.stored_bytes(), named) {
+            (Err(_), Some(agent)) => return Ok(agent),
+            (bytes, _) => (Vec::new(), bytes?.take(SNIFF_LENGTH)),
+        };
+        bytes.read_to_end(&mut start).map_err(Error::Transcript)?;
+        let confirmed = named.filter(|agent| agent.recognizes(&start));
+        let agent = confirmed.or_else(|| backtrail_agents::by_content(&start)).or(named);
+        agent.ok_or_else(|| Error::Misfit(Misfit::of(&start)))
     }
 
     /// The session's id, and the tokens of the selection.
@@ -96,7 +121,7 @@ impl Conversation<'_> {
         selection: Selection,
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> Result<Reading, E> {
-        let (agent, wanted, mut hidden) = (self.agent()?, self.wanted(selection), 0);
+        let (agent, wanted, mut hidden) = (self.agent()?, self.wanted(selection)?, 0);
         let mut sift = |message: Message, is_within: bool| {
             let is_wanted = wanted.iter().any(|range| range.contains(&(message.line - 1)))
                 && (selection.all || message.kind != MessageKind::Context);
@@ -129,14 +154,16 @@ impl Conversation<'_> {
     }
 
     /// The lines to read, counted from 0.
-    fn wanted(&self, selection: Selection) -> Vec<Range<u64>> {
+    fn wanted(&self, selection: Selection) -> Result<Vec<Range<u64>>> {
         let start = match (self, selection.part) {
             (Self::Slot(_, session), true) if !session.record.story.is_empty() => {
-                return session.record.story.clone();
+                return Ok(session.record.story.clone());
             }
-            (Self::Slot(_, session), true) => session.record.transcript_start(),
+            (Self::Slot(checkpoint, session), true) => {
+                checkpoint.conversation(session.slot)?.map_or(0, |(_, start)| start)
+            }
             _ => 0,
         };
-        std::iter::once(start..u64::MAX).collect()
+        Ok(std::iter::once(start..u64::MAX).collect())
     }
 }

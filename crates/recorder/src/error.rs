@@ -60,6 +60,8 @@ pub enum Error {
     CheckpointMissing { id: CheckpointId },
     #[error("checkpoint {checkpoint} has no slot {slot}")]
     NoSuchSlot { checkpoint: CheckpointId, slot: u32, slots: Vec<u32> },
+    #[error("session {session} {} in checkpoint {checkpoint}", if *is_withheld { "was shared without its transcript" } else { "has no transcript" })]
+    NoTranscript { checkpoint: CheckpointId, session: String, is_withheld: bool },
     #[error("`{name}` leads to one session, so there is no slot to choose")]
     NoSlots { name: String },
     #[error("no copy of {key} holds a conversation")]
@@ -142,6 +144,9 @@ impl Error {
             Self::NoSuchSlot { slots, .. } => {
                 let slots: Vec<_> = slots.iter().map(u32::to_string).collect();
                 return Some(format!("Its slots are {}.", slots.join(", ")));
+            }
+            Self::NoTranscript { checkpoint, .. } => {
+                return Some(format!("`backtrail show {checkpoint}` has its prompts."));
             }
             Self::NoSlots { .. } => "Leave out `--slot`.",
             Self::NothingToFork => "Start the agent afresh, or name a later step.",

@@ -199,7 +199,7 @@ impl Recorder {
         for id in self.checkpoints().own().find("")? {
             let differs = || -> Result<bool> {
                 let Some(checkpoint) = self.checkpoints().read(&id)? else { return Ok(false) };
-                // Entire's early versions hashed a transcript before they redacted it.
+                // Entire's early data has many wrong hashes, which are no damage.
                 let own = checkpoint.sessions().iter().filter(|it| !it.record.is_foreign());
                 let checks = own.map(|session| checkpoint.verify(session.slot));
                 Ok(checks.collect::<Result<Vec<_>, _>>()?.contains(&HashCheck::Differs))

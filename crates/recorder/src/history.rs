@@ -1,6 +1,10 @@
 //! From a name, or from a commit, to what was recorded.
 
-use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore, SessionId, trailer};
+use std::collections::BTreeMap;
+
+use backtrail_checkpoint::{
+    Checkpoint, CheckpointId, PersistentStore, Session, SessionId, trailer,
+};
 use backtrail_corpus::Record;
 use backtrail_git::{Commit, ObjectId};
 use backtrail_steps::{SavedStep, Scope};
@@ -11,6 +15,8 @@ use crate::{Error, Recorder, Result, Share};
 
 /// A shorter prefix of an id is more likely a slip than a choice.
 pub(crate) const MIN_PREFIX: usize = 4;
+/// A date is the start of hundreds of sessions' ids, and a few show that it is ambiguous.
+const MAX_CANDIDATES: usize = 5;
 
 /// What a name on the command line stands for.
 #[derive(Debug)]
@@ -93,10 +99,11 @@ impl Recorder {
                 found.push((format!("step {:.12}", saved.step.id), Target::Step(Box::new(saved))));
             }
             // A session that is not in this user's corpus lives on in its latest checkpoint.
-            if found.is_empty()
-                && let Some(id) = self.checkpoints_holding(|id| id.starts_with(name))?.pop()
-            {
-                return self.resolve(id.as_str());
+            if found.is_empty() {
+                for (session, checkpoint) in self.stored_sessions(name)? {
+                    let target = Target::Checkpoint(Box::new(checkpoint));
+                    found.push((format!("session {session}"), target));
+                }
             }
         }
         let (candidates, mut targets): (Vec<_>, Vec<_>) = found.into_iter().unzip();
@@ -138,6 +145,32 @@ impl Recorder {
             (Some(agent), Some(id)) => Ok(self.lane()?.latest(agent, id)?),
             _ => Ok(None),
         }
+    }
+
+    /// Finds the sessions in checkpoints that `name` is the id of, or else the start of.
+    ///
+    /// Each comes with its latest checkpoint that has its transcript, or else its latest.
+    fn stored_sessions(&self, name: &str) -> Result<Vec<(String, Checkpoint)>> {
+        let mut slots = BTreeMap::<_, Vec<_>>::new();
+        for one in self.checkpoints().list()?.checkpoints {
+            for Session { slot, record, .. } in one.sessions.iter().rev() {
+                if record.session_id.has_prefix(name) {
+                    let id = record.session_id.without_date().to_owned();
+                    slots.entry(id).or_default().push((one.id.clone(), *slot));
+                }
+            }
+        }
+        if slots.contains_key(name) {
+            slots.retain(|session, _| session == name);
+        }
+        let mut found = Vec::new();
+        for (session, slots) in slots.into_iter().take(MAX_CANDIDATES) {
+            let read = |id: &CheckpointId| self.checkpoints().read(id);
+            let is_whole = |(id, slot): &&(_, _)| matches!(read(id), Ok(Some(it)) if matches!(it.transcript(*slot), Ok(Some(_))));
+            let (id, _) = slots.iter().find(is_whole).unwrap_or(&slots[0]);
+            found.extend(read(id)?.map(|checkpoint| (session, checkpoint)));
+        }
+        Ok(found)
     }
 
     pub(crate) fn checkpoints_holding(

@@ -10,6 +10,7 @@
 mod activity;
 mod checkpoints;
 mod conversation;
+mod entire;
 mod error;
 mod explain;
 mod forget;
@@ -42,6 +43,7 @@ mod work;
 
 pub use checkpoints::Checkpoints;
 pub use conversation::{Conversation, Reading, Selection};
+pub use entire::in_entires_form;
 pub use error::{Error, Result};
 pub use explain::{
     Call, Cause, Delegate, DiffLine, Edit, EditSource, FileStatus, Hunk, Place, RanCommand, Remark,

@@ -44,7 +44,7 @@ impl Recorder {
         let (settings_are_sound, settings) = (settings.is_ok(), settings.unwrap_or_default());
         let own = GitStore::open(repo.env(), state.path(), repo.object_format())?;
         let stores = Stores::new(
-            Checkpoints::new(&repo, own),
+            Checkpoints::new(&repo, own, settings.writes_entire().then(|| state.entire_backlog())),
             Steps::open(&repo, state.path(), settings.steps().clone())?,
         );
         // With no usable home the user has no switch; recording reports that itself.

@@ -68,6 +68,11 @@ impl StateDir {
         self.0.join("config.toml")
     }
 
+    /// What Entire's branch is behind on. It stays once the branch has been written to.
+    pub(crate) fn entire_backlog(&self) -> PathBuf {
+        self.0.join("entire-backlog")
+    }
+
     /// Present while this scope's hooks are enabled.
     pub(crate) fn installation(&self) -> PathBuf {
         self.0.join("enabled.json")

@@ -173,3 +173,14 @@ pub fn checkpoint_of_ref(name: &str) -> Option<CheckpointId> {
     let (shard, id) = name.strip_prefix(ENTIRE_REFS)?.strip_prefix('/')?.split_once('/')?;
     id.parse().ok().filter(|_| shard.len() == 2 && id.ends_with(shard))
 }
+
+/// Creates Entire's branch where a remote has it, `origin` before others, unless it exists.
+///
+/// Without this, what is written to the branch would be unrelated to the team's.
+pub fn start_entire_branch(repo: &Repository) -> backtrail_git::Result<()> {
+    let refs = repo.refs(&[&[ENTIRE_BRANCH][..], &TRACKING].concat())?;
+    let first = refs.iter().min_by_key(|(name, _)| !name.starts_with("refs/remotes/origin/"));
+    let Some((_, tip)) = first.filter(|_| !refs.contains_key(ENTIRE_BRANCH)) else { return Ok(()) };
+    let git = repo.git().args(["-c", "core.hooksPath=/dev/null", "update-ref"]);
+    git.args([ENTIRE_BRANCH, &tip.to_string(), ""]).run().map(drop)
+}

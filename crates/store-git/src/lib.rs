@@ -21,7 +21,7 @@ mod tree;
 mod writer;
 
 pub use batch::Batch;
-pub use entire::{ENTIRE_ORIGIN, ENTIRE_REFS, EntireStore, checkpoint_of_ref};
+pub use entire::{ENTIRE_ORIGIN, ENTIRE_REFS, EntireStore, checkpoint_of_ref, start_entire_branch};
 pub use remote::Remote;
 pub use rewrite::Edit;
 pub use snapshot::Snapshot;

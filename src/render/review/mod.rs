@@ -37,6 +37,7 @@ fn extent(review: &Review) -> String {
 /// What is on record of a commit.
 fn standing(commit: &ReviewedCommit) -> String {
     match (&commit.missing[..], &commit.linked.share) {
+        ([], None) if !commit.linked.checkpoints.is_empty() => "no record of its lines".into(),
         ([], None) => "no record".into(),
         ([], Some(share)) => authors::brief_share(share).unwrap_or("adds no lines".into()),
         (missing, _) => format!("checkpoint {} is missing", words::some_of(missing, 3)),
@@ -117,7 +118,7 @@ fn credits<'a>(file: &ReviewedFile, stretches: &'a [Stretch]) -> Vec<Credit<'a>>
 /// Names an author that is not an agent, with the reason if it is unknown.
 fn other_author(author: &Author) -> String {
     match author {
-        Author::Unknown(Doubt::NoRecord) => "unknown (no record)".into(),
+        Author::Unknown(Doubt::NoRecord | Doubt::NoLineRecord(_)) => "unknown (no record)".into(),
         Author::Unknown(Doubt::Unsettled) => "unknown (the records do not settle it)".into(),
         Author::Unknown(Doubt::MissingCheckpoint(id)) => {
             format!("unknown (checkpoint {id} is missing from this clone)")

@@ -124,6 +124,9 @@ impl Recorder {
     fn add_trailer(&self, mut message: MessageFile, id: &CheckpointId) -> Result<()> {
         if self.settings().trailer() {
             message.add_trailer(trailer::KEY, id.as_str())?;
+            if self.settings().writes_entire() {
+                message.add_trailer(trailer::ENTIRE_KEY, id.as_str())?;
+            }
         }
         Ok(())
     }

@@ -171,7 +171,7 @@ impl Recorder {
                 return Ok(Err(Doubt::MissingCheckpoint(id)));
             }
         }
-        Ok(Err(Doubt::NoRecord))
+        Ok(Err(Doubt::of_unrecorded(&commit.message)))
     }
 }
 

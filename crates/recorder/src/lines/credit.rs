@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::{FileLines, LineAuthor, LineRecord, LineRun, LineTurn};
+use backtrail_checkpoint::{CheckpointId, trailer};
 
 use super::{FileDelta, path_key};
 
@@ -25,8 +25,18 @@ pub enum Doubt {
     NoRecord,
     /// Its commit names a checkpoint that this clone does not have.
     MissingCheckpoint(CheckpointId),
+    /// Its commit names a checkpoint of Entire's, which does not say who wrote which line.
+    NoLineRecord(CheckpointId),
     /// What was recorded does not settle it.
     Unsettled,
+}
+
+impl Doubt {
+    /// For a commit that has no record of its lines, and whose checkpoints are all here.
+    pub(crate) fn of_unrecorded(message: &[u8]) -> Self {
+        let entires = trailer::ids_under(&[trailer::ENTIRE_KEY], message);
+        entires.into_iter().next().map_or(Self::NoRecord, Self::NoLineRecord)
+    }
 }
 
 impl Author {

@@ -32,6 +32,26 @@ impl Choice {
         }
     }
 
+    /// The agent's own id for the session.
+    pub(super) fn session_id(&self) -> &str {
+        match self {
+            Self::Session(key) | Self::Step(key, _) => &key.session_id,
+            Self::Slot(_, session) => session.record.session_id.without_date(),
+        }
+    }
+
+    /// Like [`Self::key`], but a slot with no transcript has `other` tell the agent.
+    pub(super) fn key_or_of(&self, other: Option<&Checkpoint>) -> Result<SessionKey> {
+        let id = self.session_id();
+        let is_bare = self.checkpoint().is_some_and(|named| !has_transcript(named, id));
+        match other.filter(|_| is_bare).and_then(|other| Some((other, slot_of(other, id)?))) {
+            Some((other, slot)) => {
+                Ok(SessionKey::new(Conversation::Slot(other, slot).agent()?, id))
+            }
+            None => self.key(),
+        }
+    }
+
     pub(super) fn key(&self) -> Result<SessionKey> {
         Ok(match self {
             Self::Session(key) | Self::Step(key, _) => key.clone(),
@@ -174,9 +194,27 @@ impl Recorder {
     }
 }
 
+/// Picks the last of a session's checkpoints whose transcript can be read, or else the last.
+pub(super) fn last_with_transcript<'a>(
+    checkpoints: &'a [Checkpoint],
+    id: &str,
+) -> Option<&'a Checkpoint> {
+    checkpoints.iter().rfind(|checkpoint| has_transcript(checkpoint, id)).or(checkpoints.last())
+}
+
+fn has_transcript(checkpoint: &Checkpoint, id: &str) -> bool {
+    let slot = slot_of(checkpoint, id).map(|session| Conversation::Slot(checkpoint, session));
+    slot.is_some_and(|slot| slot.require_transcript().is_ok())
+}
+
 /// Finds a session's slot by the agent's own id for it.
 pub(super) fn slot_of<'a>(checkpoint: &'a Checkpoint, id: &str) -> Option<&'a Session> {
-    checkpoint.sessions().iter().rfind(|session| session.record.session_id.without_date() == id)
+    let mut slots =
+        checkpoint.sessions().iter().filter(|it| it.record.session_id.without_date() == id);
+    let latest = slots.next_back()?;
+    // Early data has a slot for each day of a session. Most have one, which need not be opened.
+    let is_readable = |slot: &&Session| matches!(checkpoint.transcript(slot.slot), Ok(Some(_)));
+    Some(slots.rfind(is_readable).filter(|_| !is_readable(&latest)).unwrap_or(latest))
 }
 
 fn key_of(record: &Record) -> SessionKey {
@@ -191,9 +229,7 @@ fn choose_slot(
 ) -> Result<Choice> {
     let sessions = checkpoint.sessions();
     // A session that is not in the corpus resolves to its latest checkpoint.
-    let named = sessions.iter().rfind(|session| {
-        !checkpoint.id().has_prefix(name) && session.record.session_id.as_str().starts_with(name)
-    });
+    let named = checkpoint.session_named(name).filter(|_| !checkpoint.id().has_prefix(name));
     let chosen = slot.or(named.or(sessions.last()).map(|session| session.slot)).unwrap_or(0);
     let (id, slots) = (checkpoint.id().clone(), sessions.iter().map(|one| one.slot).collect());
     let Ok(session) = checkpoint.slot(chosen).cloned() else {

@@ -8,7 +8,7 @@ use backtrail_corpus::Record;
 use backtrail_steps::SavedStep;
 use jiff::SignedDuration;
 
-use super::choose::Choice;
+use super::choose::{Choice, last_with_transcript};
 use super::seed::{Copies, Seed, measure};
 use super::{Draft, Planter};
 use crate::{Conversation, Error, Recorder, Result, SessionKey};
@@ -54,11 +54,13 @@ impl Recorder {
         };
         let (conversation, lines) = match choice {
             Choice::Session(_) => {
-                let latest = self.checkpoints_with(&key.session_id)?.pop();
-                return write(&self.furthest(&key, &copies, latest.as_ref(), None)?);
+                let checkpoints = self.checkpoints_with(&key.session_id)?;
+                let latest = last_with_transcript(&checkpoints, &key.session_id);
+                return write(&self.furthest(&key, &copies, latest, None)?);
             }
             Choice::Slot(checkpoint, session) => {
                 let conversation = Conversation::Slot(checkpoint, session);
+                conversation.require_transcript()?;
                 (conversation, measure(conversation, |_, _| true)?.0)
             }
             Choice::Step(_, saved) => self.find_step(&key, &saved.step, &copies)?,

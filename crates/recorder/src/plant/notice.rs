@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use backtrail_agents::Losses;
-use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::{Checkpoint, CheckpointId};
 use backtrail_git::ObjectId;
+
+use super::Provenance;
 
 /// One remark. Its text is a sentence, and never quotes recorded text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +16,7 @@ pub enum Notice {
     EarlierCommit { commit: ObjectId },
     OtherCheckpoints { chosen: CheckpointId, count: usize },
     OtherSlots { checkpoint: CheckpointId, chosen: u32, slots: Vec<u32> },
+    LaterCheckpoint { id: CheckpointId },
     Stub { path: PathBuf },
     Behind { path: PathBuf },
     InUse { work_tree: PathBuf },
@@ -33,12 +36,23 @@ pub enum Notice {
 }
 
 impl Notice {
+    /// The remark for a session that comes from one of its `checkpoints` other than the last.
+    pub(super) fn of_later_checkpoint(
+        from: &Provenance,
+        checkpoints: &[Checkpoint],
+    ) -> Option<Self> {
+        let id = checkpoints.last()?.id();
+        matches!(from, Provenance::Checkpoint(used) if used != id)
+            .then(|| Self::LaterCheckpoint { id: id.clone() })
+    }
+
     /// Its stable name.
     pub fn code(&self) -> &'static str {
         match self {
             Self::EarlierCommit { .. } => "earlier-commit",
             Self::OtherCheckpoints { .. } => "other-checkpoints",
             Self::OtherSlots { .. } => "other-slots",
+            Self::LaterCheckpoint { .. } => "later-checkpoint",
             Self::Stub { .. } => "stub",
             Self::Behind { .. } => "behind",
             Self::InUse { .. } => "in-use",
@@ -80,6 +94,9 @@ impl fmt::Display for Notice {
                      Choose with `--slot`.",
                     slots.join(", ")
                 )
+            }
+            Self::LaterCheckpoint { id } => {
+                write!(f, "The session went on to checkpoint {id}, whose transcript is not here.")
             }
             Self::Stub { path } => {
                 write!(f, "The agent's file {} lacks the conversation, {NEW_ID}", path.display())

@@ -8,7 +8,7 @@ use backtrail_agents::Diagnosis;
 use backtrail_checkpoint::Checkpoint;
 use backtrail_fs::Context as _;
 
-use super::choose::slot_of;
+use super::choose::{last_with_transcript, slot_of};
 use super::seed::{Copies, Seed};
 use super::{Notice, Planted, Planter, Provenance};
 use crate::pause::Pauses;
@@ -28,13 +28,15 @@ impl Recorder {
             Some(name) => self.choose(name, slot, &mut notices)?,
             None => self.choose_latest(&mut notices)?,
         };
-        let key = choice.key()?;
+        let checkpoints = self.checkpoints_with(choice.session_id())?;
+        let stored =
+            last_with_transcript(&checkpoints, choice.session_id()).or(choice.checkpoint());
+        let key = choice.key_or_of(stored)?;
         let (env, planting) = (self.repo().env(), key.agent()?.planting());
         let copies = Copies::of(env, self.lane()?, &key)?;
-        let checkpoints = self.checkpoints_with(&key.session_id)?;
         let place = planting.transcript_path(env, dir, &key.session_id)?;
-        let seed =
-            self.furthest(&key, &copies, checkpoints.last().or(choice.checkpoint()), Some(&place))?;
+        let seed = self.furthest(&key, &copies, stored, Some(&place))?;
+        notices.extend(Notice::of_later_checkpoint(&seed.provenance(), &checkpoints));
 
         let planter = Planter::new(env, dir, Some(self));
         let mut planted =
@@ -70,7 +72,8 @@ impl Recorder {
         // From the least welcome to the most.
         let mut seeds = Vec::new();
         if let Some((checkpoint, session)) = checkpoint.and_then(|c| Some((c, slot_of(c, id)?))) {
-            seeds.push(read(Conversation::Slot(checkpoint, session)));
+            let slot = Conversation::Slot(checkpoint, session);
+            seeds.push(slot.require_transcript().and_then(|()| read(slot)));
         }
         seeds.extend(copies.generations.iter().map(Conversation::Record).map(read));
         let mut files: Vec<_> = copies.files.iter().collect();

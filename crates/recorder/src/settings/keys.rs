@@ -34,6 +34,11 @@ enum Field<'a> {
 /// Every setting, in name order.
 pub const KEYS: &[Key] = &[
     Key {
+        name: "entire.write",
+        description: "Whether checkpoints also go to Entire's branch, and commits get its trailer",
+        field: |values| Field::Switch(&mut values.writes_entire),
+    },
+    Key {
         name: "link.trailer",
         description: "Whether a linked commit gets a `Backtrail-Checkpoint` trailer",
         field: |values| Field::Switch(&mut values.trailer),

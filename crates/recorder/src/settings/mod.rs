@@ -44,6 +44,7 @@ struct Values {
     steps: backtrail_steps::Settings,
     step_before_shell: bool,
     trailer: bool,
+    writes_entire: bool,
     personal_data: Vec<PersonalData>,
     summaries: Summaries,
 }
@@ -64,6 +65,7 @@ impl Default for Values {
             steps: backtrail_steps::Settings::default(),
             step_before_shell: true,
             trailer: true,
+            writes_entire: false,
             personal_data: Vec::new(),
             summaries: Summaries {
                 after_commit: false,
@@ -125,6 +127,10 @@ impl Settings {
 
     pub(crate) fn trailer(&self) -> bool {
         self.values.trailer
+    }
+
+    pub(crate) fn writes_entire(&self) -> bool {
+        self.values.writes_entire
     }
 
     pub(crate) fn personal_data(&self) -> impl Iterator<Item = PersonalData> {

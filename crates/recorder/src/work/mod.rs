@@ -177,6 +177,9 @@ impl Recorder {
                 attempts.parked.insert(ticket);
             }
         }
+        self.attempt("entire", "Writing Entire's branch", || {
+            Ok(self.checkpoints().catch_up_entire()?)
+        })?;
         self.attempt("lines", "Reading the checkpoints' lines", || self.copy_records()).map(drop)
     }
 
