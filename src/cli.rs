@@ -30,6 +30,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "redact",
         ],
     ),
+    ("Sharing", &["push", "fetch", "audit", "purge"]),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
 ];
 

@@ -38,6 +38,7 @@ mod rewrites;
 mod scene;
 mod setup;
 mod shares;
+mod sharing;
 mod shop;
 mod staging;
 mod steps;

@@ -29,19 +29,14 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         ui.note(
             "There are no checkpoints yet. One is made for each commit that holds an agent's work.",
         );
+        ui.hint("`backtrail fetch` gets those that your team has shared.");
         return Ok(());
     }
     ui.page();
     for checkpoint in &listing.checkpoints {
-        let name = |Session { record, .. }: &Session| {
-            format!(
-                "{} {}",
-                record.agent.as_deref().unwrap_or("Unknown"),
-                words::session(record.session_id.as_str())
-            )
-        };
         let forgotten = checkpoint.root.forgotten.iter().map(|_| render::FORGOTTEN.to_owned());
-        let sessions: Vec<_> = checkpoint.sessions.iter().map(name).chain(forgotten).collect();
+        let sessions: Vec<_> =
+            checkpoint.sessions.iter().map(render::session_name).chain(forgotten).collect();
         ui.line(&[
             (style::ID, &format_args!("{}  ", checkpoint.id)),
             (style::FAINT, &format_args!("{:<14}  ", words::ago(checkpoint.created_at))),

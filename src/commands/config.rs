@@ -4,7 +4,7 @@ use backtrail_recorder::settings::{self, KEYS, Key, Scope, Settings, find_key};
 use serde_json::json;
 
 use super::Json;
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::error::CommandResult;
 use crate::ui::{Ui, style};
 
@@ -56,6 +56,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let repo =
         (!args.global).then(|| Repository::discover(&context.env, &context.dir)).transpose()?;
     let file = settings::store(&context.env, repo.as_ref(), find_key(name)?, value)?;
+    if name == "share.remote" && repo.is_some() {
+        context.recorder()?.restore_git_hooks(&context::program()?)?;
+    }
     ui.note(format_args!("Saved in {}.", ui.path(&file)));
     Ok(())
 }

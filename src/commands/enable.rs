@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use backtrail_agents::Agent;
 use backtrail_recorder::{
     EnableOptions, Enabled, Error, Global, Problem, Recorder, describe, discover_if_any, sentence,
@@ -8,14 +10,15 @@ use clap::builder::PossibleValuesParser;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
 use crate::render;
-use crate::ui::{Ui, style};
+use crate::ui::{Ui, style, words};
 
 const WHAT_NEXT: &str = "Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.";
 
 /// Start recording in this repository, or in all
 ///
 /// Installs hooks for the agents and for git, beside any that are there, and saves the work tree
-/// once so that later steps are quick. `git status` stays clean, and nothing leaves this machine.
+/// once so that later steps are quick. `git status` stays clean. Without `--push`, nothing leaves
+/// this machine.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Record this agent, in place of those that are detected
@@ -26,6 +29,11 @@ pub(crate) struct Args {
     /// It needs no repository, installs no git hook, and so adds no trailer to a commit.
     #[arg(long, conflicts_with_all = ["no_trailer", "shared_hooks"])]
     global: bool,
+    /// Share the checkpoints of the commits that you push, through a git remote, a git URL or an s3:// URL
+    ///
+    /// Whoever can read that place can read the redacted conversations.
+    #[arg(long, value_name = "REMOTE", conflicts_with = "global")]
+    push: Option<String>,
     /// Also write checkpoints to Entire's branch, and add its trailer to commits
     ///
     /// Whatever pushes `entire/checkpoints/v1`, such as Entire's own hook, then shares them.
@@ -52,18 +60,20 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let recorder = context.recorder()?;
     // With nowhere to keep conversations, there is no point in hooks.
     context::lane(&recorder, ui)?;
+    // A slip in its name must not leave half a set-up.
+    args.push.as_ref().map(|name| recorder.destination(name)).transpose()?;
     let enabled = install(args, &recorder, ui)?;
-    if args.no_trailer {
-        settings::store(
-            &context.env,
-            Some(recorder.repo()),
-            settings::find_key("link.trailer")?,
-            Some("false"),
-        )?;
+    let chosen = [
+        ("link.trailer", args.no_trailer.then_some("false")),
+        ("entire.write", args.entire.then_some("true")),
+        ("share.remote", args.push.as_deref()),
+    ];
+    for (name, value) in chosen.into_iter().filter(|(_, value)| value.is_some()) {
+        settings::store(&context.env, Some(recorder.repo()), settings::find_key(name)?, value)?;
     }
-    if args.entire {
-        let key = settings::find_key("entire.write")?;
-        settings::store(&context.env, Some(recorder.repo()), key, Some("true"))?;
+    let recorder = Recorder::open(&context.env, &context.dir)?;
+    if args.push.is_some() {
+        recorder.restore_git_hooks(&context::program()?)?;
     }
     seed(&recorder, ui);
 
@@ -80,6 +90,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         "git",
         format_args!("hooks in {}", render::place(ui, &recorder, &enabled.git_hooks.folder)),
     )?;
+    let sharing =
+        args.push.as_ref().map(|_| recorder.sharing(Duration::ZERO)).transpose()?.flatten();
+    if let Some(sharing) = &sharing {
+        render::field(ui, "Sharing", render::sharing::arrangement(sharing))?;
+    }
     if args.entire {
         render::field(
             ui,
@@ -92,6 +107,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     require_working_hooks(ui, &recorder.current_problems()?)?;
     if recorder.paused_since()?.is_some() {
         ui.warn("Recording is paused. Run `backtrail unpause`.");
+    }
+    if let Some(due @ 1..) = sharing.map(|sharing| sharing.due) {
+        ui.warn(format_args!(
+            "Commits that are pushed already have {}, which will go too. See `backtrail push --dry-run`.",
+            words::count(due, "checkpoint")
+        ));
     }
     offer_import(&recorder, ui);
     ui.hint(WHAT_NEXT);

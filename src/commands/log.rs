@@ -1,10 +1,11 @@
 use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _};
-use backtrail_recorder::{LinkedCommit, describe};
+use backtrail_recorder::{Absence, LinkedCommit, describe};
+use serde_json::json;
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
-use crate::render::{self, authors};
+use crate::render::{self, authors, sharing};
 use crate::ui::{Ui, style, words};
 
 /// How many of a session's prompts are listed under its commit.
@@ -27,12 +28,16 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
     let commits = recorder.log(&args.revisions, args.limit)?;
+    let absences = recorder.absences();
     if args.json.wanted {
         let stored = recorder.checkpoints().find("")?;
         let describe = |commit: LinkedCommit| {
             let mut missing = commit.checkpoints.clone();
             missing.retain(|id| stored.binary_search(id).is_err());
-            authors::commit_row(&commit, &missing)
+            let mut row = authors::commit_row(&commit, &missing);
+            missing.retain(|id| absences.of(&commit, id) == Absence::NotFetched);
+            row["not_fetched"] = json!(missing);
+            row
         };
         return Ok(
             ui.json(&commits.map(|commit| commit.map(describe)).collect::<Result<Vec<_>, _>>()?)?
@@ -58,7 +63,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let mut linked: Vec<_> = commit.checkpoints.iter().map(read).collect();
         linked.sort_by_key(|(_, read)| Some(read.as_ref().ok()?.as_ref()?.created_at()));
         for (id, read) in linked {
-            write_checkpoint(ui, id, read)?;
+            write_checkpoint(ui, id, read, || absences.of(&commit, id))?;
         }
     }
     Ok(())
@@ -68,12 +73,15 @@ fn write_checkpoint(
     ui: &mut Ui,
     id: &CheckpointId,
     read: backtrail_checkpoint::Result<Option<Checkpoint>>,
+    absence: impl FnOnce() -> Absence,
 ) -> CommandResult {
     let complain =
         |ui: &mut Ui, what: &str| Ok(ui.line(&[(style::BAD, &format_args!("        {what}"))])?);
     let checkpoint = match read {
         Ok(Some(checkpoint)) => checkpoint,
-        Ok(None) => return complain(ui, &format!("checkpoint {id} is missing from this clone")),
+        Ok(None) => {
+            return complain(ui, &format!("checkpoint {id} {}", sharing::absence(&absence())));
+        }
         Err(error) => return complain(ui, &describe(&error)),
     };
     for _ in &checkpoint.root().forgotten {

@@ -1,5 +1,6 @@
 //! One module for each command: it parses, calls the libraries and renders.
 
+mod audit;
 mod blame;
 mod checkpoints;
 mod completions;
@@ -9,12 +10,15 @@ mod diff;
 mod disable;
 mod doctor;
 mod enable;
+mod fetch;
 mod fork;
 mod gc;
 mod hook;
 mod import;
 mod log;
 mod pause;
+mod purge;
+mod push;
 mod redact;
 mod redo;
 mod repair;
@@ -33,11 +37,12 @@ mod unpause;
 mod why;
 
 use crate::context::Context;
-use crate::error::CommandResult;
+use crate::error::{CommandError, CommandResult};
 use crate::ui::Ui;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Audit(audit::Args),
     Blame(blame::Args),
     Checkpoints(checkpoints::Args),
     Completions(completions::Args),
@@ -47,6 +52,7 @@ pub(crate) enum Command {
     Disable(disable::Args),
     Doctor(doctor::Args),
     Enable(enable::Args),
+    Fetch(fetch::Args),
     Fork(fork::Args),
     Repair(repair::Args),
     Gc(gc::Args),
@@ -54,6 +60,8 @@ pub(crate) enum Command {
     Import(import::Args),
     Log(log::Args),
     Pause(pause::Args),
+    Purge(purge::Args),
+    Push(push::Args),
     Redact(redact::Args),
     Redo(redo::Args),
     Resume(resume::Args),
@@ -74,6 +82,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self, context: &Context, ui: &mut Ui) -> CommandResult {
         match self {
+            Self::Audit(args) => audit::run(&args, context, ui),
             Self::Blame(args) => blame::run(&args, context, ui),
             Self::Checkpoints(args) => checkpoints::run(&args, context, ui),
             Self::Completions(args) => completions::run(&args, ui),
@@ -83,6 +92,7 @@ impl Command {
             Self::Disable(args) => disable::run(&args, context, ui),
             Self::Doctor(args) => doctor::run(&args, context, ui),
             Self::Enable(args) => enable::run(&args, context, ui),
+            Self::Fetch(args) => fetch::run(&args, context, ui),
             Self::Fork(args) => fork::run(&args, context, ui),
             Self::Repair(args) => repair::run(&args, context, ui),
             Self::Gc(args) => gc::run(&args, context, ui),
@@ -90,6 +100,8 @@ impl Command {
             Self::Import(args) => import::run(&args, context, ui),
             Self::Log(args) => log::run(&args, context, ui),
             Self::Pause(_) => pause::run(context, ui),
+            Self::Purge(args) => purge::run(&args, context, ui),
+            Self::Push(args) => push::run(&args, context, ui),
             Self::Redact(args) => redact::run(&args, context, ui),
             Self::Redo(args) => redo::run(&args, context, ui),
             Self::Resume(args) => resume::run(&args, context, ui),
@@ -115,4 +127,33 @@ struct Json {
     /// Print the result as JSON
     #[arg(long = "json", global = true)]
     wanted: bool,
+}
+
+/// The flag of the commands that destroy something.
+#[derive(clap::Args)]
+struct Consent {
+    /// Go ahead without asking. Needed when there is no terminal
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    /// Says what is at stake and asks, unless the user has agreed already.
+    fn obtain(&self, ui: &mut Ui, stakes: impl FnOnce(&mut Ui) -> CommandResult) -> CommandResult {
+        if self.yes {
+            return Ok(());
+        }
+        stakes(ui)?;
+        if !ui.can_ask() {
+            return Err(CommandError::new(
+                "nothing was deleted, since there is no terminal to ask on",
+                "Add `--yes` to go ahead.",
+            ));
+        }
+        if !ui.confirm("This cannot be undone. Go ahead?")? {
+            ui.note("Nothing was deleted.");
+            return Err(CommandError::Finding);
+        }
+        Ok(())
+    }
 }

@@ -40,6 +40,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         bar.set_position(done as u64);
     })?;
     drop(bar);
+    if found.commits.iter().any(|commit| !commit.missing.is_empty()) {
+        ui.warn("Some checkpoints are missing from this clone. Try `backtrail fetch`.");
+    }
     if args.json.wanted {
         return Ok(ui.json(&describe(&found))?);
     }

@@ -33,7 +33,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let checkpoints =
             checkpoints.iter().map(checkpoint_json).collect::<CommandResult<Vec<_>>>()?;
         ui.json(&json!({"checkpoints": checkpoints}))?;
-        return render::require_stored(&missing);
+        return render::sharing::require_stored(&recorder, &target, &missing);
     }
     ui.page();
     match &target {
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             ui.say(format_args!("\nIt has the work of {}.", render::FORGOTTEN))?;
         }
     }
-    render::require_stored(&missing)
+    render::sharing::require_stored(&recorder, &target, &missing)
 }
 
 fn checkpoint_json(checkpoint: &Checkpoint) -> CommandResult<Value> {

@@ -1,9 +1,10 @@
 use std::path::Path;
+use std::time::Duration;
 
 use anstyle::Style;
 use backtrail_agents::{Agent, Scope, Weight};
 use backtrail_checkpoint::PersistentStore as _;
-use backtrail_recorder::{ActiveSession, AgentStatus, Global, Recorder};
+use backtrail_recorder::{ActiveSession, AgentStatus, Global, Recorder, Sharing};
 use serde_json::json;
 
 use super::Json;
@@ -12,7 +13,10 @@ use crate::error::CommandResult;
 use crate::render;
 use crate::ui::{Ui, style, words};
 
-/// Say what is recorded, and whether the hooks will really run
+/// Right after a push, the worker is usually done within this time.
+const SHARING_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Say what is recorded, whether the hooks will really run, and where checkpoints go
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -25,6 +29,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let recorder = context.recorder()?;
     let mut problems = Vec::from_iter(recorder.catch_up_or_explain(context::PATIENCE));
+    let sharing = recorder.sharing(SHARING_PATIENCE).unwrap_or_default();
     problems.extend(recorder.current_problems()?);
     // Whatever stops these from being read is among the problems.
     let agents = recorder.agents().unwrap_or_default();
@@ -40,6 +45,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             "agents": agents_json(&agents),
             "sessions": sessions.iter().map(session_json).collect::<Vec<_>>(),
             "corpus": corpus_json(&recorder).ok(),
+            "sharing": sharing.as_ref().map(sharing_json),
             "problems": problems,
         }))?);
     }
@@ -60,7 +66,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let why = render::exemption(exemption);
         render::field(ui, "Global", format_args!("on, but not here, since {why}"))?;
     }
-    write_stores(ui, &recorder)?;
+    write_stores(ui, &recorder, sharing.as_ref())?;
     for session in &sessions {
         let doing = if session.in_turn { "in a turn" } else { "idle" };
         let (agent, id, seen) = (
@@ -98,6 +104,7 @@ fn run_outside(args: &Args, global: &Global, ui: &mut Ui) -> CommandResult {
             "agents": agents_json(&agents),
             "sessions": [],
             "corpus": null,
+            "sharing": null,
             "problems": problems,
         }))?);
     }
@@ -138,6 +145,17 @@ fn corpus_json(recorder: &Recorder) -> CommandResult<serde_json::Value> {
         "lane": lane.path().to_string_lossy(),
         "pulled_in": lane.is_pulled_in(),
     }))
+}
+
+fn sharing_json(sharing: &Sharing) -> serde_json::Value {
+    json!({
+        "remote": sharing.destination.name(),
+        "url": sharing.destination.location(),
+        "transcripts": sharing.with_transcripts,
+        "due": sharing.due,
+        "held": sharing.held,
+        "busy": sharing.is_busy,
+    })
 }
 
 fn session_json(session: &ActiveSession) -> serde_json::Value {
@@ -185,7 +203,7 @@ fn write_hooks(ui: &mut Ui, recorder: &Recorder, agents: &[AgentStatus]) -> Comm
 }
 
 /// Describes the three stores. One that cannot be read does not hide the rest of the status.
-fn write_stores(ui: &mut Ui, recorder: &Recorder) -> CommandResult {
+fn write_stores(ui: &mut Ui, recorder: &Recorder, sharing: Option<&Sharing>) -> CommandResult {
     const UNREADABLE: &str = "cannot be read; run `backtrail doctor`";
     let steps = recorder.steps().latest().map(|latest| match latest {
         Some(latest) => format!(
@@ -196,11 +214,14 @@ fn write_stores(ui: &mut Ui, recorder: &Recorder) -> CommandResult {
         None => "none yet".to_owned(),
     });
     render::field(ui, "Steps", steps.as_deref().unwrap_or(UNREADABLE))?;
-    let checkpoints = recorder
-        .checkpoints()
-        .find("")
-        .map(|ids| format!("{}, kept in this clone only", ids.len()));
+    let checkpoints = recorder.checkpoints().find("").map(|ids| match sharing {
+        Some(sharing) => format!("{}; {}", ids.len(), render::sharing::backlog(sharing)),
+        None => format!("{}, not shared unless you run `backtrail push`", ids.len()),
+    });
     render::field(ui, "Checkpoints", checkpoints.as_deref().unwrap_or(UNREADABLE))?;
+    if let Some(sharing) = sharing {
+        render::field(ui, "Sharing", render::sharing::arrangement(sharing))?;
+    }
     let sessions = context::lane(recorder, ui).and_then(|lane| {
         let (home, count) = (recorder.home()?, lane.list()?.items.len());
         let chosen = if home.is_override() { " (set by BACKTRAIL_HOME)" } else { "" };

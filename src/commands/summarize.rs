@@ -32,7 +32,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     let slots = slots_of(&target, &checkpoints);
     if slots.is_empty() {
-        render::require_stored(&missing)?;
+        render::sharing::require_stored(&recorder, &target, &missing)?;
         return Err(CommandError::new(
             format!("no checkpoint holds a conversation for {}", args.name),
             "A summary is stored with a commit. `backtrail log` shows which have a conversation.",
@@ -55,7 +55,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let last = failures.pop();
     failures.iter().for_each(|error| ui.warn(sentence(&describe(error))));
-    last.map_or_else(|| render::require_stored(&missing), |error| Err(error.into()))
+    last.map_or_else(
+        || render::sharing::require_stored(&recorder, &target, &missing),
+        |error| Err(error.into()),
+    )
 }
 
 fn slots_of<'a>(

@@ -48,7 +48,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     let Some(checkpoint) = checkpoints.last() else {
-        render::require_stored(&missing)?;
+        render::sharing::require_stored(&recorder, &target, &missing)?;
         let kind = if matches!(target, Target::Step(_)) { "step" } else { "commit" };
         let message = format!("no conversation is linked to {kind} {}", args.name);
         return Err(CommandError::new(

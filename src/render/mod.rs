@@ -1,11 +1,13 @@
 //! Output that more than one command shares.
 
 pub(crate) mod authors;
+pub(crate) mod leaks;
 pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod planted;
 pub(crate) mod repair;
 pub(crate) mod review;
+pub(crate) mod sharing;
 pub(crate) mod steps;
 pub(crate) mod story;
 pub(crate) mod summary;
@@ -18,19 +20,18 @@ use std::io;
 use std::path::Path;
 
 use backtrail_agents::Weight;
-use backtrail_checkpoint::CheckpointId;
+use backtrail_checkpoint::Session;
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Mark, Problem, Recorder, sentence};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 
-use crate::error::{CommandError, CommandResult};
 use crate::ui::{Ui, style, words};
 
 /// The row for git where only the hooks in the user's settings record.
 pub(crate) const NO_GIT_HOOKS: &str = "no hooks, so commits get no trailer";
 
-/// What stands in the place of a slot that `sessions forget` has removed.
+/// What stands in the place of a slot that `sessions forget` or `purge` has removed.
 pub(crate) const FORGOTTEN: &str = "a forgotten session";
 
 /// Writes one row of a short table of facts.
@@ -105,16 +106,12 @@ pub(crate) fn session_facts(record: &SessionRecord, prompts: usize) -> String {
     let tokens =
         record.token_usage.as_ref().map(|usage| usage.total_tokens()).filter(|tokens| *tokens > 0);
     facts.extend(tokens.map(|tokens| format!("{} tokens", words::rounded(tokens))));
+    facts.extend(record.origin.as_ref().map(|origin| format!("from {origin}")));
     facts.join(", ")
 }
 
-/// Fails if a commit names checkpoints that are not here.
-pub(crate) fn require_stored(missing: &[CheckpointId]) -> CommandResult {
-    if missing.is_empty() {
-        return Ok(());
-    }
-    Err(CommandError::new(
-        format!("checkpoint {} is missing from this clone", words::some_of(missing, 5)),
-        "A checkpoint stays in the clone where its commit was made. If that is this one, see `backtrail status`.",
-    ))
+/// A slot's agent, and the start of its session's id.
+pub(crate) fn session_name(Session { record, .. }: &Session) -> String {
+    let agent = record.agent.as_deref().unwrap_or("Unknown");
+    format!("{agent} {}", words::session(record.session_id.as_str()))
 }

@@ -63,7 +63,9 @@ pub(crate) fn write(
             done elsewhere, or while Backtrail was not recording."
             .into(),
         (Author::Unknown(Doubt::MissingCheckpoint(id)), _) => {
-            format!("Checkpoint {id} is missing from this clone. It would say who wrote this.")
+            format!(
+                "Checkpoint {id} is missing from this clone. It would say who wrote this. Try `backtrail fetch`."
+            )
         }
         (Author::Unknown(Doubt::NoLineRecord(id)), _) => format!(
             "Entire does not record who wrote a line. `backtrail show {id}` has the conversation \

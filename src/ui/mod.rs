@@ -9,6 +9,7 @@ pub(crate) mod style;
 pub(crate) mod words;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, BufRead as _, BufReader, BufWriter, IsTerminal as _, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -33,6 +34,7 @@ pub(crate) struct Ui {
     pager: Option<Child>,
     env: Environment,
     to_terminal: bool,
+    has_read_secret: bool,
     colour: bool,
 }
 
@@ -44,6 +46,7 @@ impl Ui {
             pager: None,
             env: env.clone(),
             to_terminal: io::stdout().is_terminal(),
+            has_read_secret: false,
             colour: env.get("NO_COLOR").is_none() && !dumb,
         }
     }
@@ -165,7 +168,26 @@ impl Ui {
 
     /// Whether there is somebody to answer a question.
     pub(crate) fn can_ask(&self) -> bool {
-        io::stdin().is_terminal() && self.has_audience()
+        // Once standard input has given a secret, questions go to the terminal itself.
+        let has_keyboard =
+            io::stdin().is_terminal() || self.has_read_secret && File::open("/dev/tty").is_ok();
+        has_keyboard && self.has_audience()
+    }
+
+    /// Reads a secret from standard input, without its final line end. A terminal does not show it.
+    pub(crate) fn read_secret(&mut self) -> CommandResult<Vec<u8>> {
+        if self.can_ask() {
+            return Ok(inquire::Password::new("The value:")
+                .without_confirmation()
+                .prompt()?
+                .into());
+        }
+        let mut value = Vec::new();
+        io::stdin().lock().take(1 << 20).read_to_end(&mut value)?;
+        value.pop_if(|byte| *byte == b'\n');
+        value.pop_if(|byte| *byte == b'\r');
+        self.has_read_secret = true;
+        Ok(value)
     }
 
     /// Asks a question whose default answer is no.

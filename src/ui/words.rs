@@ -93,6 +93,15 @@ pub(crate) fn some_of(names: &[impl ToString], most: usize) -> String {
     }
 }
 
+/// "a, b and c", with `word` in the place of "and".
+pub(crate) fn listed(names: impl IntoIterator<Item: ToString>, word: &str) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} {word} {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// Puts a script on one line, and shows where its lines ended.
 pub(crate) fn folded(script: &str) -> String {
     script.trim().replace('\n', " ↵ ")

@@ -62,6 +62,16 @@ pub fn sync_dir(path: &Path) -> Result<()> {
     File::open(path).and_then(|dir| dir.sync_all()).context("sync", path)
 }
 
+/// Makes all that has been written to the file system of `path` durable, at one go.
+pub fn sync_file_system(path: &Path) -> Result<()> {
+    let dir = File::open(path).context("sync", path)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(&dir).context("sync", path)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    dir.sync_all().context("sync", path)
+}
+
 /// Lists a directory's entries in name order. A missing directory has none.
 pub fn list_dir(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(path) {

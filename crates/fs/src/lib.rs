@@ -20,7 +20,8 @@ pub use atomic::{
     AtomicFile, remove_abandoned, remove_file, remove_leftovers, write_atomic, write_cache,
 };
 pub use dir::{
-    ExistingMode, ensure_dir, ensure_private_dir, list_dir, resolve_links, sync_dir, tree_size,
+    ExistingMode, ensure_dir, ensure_private_dir, list_dir, resolve_links, sync_dir,
+    sync_file_system, tree_size,
 };
 pub use document::{
     Document, cache_document, decode_document, encode_document, load_document, save_document,

@@ -31,6 +31,11 @@ impl Endpoint {
         self.remote.as_deref()
     }
 
+    /// Whether both are at the same URL or path.
+    pub fn is_at(&self, other: &Self) -> bool {
+        self.location().trim_end_matches('/') == other.location().trim_end_matches('/')
+    }
+
     /// Its URL or path, in a form that can be shown and stored.
     pub fn location(&self) -> String {
         without_credentials(&self.url.to_string_lossy())

@@ -76,6 +76,17 @@ impl Repository {
         Ok(false)
     }
 
+    /// Whether `HEAD` has an ancestor in common with any of `tips`. If git cannot tell, it may.
+    pub fn shares_history(&self, tips: &BTreeSet<ObjectId>) -> Result<bool> {
+        // Any few will do, and a command line has a limit.
+        let ids = tips.iter().take(500).map(ToString::to_string);
+        let query = self.git().args(["merge-base", "HEAD"]).args(ids);
+        match (!tips.is_empty()).then(|| query.run_optional()).transpose() {
+            Err(Error::Failed { .. }) => Ok(true),
+            base => Ok(base?.flatten().is_some()),
+        }
+    }
+
     /// Lists the commits that descend from `commit` and lead to one of `tips`.
     pub fn descendants(&self, commit: ObjectId, tips: &[ObjectId]) -> Result<Vec<ObjectId>> {
         let tips: String = tips.iter().map(|tip| format!("{tip}\n")).collect();

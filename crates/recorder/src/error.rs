@@ -72,6 +72,14 @@ pub enum Error {
     SubagentAlone,
     #[error("cannot copy the session into {}", dir.display())]
     Planting { dir: PathBuf, source: io::Error },
+    #[error("there is no remote to fetch from")]
+    NoSource,
+    #[error("cannot use the checkpoints at {name}")]
+    Destination { name: String, source: Box<Self> },
+    #[error("new purges kept arriving while the checkpoints were being sent")]
+    PurgesKeepComing,
+    #[error("a value must have 8 to 16,384 bytes, and must not be the mask itself")]
+    UnusableValue,
     #[error("Backtrail has a bug, and stopped")]
     Panicked,
     #[error(transparent)]
@@ -132,14 +140,26 @@ impl Error {
                 "It reads the transcripts that its agents write, in UTF-8. \
                  `backtrail transcript --raw` prints any other."
             }
-            Self::NoSessionHere | Self::NothingSaid { .. } => {
+            Self::NoSessionHere => {
+                "`backtrail sessions` lists the sessions that can be named, and `backtrail fetch` gets your team's."
+            }
+            Self::NothingSaid { .. } => {
                 "`backtrail sessions` lists the sessions that can be named."
+            }
+            Self::NoSource | Self::Git(backtrail_git::Error::UnknownRemote { .. }) => {
+                "Name a remote that `git remote` lists, a git URL or an s3:// URL."
+            }
+            Self::Destination { .. } | Self::PurgesKeepComing => {
+                "Nothing is lost. Check that you can reach it, and try again."
+            }
+            Self::UnusableValue => {
+                "Purge a longer stretch of text around it, or its whole session."
             }
             Self::NoConversation { .. } => {
                 "`backtrail log` and `backtrail sessions` show what is recorded."
             }
             Self::CheckpointMissing { .. } => {
-                "A checkpoint stays in the clone where its commit was made. `backtrail sessions` may have the conversation."
+                "Run `backtrail fetch`. If its commit was made here, `backtrail sessions` may have the conversation."
             }
             Self::NoSuchSlot { slots, .. } => {
                 let slots: Vec<_> = slots.iter().map(u32::to_string).collect();

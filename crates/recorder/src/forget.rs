@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use backtrail_checkpoint::backend::{self, ContentWriter};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_corpus::{Holdings, Lane};
 use backtrail_fs::{Document, Lock, ensure_private_dir, load_document, remove_file, save_document};
@@ -190,13 +191,20 @@ impl Recorder {
 
     /// Cleans the checkpoints, and the line records that are copied from them.
     fn forget_in_records(&self, session: &SessionId) -> Result<Vec<CheckpointId>> {
+        let in_entires = self.entire_branch().and_then(|branch| {
+            let mut edit = |files: &_, folder: &str, writer: &mut dyn ContentWriter| {
+                backend::forget(session, files, folder, writer)
+            };
+            Ok(branch.map(|branch| branch.rewrite(&mut edit, Some(session), None)).transpose()?)
+        });
         let changed =
             self.copy_records().and_then(|()| Ok(self.checkpoints().own().forget(session)?));
-        Records::of(self.state()).forget_prompts(session)?;
+        Records::of(self.state())
+            .forget_prompts(session.as_str(), |lines| lines.forget(session))?;
         // The worker would take the new history for a lost store, and drop records that are in none.
-        changed.and_then(|changed| {
-            self.note_copied(self.checkpoints().own().version()?).map(|()| changed)
-        })
+        let changed = changed?;
+        self.note_copied(self.checkpoints().own().version()?)?;
+        in_entires.map(|_| changed)
     }
 }
 

@@ -65,6 +65,7 @@ impl Recorder {
         let mut problems = self.past_problems()?;
         problems.extend(checked("rewind-interrupted", self.check_rewind()));
         problems.extend(checked("forget-interrupted", self.check_forgetting()));
+        problems.extend(checked("purge-interrupted", self.check_purging()));
         problems.extend(checked("settings", self.check_settings()));
         problems.extend(checked("state-damaged", self.paused_since().map(|_| Vec::new())));
         if self.is_enabled() {
@@ -95,6 +96,12 @@ impl Recorder {
             )?;
         }
         let mut done = Vec::from_iter(reinstalled.then(|| REINSTALLED.to_owned()));
+        if self.is_purging()? {
+            self.lock_sharing().and_then(|_lock| self.finish_purges())?;
+            done.push(
+                "Finished the purge in this clone. `backtrail push` finishes it elsewhere.".into(),
+            );
+        }
         if !self.steps().verify()?.is_sound() {
             let dropped = self.steps().repair(Timestamp::now())?.dropped_as_damaged;
             done.push(format!(
@@ -153,6 +160,11 @@ impl Recorder {
             (format!("session {id} is only partly forgotten"), hint)
         };
         Ok(self.half_forgotten()?.into_iter().map(describe).collect())
+    }
+
+    fn check_purging(&self) -> Result<Vec<Finding>> {
+        let message = "a purge was cut off, so this clone may still hold what it names";
+        Ok(Vec::from_iter(self.is_purging()?.then(|| (message.into(), REINSTALL.into()))))
     }
 
     fn check_agent_hooks(&self) -> Result<Vec<Finding>> {

@@ -41,11 +41,16 @@ impl Recorder {
         for note in
             lane.notes().iter().filter(|note| matches!(note, Note::Moved { moved: 1.., .. }))
         {
-            let (dir, text) = (self.state().notices(), sentence(&note.to_string()));
-            ensure_private_dir(&dir)?;
-            save_document(&dir.join(file_name(text.as_bytes())), &Notice { text })?;
+            self.keep_notice(sentence(&note.to_string()))?;
         }
         Ok(())
+    }
+
+    /// Keeps a sentence until somebody is listening.
+    pub(crate) fn keep_notice(&self, text: String) -> Result<()> {
+        let dir = self.state().notices();
+        ensure_private_dir(&dir)?;
+        Ok(save_document(&dir.join(file_name(text.as_bytes())), &Notice { text })?)
     }
 
     /// Hands over the news that nobody has been told, once.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use backtrail_fs::{Document, Environment, Lock, list_dir, load_document, save_document};
+use backtrail_git::{Kind, ObjectFormat};
 use backtrail_redact::{Fingerprint, KnownValues, Redactor};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,9 @@ struct Memory {
     key: [u8; 32],
     /// Oldest first.
     fingerprints: Vec<Fingerprint>,
+    /// Those of the values that have been purged, which never make way.
+    #[serde(default)]
+    purged: BTreeSet<Fingerprint>,
     /// The `.env` files that steps have found, in any folder of any work tree.
     files: BTreeSet<PathBuf>,
 }
@@ -36,7 +40,8 @@ impl Document for Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { key: backtrail_fs::random_bytes(), fingerprints: Vec::new(), files: BTreeSet::new() }
+        let (fingerprints, purged, files) = Default::default();
+        Self { key: backtrail_fs::random_bytes(), fingerprints, purged, files }
     }
 }
 
@@ -64,7 +69,7 @@ impl Memory {
 
     fn values(&self) -> KnownValues {
         let mut values = KnownValues::new(self.key);
-        values.extend(self.fingerprints.iter().copied());
+        values.extend(self.fingerprints.iter().chain(&self.purged).copied());
         values
     }
 }
@@ -86,6 +91,34 @@ impl Recorder {
             save_document(&path, &memory)?;
         }
         Ok(memory.values())
+    }
+
+    /// Fingerprints values that are being purged, so that they are masked wherever they turn up.
+    pub(crate) fn remember_purged(&self, values: &[Vec<u8>]) -> Result<()> {
+        let _lock = Lock::acquire(&self.state().lock("known-values"), LOCK_PATIENCE)?;
+        let mut memory = Memory::load(&self.state().known_values())?;
+        let mut new = KnownValues::new(memory.key);
+        values.iter().for_each(|value| new.add_value(value));
+        memory.purged.extend(new.fingerprints());
+        Ok(save_document(&self.state().known_values(), &memory)?)
+    }
+
+    /// Builds a redactor of the purged values alone, if this clone knows any.
+    pub(crate) fn purged_values(&self) -> Result<Option<Redactor>> {
+        let memory = Memory::load(&self.state().known_values())?;
+        let mut values = KnownValues::new(memory.key);
+        values.extend(memory.purged);
+        Ok((!values.is_empty()).then(|| Redactor::of_values(values)))
+    }
+
+    /// Builds the redactor of `settings`, with a digest that changes whenever its findings may.
+    pub(crate) fn redactor_with_digest(&self, settings: &Settings) -> Result<(Redactor, String)> {
+        let known = self.remember_secrets(&[])?;
+        let prints: Vec<_> = known.fingerprints().collect();
+        let rules = (env!("CARGO_PKG_VERSION"), settings.sources()?, prints);
+        let rules = serde_json::to_vec(&rules).expect("it holds no map");
+        let digest = ObjectFormat::Sha256.hash(Kind::Blob, &rules).to_string();
+        Ok((build(self.repo().env(), settings, known)?, digest))
     }
 
     /// Builds the redactor for what is stored. It refuses to work with broken settings.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use backtrail_agents::{Agent, Scope, Site};
 use backtrail_fs::{Document, remove_file, save_document};
-use backtrail_githooks::Leftover;
+use backtrail_githooks::{Hook, Leftover};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -91,10 +91,7 @@ impl Recorder {
         // Whatever hides the past only makes the watch begin now.
         let covered_since = self.watched_since().unwrap_or_default();
         let launcher = installation.launcher(options.program)?;
-        let git_options = backtrail_githooks::Options {
-            shared_folder: options.shared_hooks,
-            ..Default::default()
-        };
+        let git_options = self.git_hook_options(options.shared_hooks);
         let git_hooks =
             backtrail_githooks::install(self.repo(), state.path(), &launcher, &git_options)?;
         let agents = installation.install(options.program, &options.agents, covered_since)?;
@@ -102,12 +99,23 @@ impl Recorder {
         Ok(Enabled { agents, git_hooks })
     }
 
-    /// Puts git's hooks back where a hook manager has dropped them or a new work tree lacks them.
-    pub(crate) fn restore_git_hooks(&self, program: &Path) -> Result<()> {
-        if self.has_git_hooks()
-            && self.git_hooks()?.obstacles().any(|(_, obstacle)| obstacle.install_mends())
+    /// `pre-push` is left to others, such as Git LFS, unless there is somewhere to share.
+    fn git_hook_options(&self, shared_folder: bool) -> backtrail_githooks::Options {
+        let pre_push = self.settings().sharing().remote().map(|_| Hook::PrePush);
+        let hooks = Hook::DEFAULT.into_iter().chain(pre_push).collect();
+        backtrail_githooks::Options { hooks, shared_folder }
+    }
+
+    /// Puts in the hooks of git that a hook manager has dropped, or that a new work tree or a new
+    /// destination needs.
+    pub fn restore_git_hooks(&self, program: &Path) -> Result<()> {
+        if !self.has_git_hooks() {
+            return Ok(());
+        }
+        let (present, options) = (self.git_hooks()?, self.git_hook_options(false));
+        if present.obstacles().any(|(_, obstacle)| obstacle.install_mends())
+            || options.hooks.iter().any(|hook| present.hooks.iter().all(|one| one.hook != *hook))
         {
-            let options = backtrail_githooks::Options::default();
             backtrail_githooks::install(
                 self.repo(),
                 self.state().path(),

@@ -115,6 +115,16 @@ impl StateDir {
         self.marks().join(file_name(session_id.as_bytes()))
     }
 
+    /// What is known of each destination, and of the pushes that git has announced.
+    pub(crate) fn sharing(&self) -> PathBuf {
+        self.0.join("sharing")
+    }
+
+    /// Has a file for each purge that this clone has made or heard of.
+    pub(crate) fn purges(&self) -> PathBuf {
+        self.0.join("purges")
+    }
+
     pub(crate) fn notices(&self) -> PathBuf {
         self.0.join("notices")
     }

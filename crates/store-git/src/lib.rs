@@ -22,7 +22,7 @@ mod writer;
 
 pub use batch::Batch;
 pub use entire::{ENTIRE_ORIGIN, ENTIRE_REFS, EntireStore, checkpoint_of_ref, start_entire_branch};
-pub use remote::Remote;
+pub use remote::{MarkerFor, Remote};
 pub use rewrite::Edit;
 pub use snapshot::Snapshot;
 pub use store::{GitStore, Size};

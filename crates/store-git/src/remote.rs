@@ -24,6 +24,9 @@ const MAX_RACES: u32 = 64;
 /// A server may also refuse a push because another has the ref locked, and then fails itself.
 const MAX_REFUSALS: u32 = 2;
 
+/// Makes the bytes of a purge marker, given the checkpoints that the purge has changed.
+pub type MarkerFor<'a> = dyn Fn(&[CheckpointId]) -> Result<Vec<u8>> + 'a;
+
 /// The checkpoints on one ref of another repository.
 #[derive(Debug)]
 pub struct Remote {
@@ -93,16 +96,16 @@ impl Remote {
         &self,
         edit: &mut Edit,
         unnamed: Option<&SessionId>,
-        marker: Option<(&str, &[u8])>,
+        marker: Option<(&str, &MarkerFor)>,
     ) -> Result<Vec<CheckpointId>> {
         self.replace(|base| {
             let (tip, changed) = Rewriter::new(self.store.repo(), base, edit, unnamed)?.run()?;
             let rewritten = self.store.snapshot_at(tip.or(base.version()))?;
             let mut batch = Batch::new(self.store.repo(), &rewritten)?;
-            if let Some((name, bytes)) = marker
+            if let Some((name, marker)) = marker
                 && !rewritten.markers()?.contains_key(name)
             {
-                batch.add_marker(name, bytes)?;
+                batch.add_marker(name, &marker(&changed)?)?;
             }
             Ok((batch.commit(self.author.as_ref())?.or(tip), changed))
         })

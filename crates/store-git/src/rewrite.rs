@@ -96,7 +96,11 @@ impl<'a, 'e> Rewriter<'a, 'e> {
     }
 
     fn checkpoint(&mut self, id: CheckpointId, folder: ObjectId) -> Result<ObjectId> {
-        let files = tree::files(self.reader, &id, Some(folder))?;
+        let files = match tree::files(self.reader, &id, Some(folder)) {
+            // No reader opens it, and it must not stand in the way of cleaning the others.
+            Err(Error::Oversized { .. }) => return Ok(folder),
+            files => files?,
+        };
         let changes = (self.edit)(&files, &tree::folder(&id), &mut self.writer)?;
         if changes.is_empty() {
             return Ok(folder);

@@ -139,7 +139,8 @@ impl GitStore {
         Ok(Size { checkpoints: self.find("")?.len(), bytes })
     }
 
-    pub(crate) fn snapshot_at(&self, commit: Option<ObjectId>) -> Result<Snapshot> {
+    /// The store as it was at a version.
+    pub fn snapshot_at(&self, commit: Option<ObjectId>) -> Result<Snapshot> {
         Snapshot::new(&self.reader, commit)
     }
 }

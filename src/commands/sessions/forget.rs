@@ -76,6 +76,7 @@ fn write_remains(ui: &mut Ui, gone: &Footprint) -> CommandResult {
     }
     ui.say("  The files that it wrote, in your work tree, commits and steps")?;
     ui.say("  Any fork of it, and the steps and checkpoints of other clones")?;
+    ui.say("  Whatever of it has been shared, which `backtrail purge` removes")?;
     for path in &gone.unidentified {
         ui.say(format_args!("  Perhaps {}, whose session is unknown", ui.path(path)))?;
     }

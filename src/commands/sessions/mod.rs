@@ -7,9 +7,9 @@ mod list;
 mod mark;
 mod staged;
 
-use super::Json;
+use super::{Consent, Json};
 use crate::context::Context;
-use crate::error::{CommandError, CommandResult};
+use crate::error::CommandResult;
 use crate::ui::Ui;
 
 /// List, mark, tidy or forget the recorded conversations of this repository
@@ -48,34 +48,5 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Some(Action::Drain) => drain::run(json, context, ui),
         Some(Action::Discard(args)) => discard::run(args, json, context, ui),
         Some(Action::Forget(args)) => forget::run(args, json, context, ui),
-    }
-}
-
-/// The flag of the verbs that destroy something.
-#[derive(clap::Args)]
-struct Consent {
-    /// Go ahead without asking. Needed when there is no terminal
-    #[arg(long, short)]
-    yes: bool,
-}
-
-impl Consent {
-    /// Says what is at stake and asks, unless the user has agreed already.
-    fn obtain(&self, ui: &mut Ui, stakes: impl FnOnce(&mut Ui) -> CommandResult) -> CommandResult {
-        if self.yes {
-            return Ok(());
-        }
-        stakes(ui)?;
-        if !ui.can_ask() {
-            return Err(CommandError::new(
-                "nothing was deleted, since there is no terminal to ask on",
-                "Add `--yes` to go ahead.",
-            ));
-        }
-        if !ui.confirm("This cannot be undone. Go ahead?")? {
-            ui.note("Nothing was deleted.");
-            return Err(CommandError::Finding);
-        }
-        Ok(())
     }
 }

@@ -99,13 +99,13 @@ pub fn withhold_transcripts(
 /// checkpoints which are not to be shared.
 pub fn withhold_lines(
     files: &FileSet,
-    is_shared: &mut dyn FnMut(&CheckpointId) -> Result<bool>,
+    is_shared: &dyn Fn(&CheckpointId) -> bool,
 ) -> Result<Changes> {
     let mut changes = Changes::new();
     for record in Checkpoint::load(files.clone())?.map_or(Ok(Vec::new()), |c| c.line_records())? {
         for quoted in record.turns.iter().filter_map(|turn| turn.checkpoint_id.as_ref()) {
             // Lines that were moved quote an older checkpoint, and their own commit is the news.
-            if record.checkpoints.contains(quoted) && quoted != files.id() && !is_shared(quoted)? {
+            if record.checkpoints.contains(quoted) && quoted != files.id() && !is_shared(quoted) {
                 changes.extend(layout::line_record(&record.commit).map(|path| (path, None)));
             }
         }

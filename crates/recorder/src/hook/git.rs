@@ -1,4 +1,4 @@
-//! Git's hooks: reserve a checkpoint id, put it in the message, and report the commit.
+//! Git's hooks: reserve a checkpoint id, put it in the message, and report the commit or the push.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -38,7 +38,8 @@ pub fn git_hook(
         Ok(Some(found)) => guarded(found, name, |recorder| {
             let is_paused = Pauses::load_for_hook(recorder.state()).is_paused();
             match hook {
-                None | Some(Hook::PrePush) => return Err(Error::UnknownHook { name: name.into() }),
+                None => return Err(Error::UnknownHook { name: name.into() }),
+                Some(Hook::PrePush) => recorder.before_push(args, input)?,
                 Some(_) if is_paused => {}
                 Some(Hook::PrepareCommitMsg) => {
                     recorder.before_commit(args)?;
@@ -105,9 +106,16 @@ impl Recorder {
         Queue::of(self.state()).push_lightly(&Job::Observe(now))
     }
 
+    fn before_push(&self, args: &[OsString], input: impl Read) -> Result<()> {
+        let listing = read_input(input)?;
+        if self.settings().sharing().remote().is_none() {
+            return Ok(());
+        }
+        self.announce_push(args, &listing)
+    }
+
     fn after_rewrite(&self, input: impl Read) -> Result<()> {
-        let mut listing = Vec::new();
-        input.take(MAX_INPUT).read_to_end(&mut listing).map_err(Error::Payload)?;
+        let listing = read_input(input)?;
         let pair = |line: &[u8]| {
             let mut ids = line.split_str(" ").map(|id| ObjectId::from_hex(id).ok());
             Some([ids.next()??, ids.next()??])
@@ -130,4 +138,10 @@ impl Recorder {
         }
         Ok(())
     }
+}
+
+fn read_input(input: impl Read) -> Result<Vec<u8>> {
+    let mut listing = Vec::new();
+    input.take(MAX_INPUT).read_to_end(&mut listing).map_err(Error::Payload)?;
+    Ok(listing)
 }

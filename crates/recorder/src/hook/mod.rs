@@ -20,6 +20,7 @@ pub use self::git::git_hook;
 pub(crate) use self::turn::label;
 use crate::problems::{Problems, describe};
 use crate::queue::Queue;
+use crate::share::announcements;
 use crate::{Error, Problem, Recorder, Result, StateDir};
 
 /// What the program must do once a hook has run.
@@ -29,7 +30,7 @@ pub struct Outcome {
     pub message: Option<String>,
     /// What to say about the corpus, on standard error.
     pub notes: Vec<String>,
-    /// The work tree in which to start a worker, if jobs are waiting.
+    /// The work tree in which to start a worker, if jobs or a push are waiting.
     pub start_worker_in: Option<PathBuf>,
 }
 
@@ -69,7 +70,8 @@ fn keeping_failure(
     });
     let message = message.map(|message| format!("Backtrail: {message}"));
     let jobs_wait = Queue::of(&state).tickets().is_ok_and(|tickets| !tickets.is_empty());
-    Outcome { message, start_worker_in: jobs_wait.then_some(work_tree), notes: Vec::new() }
+    let is_needed = jobs_wait || announcements(&state).is_ok_and(|pushes| !pushes.is_empty());
+    Outcome { message, start_worker_in: is_needed.then_some(work_tree), notes: Vec::new() }
 }
 
 /// Turns a panic into an error. Its message is dropped, since it may quote recorded text.

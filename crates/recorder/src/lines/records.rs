@@ -12,13 +12,13 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::{
     Document as _, DocumentError, FileLines, LineRecord, LineRun, LineTurn,
 };
-use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, decode_document, encode_document, list_dir, read_capped,
-    remove_file, remove_leftovers, save_document, write_atomic,
+    remove_file, remove_leftovers, save_document, sync_file_system, write_atomic, write_cache,
 };
 use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
@@ -31,6 +31,9 @@ use crate::{Error, Problem, Recorder, Result, StateDir};
 
 /// Only this many of a file's newest records are searched for lines that are repeated.
 const MAX_PER_PATH: usize = 100;
+
+/// The records of more checkpoints than this, as after a fetch, are synced together.
+const BULK: usize = 32;
 
 /// A record that has been read.
 #[derive(Debug)]
@@ -91,13 +94,16 @@ impl Document for Copied {
 #[derive(Debug)]
 pub(crate) struct Records {
     state: StateDir,
+    /// Whether the writer will sync all at once.
+    is_in_bulk: bool,
     catalog: OnceCell<Vec<u8>>,
     read: RefCell<HashMap<ObjectId, Option<Rc<Record>>>>,
 }
 
 impl Records {
     pub(crate) fn of(state: &StateDir) -> Self {
-        Self { state: state.clone(), catalog: OnceCell::new(), read: RefCell::default() }
+        let (catalog, read) = Default::default();
+        Self { state: state.clone(), is_in_bulk: false, catalog, read }
     }
 
     /// Reads a commit's own record.
@@ -123,6 +129,13 @@ impl Records {
         let record = lines.map(|lines| Rc::new(Record::new(commit, lines)));
         self.read.borrow_mut().insert(commit, record.clone());
         Ok(record)
+    }
+
+    /// The checkpoints that a commit's own record names. It keeps nothing in memory.
+    pub(crate) fn links(&self, commit: ObjectId) -> Result<Vec<CheckpointId>> {
+        let record = self.get(commit)?;
+        self.read.borrow_mut().remove(&commit);
+        Ok(record.map(|record| record.lines.checkpoints.clone()).unwrap_or_default())
     }
 
     /// Reads the newest records that have a file, under that name or an earlier one.
@@ -179,7 +192,10 @@ impl Records {
             self.enter(commit, lines)?;
         }
         self.read.get_mut().remove(&commit);
-        Ok(write_atomic(&self.path(commit), &lines.to_json(), PRIVATE_FILE)?)
+        Ok(match self.is_in_bulk {
+            true => write_cache(&self.path(commit), &lines.to_json()),
+            false => write_atomic(&self.path(commit), &lines.to_json(), PRIVATE_FILE),
+        }?)
     }
 
     fn enter(&mut self, commit: ObjectId, lines: &LineRecord) -> Result<()> {
@@ -195,7 +211,10 @@ impl Records {
         let line = [b"\n".to_vec(), encode_document(&path, &entry)?].concat();
         let opened = File::options().append(true).create(true).mode(PRIVATE_FILE).open(&path);
         let mut file = opened.context("open", &path)?;
-        file.write_all(&line).and_then(|()| file.sync_data()).context("write", &path)?;
+        file.write_all(&line).context("write", &path)?;
+        if !self.is_in_bulk {
+            file.sync_data().context("write", &path)?;
+        }
         self.catalog.get_mut().into_iter().for_each(|catalog| catalog.extend(&line));
         Ok(())
     }
@@ -232,18 +251,22 @@ impl Records {
         Ok(())
     }
 
-    /// Takes a session's prompts out of every record, and deletes unusable copies that name it.
-    pub(crate) fn forget_prompts(&mut self, session: &SessionId) -> Result<()> {
+    /// Has `forget` take prompts out of the records that hold `id`, and deletes unusable copies.
+    pub(crate) fn forget_prompts(
+        &mut self,
+        id: &str,
+        forget: impl Fn(&mut LineRecord) -> bool,
+    ) -> Result<()> {
         remove_leftovers(&self.state.lines())?;
         for path in list_dir(&self.state.lines())? {
             let Some(commit) = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) else {
                 continue;
             };
-            if !read_capped(&path, u64::MAX)?.unwrap_or_default().contains_str(session.as_str()) {
+            if !read_capped(&path, u64::MAX)?.unwrap_or_default().contains_str(id) {
                 continue;
             }
             if let Some(mut lines) = self.get(commit)?.map(|record| record.lines.clone())
-                && lines.forget(session)
+                && forget(&mut lines)
             {
                 self.save(commit, &lines)?;
             }
@@ -286,13 +309,18 @@ impl Recorder {
             return Ok(());
         }
         let mut records = Records::of(self.state());
-        let changed = self.checkpoints().own().snapshot()?.changed_since(copied)?;
-        if changed.is_none() {
-            let present = self.checkpoints().own().find("")?;
-            records.forget(|id| present.binary_search(id).is_err())?;
-        }
-        for id in changed.map_or_else(|| self.checkpoints().own().find(""), Ok)? {
-            let read = self.checkpoints().own().read(&id);
+        let store = self.checkpoints().own().snapshot_at(version)?;
+        let changed = match store.changed_since(copied)? {
+            Some(changed) => changed,
+            None => {
+                let present = store.find("")?;
+                records.forget(|id| present.binary_search(id).is_err())?;
+                present
+            }
+        };
+        records.is_in_bulk = changed.len() > BULK;
+        for id in changed {
+            let read = store.read(&id);
             match read.and_then(|stored| stored.map(|one| one.line_records()).transpose()) {
                 Ok(None) => records.forget(|named| *named == id)?,
                 Ok(Some(stored)) => {
@@ -313,6 +341,9 @@ impl Recorder {
                     self.problems().report(id.as_str(), &problem)?;
                 }
             }
+        }
+        if records.is_in_bulk {
+            sync_file_system(&self.state().lines())?;
         }
         self.note_copied(version)
     }

@@ -26,6 +26,7 @@ enum Field<'a> {
     Seconds(&'a mut NonZeroU32),
     Number(&'a mut u64),
     Size(&'a mut u64),
+    Text(&'a mut String),
     Patterns(&'a mut Vec<String>),
     Command(&'a mut Vec<String>),
     PersonalData(&'a mut Vec<PersonalData>),
@@ -47,6 +48,21 @@ pub const KEYS: &[Key] = &[
         name: "redact.personal_data",
         description: "Personal data to redact as well: any of `email`, `phone` and `ip`",
         field: |values| Field::PersonalData(&mut values.personal_data),
+    },
+    Key {
+        name: "share.max_fetched_size",
+        description: "The size of the largest checkpoint that `fetch` takes",
+        field: |values| Field::Size(&mut values.sharing.max_fetched_size),
+    },
+    Key {
+        name: "share.remote",
+        description: "The git remote, git URL or s3:// URL that gets the checkpoints of pushed commits; if empty, none",
+        field: |values| Field::Text(&mut values.sharing.remote),
+    },
+    Key {
+        name: "share.transcripts",
+        description: "Whether shared checkpoints have their transcripts, or only prompts, figures and authors",
+        field: |values| Field::Switch(&mut values.sharing.transcripts),
     },
     Key {
         name: "steps.before_shell",
@@ -117,6 +133,7 @@ impl Key {
             }
             Field::Number(slot) => *slot = parsed.try_into().or(Err("a whole number"))?,
             Field::Size(slot) => *slot = parse_size(value).ok_or("a size such as \"32 MiB\"")?,
+            Field::Text(slot) => *slot = value.as_str().ok_or("a string")?.into(),
             Field::Patterns(slot) => {
                 *slot = parsed.try_into().or(Err("a list such as [\".env*\", \"*.db\"]"))?;
             }
@@ -141,6 +158,7 @@ impl Key {
                 let (name, unit) = whole.expect("every size is a whole number of bytes");
                 Value::from(format!("{} {name}", *bytes / unit))
             }
+            Field::Text(text) => Value::from(text.as_str()),
             Field::Patterns(words) | Field::Command(words) => Value::from(words.clone()),
             Field::PersonalData(kinds) => Value::try_from(&*kinds).expect("kinds are strings"),
         }
@@ -148,6 +166,11 @@ impl Key {
 
     /// Reads a value as typed on a command line: TOML, or else bare words.
     pub(super) fn parse(&self, text: &str) -> Value {
+        // A remote may be called `true` or `2024`.
+        if matches!((self.field)(&mut Values::default()), Field::Text(_)) && !text.starts_with('"')
+        {
+            return text.into();
+        }
         let words = || text.split(',').map(str::trim).filter(|word| !word.is_empty());
         text.parse().unwrap_or_else(|_| match (self.field)(&mut Values::default()) {
             Field::Patterns(_) | Field::PersonalData(_) => words().collect::<Vec<_>>().into(),

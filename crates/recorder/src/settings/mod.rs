@@ -46,7 +46,22 @@ struct Values {
     trailer: bool,
     writes_entire: bool,
     personal_data: Vec<PersonalData>,
+    sharing: Sharing,
     summaries: Summaries,
+}
+
+/// Where checkpoints go, and what is taken from there.
+#[derive(Clone, Debug)]
+pub(crate) struct Sharing {
+    remote: String,
+    pub(crate) transcripts: bool,
+    pub(crate) max_fetched_size: u64,
+}
+
+impl Sharing {
+    pub(crate) fn remote(&self) -> Option<&str> {
+        Some(self.remote.as_str()).filter(|name| !name.is_empty())
+    }
 }
 
 /// Who writes summaries, and when.
@@ -67,6 +82,11 @@ impl Default for Values {
             trailer: true,
             writes_entire: false,
             personal_data: Vec::new(),
+            sharing: Sharing {
+                remote: String::new(),
+                transcripts: true,
+                max_fetched_size: 1 << 30,
+            },
             summaries: Summaries {
                 after_commit: false,
                 command: Vec::new(),
@@ -135,6 +155,17 @@ impl Settings {
 
     pub(crate) fn personal_data(&self) -> impl Iterator<Item = PersonalData> {
         self.values.personal_data.iter().copied()
+    }
+
+    pub(crate) fn sharing(&self) -> &Sharing {
+        &self.values.sharing
+    }
+
+    /// The text of every file that may hold rules.
+    pub(crate) fn sources(&self) -> Result<Vec<Vec<u8>>> {
+        let checkout = self.checkout_file.as_ref().map(|path| read_capped(path, MAX_FILE_SIZE));
+        let own = self.files.iter().map(|(_, text)| text.clone().into_bytes());
+        Ok(own.chain(checkout.transpose()?.flatten()).collect())
     }
 
     pub(crate) fn summaries(&self) -> &Summaries {

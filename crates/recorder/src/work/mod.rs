@@ -53,6 +53,7 @@ pub fn run_worker(env: &Environment, dir: &Path) -> Result<()> {
         // A hook that queued a job just now has started a worker that found the lock taken.
         if attempts.next(&Queue::of(recorder.state()))?.is_none() {
             recorder.attempt("maintenance", "Tidying the stores", || recorder.maintain())?;
+            recorder.attempt("sharing", "Sharing", || recorder.share_in_background())?;
             // This comes last, since a model may take minutes.
             return recorder
                 .attempt("summaries", "Writing summaries", || recorder.write_due_summaries())
@@ -153,12 +154,15 @@ impl Recorder {
 
     /// Takes the worker's lock, unless its holder can be left to do what there is.
     ///
-    /// The holder may be a reading command, which does the jobs but asks no model. So if summaries
-    /// are wanted, one worker stands by.
+    /// The holder may be a reading command, which does the jobs but neither shares nor asks a model.
+    /// So if either is wanted, one worker stands by.
     fn take_worker_lock(&self) -> Result<Option<Lock>> {
         let path = self.state().lock("worker");
         let lock = Lock::try_acquire(&path)?;
-        if lock.is_some() || !self.settings().summaries().after_commit {
+        let settings = self.settings();
+        if lock.is_some()
+            || !settings.summaries().after_commit && settings.sharing().remote().is_none()
+        {
             return Ok(lock);
         }
         let Some(_standby) = Lock::try_acquire(&self.state().lock("standby"))? else {

@@ -1,0 +1,245 @@
+//! What leaves, when, and where to.
+
+use super::{REF, Server, core, password, push_at_once, sorted};
+use crate::harness::strings;
+
+#[test]
+fn a_push_takes_along_the_checkpoints_of_its_commits_and_no_others() {
+    let server = Server::new();
+    let ann = server.member();
+    let pushed = ann.work("a");
+    ann.git(&["switch", "-qc", "private"]);
+    ann.work("diary");
+    ann.git(&["switch", "-q", "main"]);
+    let objects = ann.git(&["count-objects", "-v"]);
+
+    ann.git_push(&["--dry-run"]);
+    assert_eq!(server.checkpoints(), [""; 0]);
+    let sharing = &ann.git_push(&[])["sharing"];
+    assert_eq!(server.checkpoints(), [pushed]);
+    assert_eq!((&sharing["due"], &sharing["held"]), (&0.into(), &1.into()));
+    assert!(!server.everything().contains("diary"));
+    assert_eq!(server.git(&["log", "--format=%an", REF]), "Test User");
+    server.git(&["fsck", "--strict"]);
+    assert_eq!(ann.git(&["count-objects", "-v"]), objects);
+    assert!(!ann.git(&["for-each-ref"]).contains("backtrail"));
+    assert!(ann.ok(&["status"]).contains("1 has no pushed commit"));
+
+    ann.ok(&["push", "--all"]);
+    assert_eq!(server.checkpoints(), ann.checkpoint_ids());
+}
+
+#[test]
+fn nothing_leaves_until_a_destination_is_named() {
+    let server = Server::new();
+    let ann = server.recorder();
+    ann.write(".backtrail.toml", "[share]\nremote = \"origin\"\n");
+    let id = ann.work("a");
+    ann.git_push(&[]);
+    assert!(!ann.path(".git/hooks/pre-push").exists());
+    insta::assert_snapshot!(ann.screen(&["push"]), @"");
+    insta::assert_snapshot!(ann.screen(&["push", "orign"]), @"");
+    assert!(ann.ok(&["push", "origin", "--dry-run"]).contains("Write a"));
+    assert_eq!(server.checkpoints(), [""; 0]);
+
+    assert_eq!(strings(&ann.json(&["push", "origin"])["checkpoints"], "checkpoint_id"), [&*id]);
+    assert!(ann.ok(&["push", "origin"]).starts_with("There is nothing to send to origin"));
+    ann.work("b");
+    ann.git_push(&[]);
+    assert_eq!(server.checkpoints(), [id]);
+
+    ann.ok(&["config", "set", "share.remote", "origin"]);
+    ann.work("c");
+    ann.git_push(&[]);
+    assert_eq!(server.checkpoints().len(), 3);
+}
+
+#[test]
+fn a_push_to_another_remote_shares_with_neither() {
+    let (server, other) = (Server::new(), Server::empty());
+    let ann = server.member();
+    ann.git(&["remote", "add", "other", other.url()]);
+    ann.work("a");
+    ann.git_push(&["other", "main"]);
+    ann.git_push(&[other.url(), "main:refs/heads/again"]);
+    ann.ok(&["push", server.url()]);
+    assert_eq!([server.checkpoints(), other.checkpoints()].concat(), [""; 0]);
+}
+
+#[test]
+fn a_refused_push_shares_nothing() {
+    let server = Server::new();
+    let ann = server.member();
+    server.write("hooks/update", "#!/bin/sh\n[ $1 != refs/heads/main ]\n");
+    server.shell("chmod +x hooks/update");
+    ann.work("a");
+    assert_eq!(ann.try_git(&["push", "-q"]).code, Some(1));
+    assert_eq!(ann.settled()["problems"], serde_json::json!([]));
+    assert_eq!(server.checkpoints(), [""; 0]);
+}
+
+#[test]
+fn a_separate_destination_gets_the_checkpoints_of_any_push() {
+    for is_named in [true, false] {
+        let (server, private) = (Server::new(), Server::empty());
+        let ann = server.guest();
+        ann.git(&["remote", "add", "private", private.url()]);
+        ann.ok(&["enable", "--push", if is_named { "private" } else { private.url() }]);
+        let first = ann.work("a");
+        ann.git_push(&[]);
+        // No remote-tracking branch shows these two.
+        let second = ann.work("b");
+        ann.git(&["tag", "v1"]);
+        ann.git_push(&["origin", "v1"]);
+        let third = ann.work("c");
+        ann.git_push(&[server.url(), "HEAD:refs/heads/topic"]);
+        assert_eq!(private.checkpoints(), sorted([first, second, third]));
+        assert_eq!(server.checkpoints(), [""; 0]);
+    }
+}
+
+#[test]
+fn the_rest_of_a_turn_follows_a_checkpoint_that_was_pushed_within_it() {
+    let server = Server::new();
+    let ann = server.member();
+    let mut agent = ann.agent();
+    agent.prompt("Write a, commit and push").unwrap();
+    agent.write("a", "a\n").unwrap();
+    let pushed = agent.shell("git add a && git commit -qm a && git push -q").unwrap();
+    assert_eq!((pushed.stdout, pushed.stderr), (vec![], vec![]));
+    ann.settled();
+    let id = &ann.trailers()[0];
+    assert!(server.file(id, "0/full.jsonl").contains("commit and push"));
+
+    agent.finish("All of it is pushed.").unwrap();
+    ann.await_sharing();
+    assert_eq!(server.file(id, "0/full.jsonl"), ann.stored("0/full.jsonl"));
+    assert!(server.file(id, "0/full.jsonl").contains("All of it is pushed."));
+}
+
+#[test]
+fn commits_without_a_trailer_are_shared_and_amendments_wait_for_their_own_push() {
+    let server = Server::new();
+    let ann = server.guest();
+    ann.ok(&["enable", "--no-trailer", "--push", "origin"]);
+    crate::harness::write_in_a_turn(&mut ann.agent(), "a", "a\n");
+    ann.commit_all("Add a");
+    ann.git_push(&[]);
+    assert_eq!(server.checkpoints(), ann.checkpoint_ids());
+
+    crate::harness::write_in_a_turn(&mut ann.agent(), "afterthought", "b\n");
+    ann.shell("git add -A; git commit -q --amend --no-edit");
+    ann.ok(&["push"]);
+    assert!(!server.everything().contains("afterthought"));
+    ann.git_push(&["--force"]);
+    assert_eq!(server.checkpoints().len(), 2);
+    let bob = server.guest();
+    bob.ok(&["fetch"]);
+    assert_eq!(bob.slots("HEAD").len(), 2);
+}
+
+#[test]
+fn a_failed_share_is_a_problem_until_it_has_been_made_good() {
+    let server = Server::new();
+    let ann = server.member();
+    server.write("hooks/update", "#!/bin/sh\n[ $1 = refs/heads/main ] || ! echo Not today\n");
+    server.shell("chmod +x hooks/update");
+    let id = ann.work("a");
+    let status = ann.git_push(&[]);
+    assert_eq!(strings(&status["problems"], "code"), ["share-failed"]);
+    assert!(strings(&status["problems"], "message")[0].contains("Not today"));
+    assert_eq!(status["sharing"]["due"], 1);
+    assert_eq!(ann.run(&["push"]).code, Some(1));
+
+    server.shell("rm hooks/update");
+    ann.commit_all("By hand");
+    assert_eq!(ann.git_push(&[])["problems"], serde_json::json!([]));
+    assert_eq!(server.checkpoints(), [id]);
+}
+
+#[test]
+fn eight_clones_that_push_at_once_lose_nothing() {
+    let server = Server::new();
+    let ids = push_at_once(|| server.recorder(), "origin");
+    assert_eq!(server.checkpoints(), ids);
+    assert_eq!(server.git(&["rev-list", "--count", "--no-merges", REF]), "8");
+}
+
+#[test]
+fn a_setting_shares_prompts_and_authors_without_transcripts() {
+    let server = Server::new();
+    let ann = server.member();
+    ann.ok(&["config", "set", "share.transcripts", "false"]);
+    let mut agent = ann.agent();
+    crate::planted::delegate_and_spill(&mut agent, "logs", "Much output\n");
+    ann.commit_all("Logs");
+    ann.commit_with(&mut agent, "a");
+    ann.git_push(&[]);
+    let shared = server.everything();
+    assert!(!shared.contains("I wrote a.") && !shared.contains("Much output"));
+    assert!(!server.git(&["ls-tree", "-r", REF]).contains(".jsonl"));
+
+    let bob = server.guest();
+    bob.ok(&["fetch"]);
+    assert_eq!(bob.json(&["blame", "a"])[0]["prompt"], "Write a");
+    assert!(bob.ok(&["show"]).contains("Write a"));
+    assert!(bob.run(&["resume"]).stderr.contains("without its transcript"));
+
+    // Neither side loses what the other lacks.
+    ann.ok(&["fetch"]);
+    assert!(ann.stored("0/full.jsonl").contains("I wrote a."));
+    ann.ok(&["config", "set", "share.transcripts", "true"]);
+    ann.ok(&["push", "--all"]);
+    bob.ok(&["fetch"]);
+    assert!(bob.ok(&["transcript", "HEAD"]).contains("I wrote a."));
+    assert_eq!(bob.slots("HEAD").len(), 1);
+}
+
+#[test]
+fn what_leaves_is_redacted_by_the_rules_of_that_day() {
+    let (server, secret) = (Server::new(), password());
+    let ann = server.recorder();
+    let mut agent = ann.agent();
+    // More than a chunk, which an earlier push will have found clean.
+    agent.prompt(&format!("Remember {}", core(&secret))).unwrap();
+    agent.finish(&"Filler. ".repeat(40_000)).unwrap();
+    ann.commit_with(&mut agent, "a");
+    let elsewhere = Server::empty();
+    ann.git(&["push", "-q"]);
+    ann.git(&["remote", "add", "team", elsewhere.url()]);
+    ann.ok(&["push", "team"]);
+    elsewhere.git(&["update-ref", "-d", REF]);
+
+    ann.write(".backtrail.toml", format!("[[rules]]\nid = \"x\"\nregex = \"{}\"\n", core(&secret)));
+    assert!(ann.run(&["push", "team"]).success().stderr.contains("Today's rules mask"));
+    assert!(!elsewhere.everything().contains(core(&secret)));
+    assert!(ann.stored("0/full.jsonl").contains(core(&secret)));
+
+    // The masked copy is whole, and is not taken for another conversation.
+    let bob = server.guest();
+    bob.ok(&["fetch", elsewhere.url()]);
+    assert!(bob.ok(&["transcript", "HEAD"]).contains("Remember REDACTED"));
+    ann.ok(&["fetch", "team"]);
+    assert_eq!(ann.slots("HEAD").len(), 1);
+
+    ann.write(".backtrail.toml", "[[rules]\n");
+    ann.work("b");
+    ann.git(&["push", "-q"]);
+    assert_eq!(ann.run(&["push", "team"]).code, Some(1));
+    assert_eq!(elsewhere.checkpoints().len(), 1);
+}
+
+#[test]
+fn what_a_teammate_shared_in_one_place_is_not_passed_on_to_another() {
+    let (server, elsewhere) = (Server::new(), Server::empty());
+    let ann = server.member();
+    let id = ann.work("a");
+    ann.git_push(&[]);
+    let bob = server.guest();
+    bob.ok(&["fetch"]);
+    assert_eq!(bob.json(&["push", elsewhere.url()])["fetched_elsewhere"][0], *id);
+    assert_eq!(elsewhere.checkpoints(), [""; 0]);
+    bob.ok(&["push", elsewhere.url(), "--all"]);
+    assert_eq!(elsewhere.checkpoints(), [id]);
+    assert!(!elsewhere.everything().contains("backtrail_origin"));
+}
