@@ -230,3 +230,20 @@ fn marking_a_session_copies_its_checkpoint_into_our_store() {
     assert_eq!((&record.kind, record.origin.as_deref()), (&kind, Some("Entire")));
     assert_eq!(project.json(&["doctor"]), json!({"problems": []}));
 }
+
+#[test]
+fn a_partial_clone_says_what_it_lacks_and_fetches_nothing() {
+    let project = Project::plain();
+    project.entire_writes(BRANCH, ID, 1, &slot(ID, 0, json!({}), None));
+    project.git(&["config", "uploadpack.allowFilter", "true"]);
+    for (name, filter, warning) in
+        [("blobless", "blob:none", "is missing from checkpoint"), ("treeless", "tree:0", TRACKING)]
+    {
+        project.shell(&format!("git clone --quiet --filter={filter} \"file://$PWD\" ../{name}"));
+        let clone = Project(project.sandbox().open_repo(&format!("home/{name}")));
+        let before = clone.git(&["count-objects", "-v"]);
+        let listing = clone.run(&["checkpoints"]).success();
+        assert!(listing.stderr.contains(warning), "{listing}");
+        assert_eq!(clone.git(&["count-objects", "-v"]), before);
+    }
+}

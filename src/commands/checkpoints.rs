@@ -8,6 +8,9 @@ use crate::error::CommandResult;
 use crate::render;
 use crate::ui::{Ui, style, words};
 
+/// How many checkpoints that cannot be read are named. The others are counted.
+const UNREADABLE_NAMED: usize = 10;
+
 /// List the stored checkpoints, newest first
 ///
 /// A checkpoint is the lasting record of a commit: the redacted conversations behind it.
@@ -18,14 +21,20 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
-    let listing = context.caught_up(ui)?.checkpoints().list()?;
-    for unreadable in &listing.unreadable {
+    let recorder = context.caught_up(ui)?;
+    let listing = recorder.checkpoints().list()?;
+    recorder.unreadable_entire_branches()?.iter().for_each(|remark| ui.warn(remark));
+    for unreadable in listing.unreadable.iter().take(UNREADABLE_NAMED) {
         ui.warn(sentence(&describe(&unreadable.error)));
+    }
+    if let more @ 1.. = listing.unreadable.len().saturating_sub(UNREADABLE_NAMED) {
+        ui.warn(format_args!("{} cannot be read.", words::count(more, "more checkpoint")));
+        ui.hint("If this is a partial clone, `backtrail fetch` brings what it lacks.");
     }
     if args.json.wanted {
         return Ok(ui.json(&listing.checkpoints.iter().map(checkpoint_json).collect::<Vec<_>>())?);
     }
-    if listing.checkpoints.is_empty() {
+    if listing.checkpoints.is_empty() && listing.unreadable.is_empty() {
         ui.note(
             "There are no checkpoints yet. One is made for each commit that holds an agent's work.",
         );

@@ -7,7 +7,7 @@ use backtrail_fs::{
     remove_leftovers, sync_dir, write_atomic,
 };
 
-use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Result};
+use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Repository, Result};
 
 /// More packs than this slow every read enough to be worth merging.
 const MAX_PACKS: usize = 48;
@@ -84,6 +84,15 @@ impl PrivateRepo {
     /// Prepares to read objects.
     pub fn objects(&self) -> ObjectReader {
         ObjectReader::new(self.git())
+    }
+
+    /// Prepares to read the objects that the user's `repo` has, as if it had no remotes.
+    ///
+    /// In a partial clone, git itself would fetch one that is missing, or else end with an error.
+    pub fn objects_of(&self, repo: &Repository) -> ObjectReader {
+        let git = self.git().env("GIT_OBJECT_DIRECTORY", repo.common_dir().join("objects"));
+        // These packs have long chains of deltas, so git's default is worth its memory.
+        ObjectReader::new(git.args(["-c", "core.deltaBaseCacheLimit=96m"]))
     }
 
     /// Becomes the one writer, and clears away what a killed one left.

@@ -112,7 +112,14 @@ impl Recorder {
             (unreadable, "are missing from this clone or damaged"),
         ];
         let amiss = counts.into_iter().filter(|(count, _)| *count > 0);
-        Ok(amiss.map(|(count, how)| format!("Entire's transcripts that {how}: {count}.")).collect())
+        let amiss = amiss.map(|(count, how)| format!("Entire's transcripts that {how}: {count}."));
+        Ok(self.unreadable_entire_branches()?.into_iter().chain(amiss).collect())
+    }
+
+    /// Says in sentences which of Entire's branches are passed over.
+    pub fn unreadable_entire_branches(&self) -> crate::Result<Vec<String>> {
+        let names = self.checkpoints().entire().unreadable_branches()?.into_iter();
+        Ok(names.map(|name| format!("This clone lacks the files of {name}.")).collect())
     }
 
     /// Entire's branch in the user's repository, if this clone writes to it or ever has.

@@ -36,6 +36,7 @@ pub struct EntireStore {
 struct Places {
     refs: BTreeMap<CheckpointId, Vec<(Arc<Reader>, ObjectId)>>,
     branches: Vec<Snapshot>,
+    unreadable: Vec<String>,
 }
 
 /// A checkpoint as one place has it.
@@ -67,6 +68,11 @@ impl EntireStore {
             ids.extend(branch.find(prefix)?);
         }
         Ok(ids.into_iter().collect())
+    }
+
+    /// Names the branches that are passed over since they do not open, as in a clone without trees.
+    pub fn unreadable_branches(&self) -> Result<Vec<String>> {
+        Ok(self.places()?.unreadable.clone())
     }
 
     /// Opens a checkpoint, if it exists. Its slots have [`ENTIRE_ORIGIN`], whatever they claim.
@@ -125,27 +131,29 @@ impl EntireStore {
         }
         let mut places = Places::default();
         for prefix in [ENTIRE_BRANCH, ENTIRE_REFS] {
-            places.add(&self.own.reader, self.own.repo().refs(prefix).map_err(Error::backend)?)?;
+            places.add(&self.own.reader, self.own.repo().refs(prefix).map_err(Error::backend)?);
         }
         let refs = self.repo.refs(&[[ENTIRE_BRANCH, ENTIRE_REFS], TRACKING].concat());
-        let reader = Arc::new(Reader::new(Host::User(self.repo.clone())));
-        places.add(&reader, refs.map_err(Error::backend)?)?;
+        let reader = Arc::new(Reader::new(Host::User(self.repo.clone(), self.own.repo().clone())));
+        places.add(&reader, refs.map_err(Error::backend)?);
         Ok(known.insert(Arc::new(places)).clone())
     }
 }
 
 impl Places {
-    fn add(&mut self, reader: &Arc<Reader>, refs: BTreeMap<String, ObjectId>) -> Result<()> {
+    fn add(&mut self, reader: &Arc<Reader>, refs: BTreeMap<String, ObjectId>) {
         for (name, tip) in refs {
             if let Some(id) = checkpoint_of_ref(&name) {
                 self.refs.entry(id).or_default().push((reader.clone(), tip));
             } else if (name == ENTIRE_BRANCH || name.starts_with("refs/remotes/"))
                 && self.branches.iter().all(|branch| branch.version() != Some(tip))
             {
-                self.branches.push(Snapshot::new(reader, Some(tip))?);
+                match Snapshot::new(reader, Some(tip)) {
+                    Ok(branch) => self.branches.push(branch),
+                    Err(_) => self.unreadable.push(name),
+                }
             }
         }
-        Ok(())
     }
 
     fn versions(&self, id: &CheckpointId) -> Result<Vec<Version<'_>>> {

@@ -12,16 +12,15 @@ const MAX_BUFFERED: u64 = 8 << 20;
 #[derive(Clone, Debug)]
 pub(crate) enum Host {
     Private(PrivateRepo),
-    /// Entire keeps its checkpoints beside the code.
-    User(Repository),
+    /// Entire keeps its checkpoints beside the code. The private repository is the way to them.
+    User(Repository, PrivateRepo),
 }
 
 impl Host {
     fn objects(&self) -> ObjectReader {
         match self {
             Self::Private(repo) => repo.objects(),
-            // A partial clone would otherwise grow, by one fetch for each file.
-            Self::User(repo) => repo.local_objects(),
+            Self::User(repo, private) => private.objects_of(repo),
         }
     }
 }
@@ -51,7 +50,7 @@ impl Reader {
     pub(crate) fn history(&self, tip: ObjectId) -> Result<Vec<ObjectId>> {
         match &self.host {
             Host::Private(repo) => repo.history(tip),
-            Host::User(repo) => repo.history(tip),
+            Host::User(repo, _) => repo.history(tip),
         }
         .map_err(Error::backend)
     }
@@ -60,7 +59,7 @@ impl Reader {
     pub(crate) fn last_change(&self, tip: ObjectId, folder: &str) -> Result<i64> {
         let git = match &self.host {
             Host::Private(repo) => repo.git(),
-            Host::User(repo) => repo.git(),
+            Host::User(repo, _) => repo.git(),
         };
         let git = git.args(["rev-list", "--max-count=1", &tip.to_string(), "--"]);
         let last = git.args((!folder.is_empty()).then_some(folder)).run();
@@ -74,7 +73,7 @@ impl Reader {
             (None, _) => None,
             (Some(..=MAX_BUFFERED), _) => Some(Box::new(Cursor::new(objects.blob(id)?))),
             (_, Host::Private(repo)) => Some(Box::new(repo.stream_blob(id)?)),
-            (_, Host::User(repo)) => Some(Box::new(repo.stream_blob(id)?)),
+            (_, Host::User(repo, _)) => Some(Box::new(repo.stream_blob(id)?)),
         })
     }
 }
