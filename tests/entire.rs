@@ -127,6 +127,8 @@ fn early_data_is_shown_and_resumed_and_trusted_with_nothing() {
     let glued = turn(format!("Use {token}")).replace('\n', "");
     let files = [slot(ID, 2, early, Some(&glued)), slot(ID, 0, newer, Some(&turn("Other")))];
     project.entire_writes(TRACKING, ID, 1, &files.concat());
+    let next_day = json!({"session_id": format!("2026-01-02-{SESSION}"), "created_at": "2026-01-01T09:15:00Z"});
+    project.entire_writes(TRACKING, ID, 1, &slot(ID, 3, next_day, None));
     let later = json!({"created_at": "2026-01-02T00:00:00Z"});
     project.entire_writes(TRACKING, OTHER, 2, &slot(OTHER, 0, later, None));
 
@@ -193,9 +195,8 @@ fn documents_in_chunks_are_read_from_their_offset_and_resumed() {
         json!({"info": info, "parts": [{"type": "text", "text": id}]})
     };
     let project = Project::plain();
-    let cases: [(_, _, _, &dyn Fn(&str, &str) -> Value); 2] =
-        [(ID, "Gemini CLI", SESSION, &gemini), (OTHER, "OpenCode", "ses_1", &opencode)];
-    for (id, agent, session, message) in cases {
+    for (id, agent, session) in [(ID, "Gemini CLI", SESSION), (OTHER, "OpenCode", "ses_1")] {
+        let message = if agent == "OpenCode" { opencode } else { gemini };
         let chunk = |asked, said| {
             let mut chunk = json!({"messages": [message(asked, "user"), message(said, "gemini")]});
             if agent == "OpenCode" {

@@ -78,7 +78,7 @@ fn choose_slot<'a>(
         return Err(CommandError::new(message, "`backtrail sessions` lists the recorded ones."));
     }
     // A session that is not in the corpus resolves to its latest checkpoint.
-    let named = checkpoint.session_named(&args.name).map(|session| session.slot);
+    let named = checkpoint.find_session(|id| id.has_prefix(&args.name)).map(|session| session.slot);
     let asked = args.slot.or(named.filter(|_| !checkpoint.id().has_prefix(&args.name)));
     let slot = asked.or(slots.last().copied()).unwrap_or(0);
     let choices = format!("Its slots are {}.", words::some_of(&slots, 20));

@@ -117,9 +117,15 @@ impl Checkpoint {
         self.sessions.iter().rfind(|session| session.record.session_id == *id)
     }
 
-    /// Finds the latest session whose id starts with `prefix`, with or without its date.
-    pub fn session_named(&self, prefix: &str) -> Option<&Session> {
-        self.sessions.iter().rfind(|session| session.record.session_id.has_prefix(prefix))
+    /// Finds the latest wanted session whose transcript can be read, or else the latest.
+    ///
+    /// Entire's early data has a slot for each day of a session, with that date in its id.
+    pub fn find_session(&self, is_wanted: impl Fn(&SessionId) -> bool) -> Option<&Session> {
+        let mut slots = self.sessions.iter().filter(|it| is_wanted(&it.record.session_id));
+        let latest = slots.next_back()?;
+        let is_readable = |it: &&Session| matches!(self.transcript(it.slot), Ok(Some(_)));
+        // Mostly there is one, which then need not be opened.
+        Some(slots.rfind(is_readable).filter(|_| !is_readable(&latest)).unwrap_or(latest))
     }
 
     /// Finds a session by its slot.

@@ -43,7 +43,7 @@ impl Choice {
     /// Like [`Self::key`], but a slot with no transcript has `other` tell the agent.
     pub(super) fn key_or_of(&self, other: Option<&Checkpoint>) -> Result<SessionKey> {
         let id = self.session_id();
-        let is_bare = self.checkpoint().is_some_and(|named| !has_transcript(named, id));
+        let is_bare = matches!(self, Self::Slot(named, slot) if Conversation::Slot(named, slot).require_transcript().is_err());
         match other.filter(|_| is_bare).and_then(|other| Some((other, slot_of(other, id)?))) {
             Some((other, slot)) => {
                 Ok(SessionKey::new(Conversation::Slot(other, slot).agent()?, id))
@@ -209,12 +209,7 @@ fn has_transcript(checkpoint: &Checkpoint, id: &str) -> bool {
 
 /// Finds a session's slot by the agent's own id for it.
 pub(super) fn slot_of<'a>(checkpoint: &'a Checkpoint, id: &str) -> Option<&'a Session> {
-    let mut slots =
-        checkpoint.sessions().iter().filter(|it| it.record.session_id.without_date() == id);
-    let latest = slots.next_back()?;
-    // Early data has a slot for each day of a session. Most have one, which need not be opened.
-    let is_readable = |slot: &&Session| matches!(checkpoint.transcript(slot.slot), Ok(Some(_)));
-    Some(slots.rfind(is_readable).filter(|_| !is_readable(&latest)).unwrap_or(latest))
+    checkpoint.find_session(|stored| stored.without_date() == id)
 }
 
 fn key_of(record: &Record) -> SessionKey {
@@ -229,7 +224,9 @@ fn choose_slot(
 ) -> Result<Choice> {
     let sessions = checkpoint.sessions();
     // A session that is not in the corpus resolves to its latest checkpoint.
-    let named = checkpoint.session_named(name).filter(|_| !checkpoint.id().has_prefix(name));
+    let named = checkpoint
+        .find_session(|id| id.has_prefix(name))
+        .filter(|_| !checkpoint.id().has_prefix(name));
     let chosen = slot.or(named.or(sessions.last()).map(|session| session.slot)).unwrap_or(0);
     let (id, slots) = (checkpoint.id().clone(), sessions.iter().map(|one| one.slot).collect());
     let Ok(session) = checkpoint.slot(chosen).cloned() else {
