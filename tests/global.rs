@@ -63,7 +63,7 @@ fn a_repository_that_was_never_enabled_is_recorded() {
       Claude Code  hooks in ~/.claude/settings.json, for every repository
       git          no hooks, so commits get no trailer
       Steps        the latest is ########, taken just now
-      Checkpoints  0, kept in this clone only
+      Checkpoints  0, not shared unless you run `backtrail push`
       Sessions     1, in ~/.backtrail.noindex
       Active       Claude Code session ########, idle, last heard just now
     ");
@@ -133,7 +133,7 @@ fn a_clone_with_both_kinds_of_hook_records_each_event_once() {
       Claude Code  hooks in ~/.claude/settings.json, for every repository
       git          hooks in .git/hooks
       Steps        the latest is ########, taken just now
-      Checkpoints  0, kept in this clone only
+      Checkpoints  0, not shared unless you run `backtrail push`
       Sessions     1, in ~/.backtrail.noindex
     ");
     project.ok(&["pause"]);
@@ -177,7 +177,7 @@ fn a_disabled_clone_is_left_out_until_it_is_enabled() {
     Not recording in ~/project.
       Global       on, but not here, since `backtrail disable` was run in this clone
       Steps        the latest is ########, taken just now
-      Checkpoints  0, kept in this clone only
+      Checkpoints  0, not shared unless you run `backtrail push`
       Sessions     1, in ~/.backtrail.noindex
     --- stderr ---
     Hint: Run `backtrail enable` to start.

@@ -80,17 +80,20 @@ impl Project {
 
     /// Clones it for another user, who gets its checkpoints and nothing else.
     pub(crate) fn on_another_machine(&self) -> Self {
-        self.ok(&["status"]);
         let sandbox = Sandbox::new();
-        let script = format!(
-            "git clone --quiet '{0}' home/theirs && mkdir -m 700 home/theirs/.git/backtrail && \
-             cp -R '{0}/.git/backtrail/checkpoints.git' home/theirs/.git/backtrail/",
-            self.root().display()
-        );
+        let script = format!("git clone --quiet '{}' home/theirs", self.root().display());
         sandbox.shell(sandbox.root(), &script).success();
         let clone = Self(sandbox.open_repo("home/theirs"));
+        self.hand_checkpoints_to(&clone);
         clone.ok(&["enable", "--agent", "claude-code"]);
         clone
+    }
+
+    /// Shares every checkpoint through a repository of its own.
+    pub(crate) fn hand_checkpoints_to(&self, other: &Self) {
+        let server = crate::sharing::Server::empty();
+        self.ok(&["push", "--all", server.url()]);
+        other.ok(&["fetch", server.url()]);
     }
 
     /// The model calls of a session, then those of its subagents, as `sessions` counts them.

@@ -325,7 +325,7 @@ fn with_nothing_to_resume_it_says_where_to_look() {
     insta::assert_snapshot!(Project::enabled().screen(&["resume"]), @"
     --- stderr ---
     Error: No session has been recorded in this work tree.
-    Hint: `backtrail sessions` lists the sessions that can be named.
+    Hint: `backtrail sessions` lists the sessions that can be named, and `backtrail fetch` gets your team's.
     [exit 1]
     ");
 }

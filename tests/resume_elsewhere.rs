@@ -37,14 +37,7 @@ fn checkpoints_alone_bring_the_session_and_the_side_files_of_all_its_commits() {
     clone.assert_commit_has_only(planted.id(), "b");
 
     // The way back: the first machine's agent has the session as it was.
-    let from = clone.state("checkpoints.git");
-    let refs = "+refs/backtrail/*:refs/backtrail/*";
-    project.git(&[
-        "--git-dir=.git/backtrail/checkpoints.git",
-        "fetch",
-        from.to_str().unwrap(),
-        refs,
-    ]);
+    clone.hand_checkpoints_to(&project);
     let back = project.plant(&["resume", agent.session_id()]);
     assert_eq!((back.notices(), back.talk().len()), (vec!["behind".into()], 6));
     assert_eq!(files_below(&back.side_folder()).len(), 6);

@@ -29,7 +29,7 @@ fn enable_says_what_it_did_and_status_agrees() {
     assert_snapshot!(project.screen(&["status"]), @"
     Not recording in ~/project.
       Steps        none yet
-      Checkpoints  0, kept in this clone only
+      Checkpoints  0, not shared unless you run `backtrail push`
       Sessions     0, in ~/.backtrail.noindex
     --- stderr ---
     Hint: Run `backtrail enable` to start.
@@ -49,7 +49,7 @@ fn enable_says_what_it_did_and_status_agrees() {
       Claude Code  hooks in .claude/settings.local.json
       git          hooks in .git/hooks
       Steps        the latest is ########, taken just now
-      Checkpoints  0, kept in this clone only
+      Checkpoints  0, not shared unless you run `backtrail push`
       Sessions     1, in ~/.backtrail.noindex
       Active       Claude Code session ########, idle, last heard just now
     ");

@@ -1,7 +1,6 @@
 """What the model is sent after `backtrail resume`, and how the recording goes on."""
 
 import secrets
-import shutil
 from pathlib import Path
 
 from harness import stores
@@ -111,10 +110,13 @@ def test_another_machine_needs_only_the_checkpoints(
 
     machine = Sandbox(tmp_path, sandbox.binary)
     theirs = Repository(machine, machine.home / "theirs")
-    ours.git("clone", ".", str(theirs.path))
-    stores.state_dir(theirs).mkdir(mode=0o700)
-    source, copy = (stores.state_dir(clone) / "checkpoints.git" for clone in (ours, theirs))
-    shutil.copytree(source, copy)
+    server = str(tmp_path / "server.git")
+    ours.git("init", "--bare", server)
+    ours.git("remote", "add", "origin", server)
+    ours.git("push", "origin", "HEAD")
+    ours.backtrail("push", "origin")
+    ours.git("clone", server, str(theirs.path))
+    theirs.backtrail("fetch")
     theirs.backtrail("enable", "--agent", "claude-code")
 
     planted = Planted.by(claude, theirs, "resume", theirs.git("rev-parse", "HEAD~"))

@@ -64,7 +64,7 @@ pub(crate) fn write(
             .into(),
         (Author::Unknown(Doubt::MissingCheckpoint(id)), _) => {
             format!(
-                "Checkpoint {id} is missing from this clone. It would say who wrote this. Try `backtrail fetch`."
+                "Checkpoint {id} would say who wrote this, and is not here. Try `backtrail fetch`."
             )
         }
         (Author::Unknown(Doubt::NoLineRecord(id)), _) => format!(

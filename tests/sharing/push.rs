@@ -37,8 +37,8 @@ fn nothing_leaves_until_a_destination_is_named() {
     let id = ann.work("a");
     ann.git_push(&[]);
     assert!(!ann.path(".git/hooks/pre-push").exists());
-    insta::assert_snapshot!(ann.screen(&["push"]), @"");
-    insta::assert_snapshot!(ann.screen(&["push", "orign"]), @"");
+    assert!(ann.run(&["push"]).stderr.contains("no destination has been chosen"));
+    assert!(ann.run(&["enable", "--push", "orign"]).stderr.contains("`orign` is not a remote"));
     assert!(ann.ok(&["push", "origin", "--dry-run"]).contains("Write a"));
     assert_eq!(server.checkpoints(), [""; 0]);
 
@@ -176,8 +176,9 @@ fn a_setting_shares_prompts_and_authors_without_transcripts() {
     ann.commit_with(&mut agent, "a");
     ann.git_push(&[]);
     let shared = server.everything();
-    assert!(!shared.contains("I wrote a.") && !shared.contains("Much output"));
-    assert!(!server.git(&["ls-tree", "-r", REF]).contains(".jsonl"));
+    assert!(!shared.contains("I wrote a.") && shared.contains("Take notes"));
+    let files = server.git(&["ls-tree", "-r", REF]);
+    assert!(!files.contains(".jsonl") && !files.contains("attachments"), "{files}");
 
     let bob = server.guest();
     bob.ok(&["fetch"]);

@@ -76,7 +76,7 @@ fn trees_that_git_would_never_check_out_are_refused() {
         for level in 1 2 3 4 5 6 7 8 9; do
             bomb=$(for name in a b c d e f g h i j; do printf '040000 tree %s\t%s\n' $bomb $name; done | git mktree)
         done
-        with() {{ (git ls-tree $1 | grep -v "	$2$"; printf '040000 tree %s\t%s\n' $3 $2) | git mktree; }}
+        with() {{ (git ls-tree $1 | grep -v "	$2$" || true; printf '040000 tree %s\t%s\n' $3 $2) | git mktree; }}
         top=$(git rev-parse {REF}^{{tree}})
         add() {{ top=$(with $top ${{1%/*}} $(with $top:${{1%/*}} ${{1#*/}} $(with $top:$1 attachments $2))); }}
         add {} $up
@@ -94,6 +94,7 @@ fn trees_that_git_would_never_check_out_are_refused() {
     assert!(fetched.stderr.contains("larger than the limit of 50000 files"), "{fetched}");
     assert_eq!(bob.checkpoint_ids(), sorted(&ids[2..]));
     // Nor do they stand in the way of a purge.
+    bob.git(&["config", "--global", "--unset", "transfer.fsckObjects"]);
     bob.with_value(&["purge", "--yes"], "I wrote f2.");
     assert!(server.file(&ids[2], "0/full.jsonl").contains("REDACTED"));
 }

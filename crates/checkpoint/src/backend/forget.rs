@@ -56,28 +56,30 @@ pub fn forget(
 pub fn forget_checkpoint(
     gone: &CheckpointId,
     files: &FileSet,
-    folder: &str,
     writer: &mut dyn ContentWriter,
 ) -> Result<Changes> {
     let (mut draft, is_gone) = (Draft::new(files, writer), files.id() == gone && !files.is_empty());
     if is_gone {
-        draft.remove("", |path| path != layout::RECORD);
+        draft.remove("", |path| path != layout::RECORD && !path.starts_with(layout::LINES));
         let stored = Checkpoint::load(files.clone()).ok().flatten();
-        let sessions = stored.iter().flat_map(Checkpoint::sessions);
         let mut root = RootRecord::new(gone.clone());
-        root.forgotten.extend(sessions.map(|session| session.record.created_at));
-        if let Some(Checkpoint { root: old, .. }) = stored {
-            root.forgotten.extend(old.forgotten);
-            root.linked_commits = old.linked_commits;
+        if let Some(Checkpoint { root: old, sessions, .. }) = &stored {
+            let slots = sessions.iter().map(|session| session.record.created_at);
+            root.forgotten = old.forgotten.iter().copied().chain(slots).collect();
+            root.linked_commits.clone_from(&old.linked_commits);
         }
-        root::rebuild(&mut root, &[], &draft, folder);
-        draft.write_document(layout::RECORD.to_owned(), &root)?;
+        if stored.is_none_or(|stored| stored.root != root) {
+            draft.write_document(layout::RECORD.to_owned(), &root)?;
+        }
     }
     for path in files.under(layout::LINES).map(|name| format!("{}{name}", layout::LINES)) {
-        if let Ok(mut record) = files.document::<LineRecord>(&path)
-            && record.forget_checkpoint(gone) | is_gone
-        {
-            draft.write_document(path, &record)?;
+        match files.document::<LineRecord>(&path) {
+            Ok(mut record) => {
+                if record.forget_checkpoint(gone) {
+                    draft.write_document(path, &record)?;
+                }
+            }
+            Err(_) => draft.remove("", |other| is_gone && other == path),
         }
     }
     Ok(draft.into_changes())

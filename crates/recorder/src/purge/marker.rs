@@ -144,7 +144,7 @@ impl<'a> Purged<'a> {
         match (subject, &mut self.values) {
             (Subject::Value { .. }, Some(values)) => values.scrub(files, writer),
             (Subject::Value { .. }, None) => Ok(Changes::new()),
-            (Subject::Checkpoint(id), _) => backend::forget_checkpoint(id, files, folder, writer),
+            (Subject::Checkpoint(id), _) => backend::forget_checkpoint(id, files, writer),
             // One damaged checkpoint must not save the session in all the others.
             (Subject::Session(id), _) => match backend::forget(id, files, folder, writer) {
                 Err(error) if !crate::share::is_general(&error) => Ok(Changes::new()),

@@ -13,6 +13,7 @@ mod past;
 mod project;
 mod recovery;
 mod redact;
+mod share;
 mod step;
 mod storage;
 mod table;
@@ -81,6 +82,8 @@ enum Name {
     Import,
     /// What it takes to rebuild the conversation of a huge transcript
     Recovery,
+    /// Whether a checkpoint costs more among 100,000, and what a push sends
+    Share,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -132,6 +135,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Blame => blame::measure(binary),
         Name::Import => import::measure(binary, transcripts),
         Name::Recovery => recovery::measure(binary),
+        Name::Share => share::measure(binary, transcripts),
     };
     for row in rows? {
         println!("{row}");
