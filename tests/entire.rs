@@ -233,7 +233,7 @@ fn marking_a_session_copies_its_checkpoint_into_our_store() {
 }
 
 #[test]
-fn a_partial_clone_says_what_it_lacks_and_fetches_nothing() {
+fn a_partial_clone_says_what_it_lacks_until_that_is_fetched() {
     let project = Project::plain();
     project.entire_writes(BRANCH, ID, 1, &slot(ID, 0, json!({}), None));
     project.git(&["config", "uploadpack.allowFilter", "true"]);
@@ -245,6 +245,8 @@ fn a_partial_clone_says_what_it_lacks_and_fetches_nothing() {
         let before = clone.git(&["count-objects", "-v"]);
         let listing = clone.run(&["checkpoints"]).success();
         assert!(listing.stderr.contains(warning), "{listing}");
+        clone.ok(&["fetch"]);
+        assert_eq!(clone.json(&["checkpoints"])[0]["checkpoint_id"], ID);
         assert_eq!(clone.git(&["count-objects", "-v"]), before);
     }
 }

@@ -196,6 +196,7 @@ fn a_checkpoint_that_is_not_here_is_told_from_no_link() {
             "subject": "Greet the user",
             "checkpoints": clone.trailers(),
             "missing": clone.trailers(),
+            "not_fetched": clone.trailers(),
             "lines": null,
             "agent_percentage": null,
         }])

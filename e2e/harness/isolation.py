@@ -22,7 +22,7 @@ PATIENCE = 120
 
 
 def isolate() -> None:
-    """Takes this process off the network, and makes it adopt its orphaned descendants.
+    """Takes this process, and all that it starts, off the network.
 
     Call it before starting any thread. It raises OSError rather than go on with a network.
     """
@@ -36,7 +36,11 @@ def isolate() -> None:
         Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-    if libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of the descendants that lose theirs."""
+    if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
         raise OSError(ctypes.get_errno(), "cannot adopt orphaned processes")
 
 

@@ -15,7 +15,7 @@ from harness.agents import AGENTS, OTHERS  # noqa: E402
 from harness.claude_code import ClaudeCode  # noqa: E402
 from harness.clinic import LATER_TURNS, TURNS, Clinic, Recording  # noqa: E402
 from harness.codex import Codex  # noqa: E402
-from harness.isolation import end_descendants, isolate  # noqa: E402
+from harness.isolation import adopt_orphans, end_descendants, isolate  # noqa: E402
 from harness.repository import Repository  # noqa: E402
 from harness.sandbox import Gate, Sandbox  # noqa: E402
 
@@ -26,9 +26,17 @@ def setting(name: str) -> Path:
     return Path(os.environ[name])
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    # The processes that run the tests in parallel are started later, and so inherit the namespace.
+    if not hasattr(config, "workerinput"):
+        isolate()
+    adopt_orphans()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def offline() -> None:
-    isolate()
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    assert not routes, "the tests must not have a network"
 
 
 @pytest.fixture(scope="session")

@@ -53,5 +53,6 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         };
         ui.say(format_args!("Fetched {what} from {place}."))?;
     }
-    sharing::require_none_skipped(ui, &fetched.skipped, "fetched")
+    let hint = "`share.max_fetched_size` raises the limit on size. `backtrail purge ID` empties a damaged one for everybody.";
+    sharing::require_none_skipped(ui, &fetched.skipped, "fetched", hint)
 }

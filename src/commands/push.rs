@@ -55,7 +55,8 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     } else {
         report(args, &to, &pushed, ui)?;
     }
-    sharing::require_none_skipped(ui, &pushed.failed, "sent")
+    let hint = "`backtrail doctor` checks this clone's copy. `backtrail purge ID` empties a damaged one for everybody.";
+    sharing::require_none_skipped(ui, &pushed.failed, "sent", hint)
 }
 
 fn outgoing_json(checkpoint: &Outgoing) -> serde_json::Value {

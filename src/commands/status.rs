@@ -214,11 +214,16 @@ fn write_stores(ui: &mut Ui, recorder: &Recorder, sharing: Option<&Sharing>) -> 
         None => "none yet".to_owned(),
     });
     render::field(ui, "Steps", steps.as_deref().unwrap_or(UNREADABLE))?;
-    let checkpoints = recorder.checkpoints().find("").map(|ids| match sharing {
+    let checkpoints = recorder.checkpoints().own().find("").map(|ids| match sharing {
         Some(sharing) => format!("{}; {}", ids.len(), render::sharing::backlog(sharing)),
         None => format!("{}, not shared unless you run `backtrail push`", ids.len()),
     });
     render::field(ui, "Checkpoints", checkpoints.as_deref().unwrap_or(UNREADABLE))?;
+    match recorder.checkpoints().entire().find("").map(|ids| ids.len()) {
+        Ok(0) => {}
+        Ok(count) => render::field(ui, "Entire", words::count(count, "checkpoint"))?,
+        Err(_) => render::field(ui, "Entire", UNREADABLE)?,
+    }
     if let Some(sharing) = sharing {
         render::field(ui, "Sharing", render::sharing::arrangement(sharing))?;
     }

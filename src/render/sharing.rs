@@ -62,14 +62,19 @@ pub(crate) fn skipped_json(skipped: &[Skipped]) -> Value {
 }
 
 /// Names each checkpoint that was not `done`, and fails if there is any.
-pub(crate) fn require_none_skipped(ui: &mut Ui, skipped: &[Skipped], done: &str) -> CommandResult {
+pub(crate) fn require_none_skipped(
+    ui: &mut Ui,
+    skipped: &[Skipped],
+    done: &str,
+    hint: &str,
+) -> CommandResult {
     for Skipped { id, reason } in skipped {
         ui.warn(format_args!("Checkpoint {id} was not {done}: {reason}."));
     }
     if skipped.is_empty() {
         return Ok(());
     }
-    ui.hint("`share.max_fetched_size` raises the limit on size. `backtrail purge ID` empties a damaged one for everybody.");
+    ui.hint(hint);
     Err(CommandError::Finding)
 }
 

@@ -172,3 +172,27 @@ fn a_checkpoint_is_emptied_and_keeps_its_id_and_its_authors() {
     assert!(bob.ok(&["show", "HEAD~"]).contains("a forgotten session"));
     assert!(ann.ok(&["purge", &ids[0]]).starts_with("It is not in"));
 }
+
+#[test]
+fn entires_branch_gets_what_is_shared_and_loses_what_is_purged() {
+    const BRANCH: &str = "entire/checkpoints/v1";
+    let (server, secret) = (Server::new(), password());
+    let ann = server.guest();
+    ann.ok(&["enable", "--entire", "--push", "origin"]);
+    let mut agent = ann.agent();
+    let id = ann.leak(&mut agent, "a", &secret);
+    ann.git_push(&[]);
+    ann.work("unpushed");
+    ann.ok(&["push"]);
+    let history = |repo: &backtrail_testkit::TestRepo| repo.git(&["log", "--patch", BRANCH, "--"]);
+    assert!(history(&server).contains(core(&secret)) && !history(&server).contains("unpushed"));
+
+    ann.with_value(&["purge", "--yes"], &secret).success();
+    for text in [history(&ann), history(&server)] {
+        assert!(text.contains(&id) && text.contains("log in with REDACTED"));
+        assert!(!text.contains(core(&secret)));
+    }
+    assert!(!ann.everything_redacted().contains(core(&secret)));
+    ann.ok(&["sessions", "forget", agent.session_id(), "--yes"]);
+    assert!(!history(&ann).contains("log in with") && history(&ann).contains("Write unpushed"));
+}

@@ -158,6 +158,18 @@ fn a_failed_share_is_a_problem_until_it_has_been_made_good() {
 }
 
 #[test]
+fn a_destination_that_has_been_removed_is_a_problem() {
+    let server = Server::new();
+    let ann = server.member();
+    ann.git(&["remote", "rename", "origin", "upstream"]);
+    let problems = &ann.json(&["status"])["problems"];
+    let says_so = |message: &String| message.starts_with("Nothing is being shared: ");
+    assert!(strings(problems, "message").iter().any(says_so), "{problems}");
+    ann.ok(&["enable", "--push", "upstream"]);
+    assert_eq!(ann.json(&["status"])["problems"], serde_json::json!([]));
+}
+
+#[test]
 fn eight_clones_that_push_at_once_lose_nothing() {
     let server = Server::new();
     let ids = push_at_once(|| server.recorder(), "origin");

@@ -202,6 +202,12 @@ impl Repository {
         Ok(value.map(|value| without_newline(value).into()))
     }
 
+    /// Whether it is a partial clone, which may lack objects that its refs lead to.
+    pub fn is_partial(&self) -> Result<bool> {
+        let keys = r"^(extensions\.partialclone|remote\..*\.promisor)$";
+        Ok(self.git().args(["config", "--get-regexp", keys]).run_optional()?.is_some())
+    }
+
     /// Who the user is to git, as `Name <address>`, if they have said.
     pub fn identity(&self) -> Option<BString> {
         let args = ["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"];

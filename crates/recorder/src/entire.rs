@@ -18,10 +18,21 @@ use crate::Recorder;
 /// The first write copies all that Entire has stored.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
+/// The request that brings Entire's branch up to date with a checkpoint.
+pub(crate) fn copy_for_entire(checkpoint: &Checkpoint) -> Result<WriteRequest> {
+    let copy = in_entires_form(checkpoint)?;
+    // A document that has grown does not start like the shorter one, so it cannot be merged. But the
+    // branch may have more of somebody else's session than this clone has.
+    Ok(match copy.sessions().iter().all(|session| session.record.origin.is_none()) {
+        true => CopyCheckpoint::mirrored(copy).into(),
+        false => CopyCheckpoint::sent(copy).into(),
+    })
+}
+
 /// Returns a checkpoint as Entire would have stored it. Nothing is written.
 ///
 /// Transcripts are cut only above 50 MiB, and those of Gemini CLI and OpenCode are one document.
-pub fn in_entires_form(checkpoint: &Checkpoint) -> Result<Checkpoint> {
+fn in_entires_form(checkpoint: &Checkpoint) -> Result<Checkpoint> {
     let pack = |record: &SessionRecord, transcript: &mut dyn Read| {
         let agent = record.agent.as_deref().and_then(backtrail_agents::by_display_name);
         let packed = agent.map(|agent| agent.pack(transcript, record.transcript_start()));
@@ -66,19 +77,11 @@ impl PersistentStore for EntireBranch {
     fn write(&self, request: &WriteRequest) -> Result<Outcome> {
         let id = request.checkpoint_id();
         let stored = self.own.read(id)?.filter(|_| id.is_hex());
-        let Some(checkpoint) = stored.as_ref().map(in_entires_form).transpose()? else {
-            return Ok(Outcome::Unchanged);
-        };
-        let sessions = checkpoint.sessions();
-        let own = sessions.iter().filter(|session| session.record.origin.is_none()).count();
-        // The branch may have more of somebody else's session than this clone has.
-        let copy = match own == sessions.len() {
-            true => CopyCheckpoint::mirrored(checkpoint),
-            false => CopyCheckpoint::sent(checkpoint),
-        };
-        let request = WriteRequest::from(copy);
+        let Some(checkpoint) = stored else { return Ok(Outcome::Unchanged) };
+        let is_own = checkpoint.sessions().iter().any(|session| session.record.origin.is_none());
+        let request = copy_for_entire(&checkpoint)?;
         start_entire_branch(&self.repo).map_err(Error::backend)?;
-        self.remote()?.update(|batch| match own > 0 || batch.base().contains(id)? {
+        self.remote()?.update(|batch| match is_own || batch.base().contains(id)? {
             true => batch.write(&request),
             false => Ok(Outcome::Unchanged),
         })

@@ -137,9 +137,14 @@ impl Recorder {
 
     fn check_settings(&self) -> Result<Vec<Finding>> {
         let warnings = Settings::load(self.repo().env(), Some(self.repo()))?.warnings()?;
+        let lost = self.chosen_destination().err().map(|error| {
+            let hint = "Choose another with `backtrail enable --push`, or run `backtrail config unset share.remote`.";
+            (format!("nothing is being shared: {}", describe(&error)), hint.to_owned())
+        });
         Ok(warnings
             .into_iter()
             .map(|warning| (format!("in {warning}"), "Correct or remove it.".into()))
+            .chain(lost)
             .collect())
     }
 

@@ -45,7 +45,6 @@ mod work;
 
 pub use checkpoints::Checkpoints;
 pub use conversation::{Conversation, Reading, Selection};
-pub use entire::in_entires_form;
 pub use error::{Error, Result};
 pub use explain::{
     Call, Cause, Delegate, DiffLine, Edit, EditSource, FileStatus, Hunk, Place, RanCommand, Remark,

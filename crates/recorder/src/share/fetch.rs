@@ -170,7 +170,8 @@ impl Recorder {
         let mut ours = private.refs(ENTIRE_REFS)?;
         ours.extend(private.refs(ENTIRE_BRANCH)?);
         let tracked = self.repo().refs(&[ENTIRE_TRACKING, ENTIRE_BRANCH])?;
-        let has_branch = |tip: &ObjectId| tracked.values().any(|known| known == tip);
+        let is_whole = !self.repo().is_partial()?;
+        let has_branch = |tip: &ObjectId| is_whole && tracked.values().any(|known| known == tip);
         theirs.retain(|name, tip| ours.get(name) != Some(tip) && !has_branch(tip));
         let mut refspecs = Vec::new();
         if theirs.contains_key(ENTIRE_BRANCH) {

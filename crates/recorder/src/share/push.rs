@@ -13,8 +13,9 @@ use super::destination::{Connection, View, Write, is_general};
 use super::gate::Gate;
 use super::memory::Memory;
 use super::{Destination, Skipped};
+use crate::entire::copy_for_entire;
 use crate::purge::{Purge, Purged};
-use crate::{Error, Recorder, Result, Settings, describe, in_entires_form};
+use crate::{Error, Recorder, Result, Settings, describe};
 
 type StoreResult<T> = backtrail_checkpoint::Result<T>;
 
@@ -175,7 +176,7 @@ impl Recorder {
         let (theirs, _) = self.with_gate(memory, |gate| {
             branch.update(|batch| {
                 shipment.send_as(gate, ids, &mut |checkpoint| {
-                    batch.write(&CopyCheckpoint::sent(in_entires_form(&checkpoint)?).into())
+                    batch.write(&copy_for_entire(&checkpoint)?)
                 })
             })
         })?;
