@@ -57,7 +57,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         (!args.global).then(|| Repository::discover(&context.env, &context.dir)).transpose()?;
     let file = settings::store(&context.env, repo.as_ref(), find_key(name)?, value)?;
     if name == "share.remote" && repo.is_some() {
-        context.recorder()?.restore_git_hooks(&context::program()?)?;
+        let recorder = context.recorder()?;
+        recorder.restore_git_hooks(&context::program()?)?;
+        recorder.note_chosen_destination()?;
     }
     ui.note(format_args!("Saved in {}.", ui.path(&file)));
     Ok(())

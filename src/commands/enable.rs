@@ -73,6 +73,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let recorder = Recorder::open(&context.env, &context.dir)?;
     if args.push.is_some() {
+        recorder.note_chosen_destination()?;
         recorder.restore_git_hooks(&context::program()?)?;
     }
     seed(&recorder, ui);

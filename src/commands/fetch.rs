@@ -38,6 +38,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             "remote": from.name(),
             "checkpoints": fetched.stored,
             "entire_refs": fetched.entire_refs,
+            "ignored_purges": fetched.ignored_purges,
             "skipped": sharing::skipped_json(&fetched.skipped),
         }))?;
     } else if fetched.is_empty {
@@ -52,6 +53,13 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             (_, refs) => format!("{ours} and {} of Entire's", words::count(refs, "ref")),
         };
         ui.say(format_args!("Fetched {what} from {place}."))?;
+    }
+    if fetched.ignored_purges > 0 {
+        let (purges, name) = (words::count(fetched.ignored_purges, "purge"), from.name());
+        ui.warn(format_args!(
+            "Not carried out, since this clone does not share at {name}: {purges}."
+        ));
+        ui.hint("`backtrail purge` removes the same from this clone.");
     }
     let hint = "`share.max_fetched_size` raises the limit on size. `backtrail purge ID` empties a damaged one for everybody.";
     sharing::require_none_skipped(ui, &fetched.skipped, "fetched", hint)

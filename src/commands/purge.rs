@@ -39,7 +39,17 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let attendance = sharing::attendance(ui);
     let plan = recorder.audit(&quarry, &destinations, attendance)?;
     leaks::warn_of(ui, &plan.unchecked, "searched");
+    if plan.is_structural {
+        return Err(CommandError::new(
+            "nothing was purged, since the value is part of an id or a time that checkpoints need",
+            "Give the whole secret, or purge its session.",
+        ));
+    }
     if plan.findings.is_empty() && plan.unchecked.is_empty() && !recorder.is_purging()? {
+        if let Quarry::Value(value) = &quarry {
+            recorder.purge_in_advance(value)?;
+            ui.note("From now on it is masked in all that this clone records or shares.");
+        }
         if args.json.wanted {
             return write_json(ui, &plan, &Purging::default(), &[]);
         }
@@ -133,7 +143,8 @@ fn remains(
     let copies = [
         (true, "The agent's own transcripts, and what it sent to its model"),
         (true, "Your work tree, your commits, and the files in steps, which are never redacted"),
-        (is_value, "The start of each prompt in steps, and the records of your other repositories"),
+        (is_value, "The start of each prompt in steps and in the state of open sessions"),
+        (is_value, "The records of your other repositories"),
         (
             is_value && has_raw,
             "Unredacted files that wait to be stored; see `backtrail sessions staged`",

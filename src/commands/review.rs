@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     })?;
     drop(bar);
     if found.commits.iter().any(|commit| !commit.missing.is_empty()) {
-        ui.warn("Some checkpoints are missing from this clone. Try `backtrail fetch`.");
+        ui.warn("Some checkpoints are not in this clone. Try `backtrail fetch`.");
     }
     if args.json.wanted {
         return Ok(ui.json(&describe(&found))?);

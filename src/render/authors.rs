@@ -191,7 +191,7 @@ pub(crate) fn explain_doubts<'a>(ui: &mut Ui, authors: impl Iterator<Item = &'a 
                 "There is no record of who wrote {some}: it was done elsewhere, or while Backtrail was not recording."
             )),
             Doubt::MissingCheckpoint(id) => ui.warn(format_args!(
-                "Checkpoint {id} is missing from this clone; try `backtrail fetch`. It would say who wrote {}.",
+                "Checkpoint {id} is not in this clone; try `backtrail fetch`. It would say who wrote {}.",
                 words::count(lines, "line")
             )),
             Doubt::NoLineRecord(_) => ui.note(format_args!(

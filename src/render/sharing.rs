@@ -47,8 +47,8 @@ pub(crate) fn backlog(sharing: &Sharing) -> String {
     };
     match sharing.held {
         0 => due,
-        1 => format!("{due}, and 1 has no pushed commit"),
-        held => format!("{due}, and {held} have no pushed commit"),
+        1 => format!("{due}, and 1 is kept back"),
+        held => format!("{due}, and {held} are kept back"),
     }
 }
 

@@ -66,6 +66,21 @@ fn a_fresh_clone_says_what_to_run_and_then_reads_and_resumes_it_all() {
 }
 
 #[test]
+fn a_shallow_clone_shows_its_oldest_commit() {
+    let server = Server::new();
+    let ann = server.member();
+    ann.work("a");
+    ann.git_push(&[]);
+    let bob = server.guest();
+    bob.shell(
+        "git fetch -q --depth=1; git reflog expire --expire=all --all; git gc -q --prune=now",
+    );
+    bob.ok(&["fetch"]);
+    let shown = bob.run(&["show"]).success();
+    assert!(shown.stdout.contains("Write a") && shown.stderr.is_empty(), "{shown}");
+}
+
+#[test]
 fn a_checkpoint_that_nobody_has_shared_is_missing_once_it_has_been_looked_for() {
     let server = Server::new();
     let ann = server.recorder();

@@ -1,7 +1,7 @@
 //! Taking a leak back.
 
 use super::{REF, Server, core, password, sorted};
-use crate::harness::Project;
+use crate::harness::{Project, strings};
 
 #[test]
 fn a_value_goes_from_every_store_while_ids_links_and_the_session_go_on() {
@@ -93,6 +93,80 @@ fn a_teammate_who_holds_a_value_cannot_push_it_back() {
 }
 
 #[test]
+fn a_session_stays_back_while_the_value_that_it_may_hold_is_unknown() {
+    let (server, secret) = (Server::new(), password());
+    let ann = server.member();
+    let mut agent = ann.agent();
+    let id = ann.leak(&mut agent, "a", &secret);
+    ann.git_push(&[]);
+    let bob = server.guest();
+    bob.ok(&["fetch"]);
+    bob.with_value(&["purge", "--yes"], &secret).success();
+    // Now there is no masked copy to learn it from.
+    bob.ok(&["purge", &id, "--yes"]);
+
+    ann.commit_with(&mut agent, "b");
+    let other = ann.work("c");
+    let status = ann.git_push(&[]);
+    assert!(strings(&status["problems"], "message")[0].contains("cannot tell which"), "{status}");
+    assert_eq!(server.checkpoints(), sorted([id, other]));
+    ann.with_value(&["purge", "--yes"], &secret).success();
+    ann.ok(&["push"]);
+    assert_eq!(server.checkpoints().len(), 3);
+    assert!(!server.everything().contains(core(&secret)));
+}
+
+#[test]
+fn a_purge_in_a_fork_does_not_reach_the_team() {
+    let (server, fork) = (Server::new(), Server::empty());
+    let ann = server.member();
+    let id = ann.work("a");
+    ann.git_push(&[]);
+    let carol = server.guest();
+    carol.ok(&["fetch"]);
+    carol.ok(&["push", fork.url(), "--all"]);
+    carol.ok(&["purge", &id, "--yes", "--remote", fork.url()]);
+
+    assert_eq!(ann.json(&["fetch", fork.url()])["ignored_purges"], 1);
+    assert!(ann.ok(&["show"]).contains("Write a"));
+    // Whoever pushes there accepts it, but only for their own clone.
+    ann.ok(&["push", fork.url()]);
+    assert!(!fork.everything().contains("Write a") && !ann.ok(&["show"]).contains("Write a"));
+    ann.work("b");
+    assert_eq!(ann.git_push(&[])["problems"], serde_json::json!([]));
+    assert!(server.file(&id, "0/prompt.txt").contains("Write a"));
+}
+
+#[test]
+fn a_value_that_is_nowhere_yet_is_masked_when_it_comes() {
+    let (project, secret) = (Project::enabled(), password());
+    assert!(project.with_value(&["purge"], &secret).success().stderr.contains("From now on"));
+    project.leak(&mut project.agent(), "a", &secret);
+    assert!(project.ok(&["show"]).contains("REDACTED"));
+    assert!(!project.everything_redacted().contains(core(&secret)));
+}
+
+#[test]
+fn a_value_in_the_times_of_a_record_is_refused_and_stops_no_sharing() {
+    let server = Server::new();
+    let ann = server.member();
+    let mut agent = ann.agent();
+    ann.commit_with(&mut agent, "a");
+    let time = ann.slots("HEAD")[0]["created_at"].as_str().unwrap().to_owned();
+    let refused = ann.with_value(&["purge", "--yes"], &time[..10]);
+    assert!(refused.code == Some(1) && refused.stderr.contains("Nothing was purged"), "{refused}");
+
+    // A rule may match one too. It masks what it can.
+    let rule = "[[rules]]\nid = 'x'\nregex = '^\\d{4}-\\d\\d-\\d\\d|^main$'\n";
+    ann.write(".backtrail.toml", rule);
+    assert_eq!(ann.git_push(&[])["problems"], serde_json::json!([]));
+    let bob = server.guest();
+    bob.ok(&["fetch"]);
+    let slot = &bob.slots("HEAD")[0];
+    assert_eq!((&slot["created_at"], &slot["branch"]), (&time.into(), &"REDACTED".into()));
+}
+
+#[test]
 fn a_purge_that_the_remote_has_missed_or_lost_is_made_there_by_the_next_push() {
     let (server, secret) = (Server::new(), password());
     let ann = server.member();
@@ -106,6 +180,8 @@ fn a_purge_that_the_remote_has_missed_or_lost_is_made_there_by_the_next_push() {
     assert!(purged.code == Some(1) && purged.stderr.contains("Not cleaned: origin"), "{purged}");
     assert!(!ann.everything_redacted().contains(core(&secret)));
     assert_eq!(ann.problem_codes(), ["share-failed"]);
+    assert_eq!(ann.run(&["push"]).code, Some(1));
+    assert!(!ann.everything_redacted().contains(core(&secret)));
     server.shell("rm hooks/update");
     for _ in 0..2 {
         ann.ok(&["push"]);

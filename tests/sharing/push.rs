@@ -23,7 +23,7 @@ fn a_push_takes_along_the_checkpoints_of_its_commits_and_no_others() {
     server.git(&["fsck", "--strict"]);
     assert_eq!(ann.git(&["count-objects", "-v"]), objects);
     assert!(!ann.git(&["for-each-ref"]).contains("backtrail"));
-    assert!(ann.ok(&["status"]).contains("1 has no pushed commit"));
+    assert!(ann.ok(&["status"]).contains("1 is kept back"));
 
     ann.ok(&["push", "--all"]);
     assert_eq!(server.checkpoints(), ann.checkpoint_ids());
@@ -170,6 +170,83 @@ fn a_destination_that_has_been_removed_is_a_problem() {
 }
 
 #[test]
+fn a_remote_that_leads_elsewhere_gets_nothing_until_it_is_chosen_again() {
+    let (server, public) = (Server::new(), Server::empty());
+    let ann = server.member();
+    let id = ann.work("a");
+    ann.git_push(&[]);
+    ann.git(&["switch", "-qc", "private"]);
+    ann.work("diary");
+    ann.git_push(&["origin", "private"]);
+
+    ann.git(&["remote", "set-url", "origin", public.url()]);
+    let status = ann.git_push(&["origin", "main"]);
+    assert!(strings(&status["problems"], "message")[0].contains("now leads to"), "{status}");
+    assert!(ann.run(&["push", "origin"]).stderr.contains("git fetch --prune origin"));
+    assert_eq!(public.checkpoints(), [""; 0]);
+
+    ann.git(&["fetch", "-q", "--prune", "origin"]);
+    ann.ok(&["enable", "--push", "origin"]);
+    ann.ok(&["push"]);
+    assert_eq!((public.checkpoints(), ann.problem_codes()), (vec![id], vec![]));
+}
+
+#[test]
+fn a_remote_with_the_code_is_not_taken_for_a_separate_one_before_it_is_fetched() {
+    let (server, public) = (Server::new(), Server::empty());
+    let ann = server.recorder();
+    let id = ann.work("a");
+    ann.git(&["push", "-q", public.url(), "main"]);
+    ann.work("diary");
+    ann.git(&["push", "-q"]);
+    ann.git(&["remote", "add", "public", public.url()]);
+    assert!(ann.run(&["push", "public"]).stderr.contains("Run `git fetch public`"));
+    ann.git(&["fetch", "-q", "public"]);
+    ann.ok(&["push", "public"]);
+    assert_eq!(public.checkpoints(), [id]);
+}
+
+#[test]
+fn a_ref_that_a_mirror_push_deletes_is_put_back() {
+    let server = Server::new();
+    let ann = server.member();
+    let id = ann.work("a");
+    ann.git_push(&[]);
+    ann.git_push(&["--mirror"]);
+    assert_eq!(server.checkpoints(), [id]);
+}
+
+#[test]
+fn what_the_remote_has_of_a_session_is_not_sent_again() {
+    let server = Server::new();
+    let ann = server.recorder();
+    let receiver = "sh -c 'tee \"$0/received\" | git receive-pack \"$0\"'";
+    ann.git(&["config", "remote.origin.receivepack", receiver]);
+    let (mut agent, mut rng) = (ann.agent(), fastrand::Rng::with_seed(6));
+    agent.prompt("Talk for several chunks").unwrap();
+    for _ in 0..40 {
+        let words = (0..5_000).map(|_| format!("{} ", rng.u32(..)));
+        agent.say(&words.collect::<String>()).unwrap();
+    }
+    agent.finish("That is all.").unwrap();
+    let mut send = |path| {
+        ann.commit_with(&mut agent, path);
+        ann.git(&["push", "-q"]);
+        ann.ok(&["push", "origin"]);
+        server.path("received").metadata().unwrap().len()
+    };
+    let sent = ["a", "b", "c"].map(&mut send);
+    assert!(sent[1..].iter().all(|later| *later < sent[0] / 4), "{sent:?}");
+    server.git(&["fsck", "--strict"]);
+    assert_eq!(server.git(&["rev-list", "--count", REF]), "3");
+
+    // What was sent once is no reason to think that it is still there.
+    server.shell(&format!("git update-ref -d {REF}; git gc -q --prune=now"));
+    assert!(send("d") > sent[0] / 2);
+    server.git(&["fsck", "--strict"]);
+}
+
+#[test]
 fn eight_clones_that_push_at_once_lose_nothing() {
     let server = Server::new();
     let ids = push_at_once(|| server.recorder(), "origin");
@@ -251,6 +328,10 @@ fn what_a_teammate_shared_in_one_place_is_not_passed_on_to_another() {
     let bob = server.guest();
     bob.ok(&["fetch"]);
     assert_eq!(bob.json(&["push", elsewhere.url()])["fetched_elsewhere"][0], *id);
+    // The other place does not become the first by taking its name.
+    bob.shell(&format!("git remote rename origin old; git remote add origin {}", elsewhere.url()));
+    bob.git(&["push", "-q", "origin", "main"]);
+    bob.ok(&["push", "origin"]);
     assert_eq!(elsewhere.checkpoints(), [""; 0]);
     bob.ok(&["push", elsewhere.url(), "--all"]);
     assert_eq!(elsewhere.checkpoints(), [id]);

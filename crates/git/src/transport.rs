@@ -9,7 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt as _;
 use std::time::Duration;
 
-use backtrail_fs::Lock;
+use backtrail_fs::{Lock, remove_file, write_cache};
 use bstr::ByteSlice as _;
 
 use crate::history::parse_refs;
@@ -32,11 +32,13 @@ const CARRIED: &[&str] = &[
 /// The same among the settings of one remote.
 const CARRIED_OF_REMOTE: &[&str] =
     &["proxy", "proxyauthmethod", "receivepack", "uploadpack", "vcs"];
-/// One damaged checkpoint must not stop a whole fetch, so readers check what arrives.
+/// One damaged checkpoint must not stop a whole fetch, so readers check what arrives. A push must
+/// not read every checkpoint.
 const FIXED: &[(&str, &str)] = &[
     ("fetch.fsckObjects", "false"),
     ("fetch.unpackLimit", "1"),
     ("fetch.writeCommitGraph", "false"),
+    ("pack.useSparse", "true"),
 ];
 const QUIET_RECEIVER: &str = "git -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack";
 const REPACK_PATIENCE: Duration = Duration::from_secs(120);
@@ -115,12 +117,31 @@ impl Transport {
     }
 
     /// Moves the endpoint's ref to `commit`, provided that it is still at `expected`.
-    pub fn push(&self, commit: ObjectId, name: &str, expected: Option<ObjectId>) -> Result<()> {
+    ///
+    /// `common` is a commit whose top holds blobs that the endpoint has, so that they are not sent.
+    /// Give it only if `expected` is the one parent of `commit`.
+    pub fn push(
+        &self,
+        commit: ObjectId,
+        name: &str,
+        expected: Option<ObjectId>,
+        common: Option<ObjectId>,
+    ) -> Result<()> {
         let expected = expected.map(|id| id.to_string()).unwrap_or_default();
-        let git = self.git().args(["push", "--quiet", "--no-verify", "--no-follow-tags"]);
+        let mut git = self.git().args(["-c", "advice.graftFileDeprecated=false"]);
+        let grafts = self.private.dir().join(format!("grafts-{commit}"));
+        if let Some(common) = common {
+            // Git takes it for a parent that both sides have. It ignores `git replace` in a push.
+            let parents = format!("{commit} {expected} {common}\n{expected} {common}\n");
+            write_cache(&grafts, parents.as_bytes())?;
+            git = git.env("GIT_GRAFT_FILE", &grafts);
+        }
+        let git = git.args(["push", "--quiet", "--no-verify", "--no-follow-tags"]);
         let git = git.args(["--no-signed", "--no-recurse-submodules", "--no-force-if-includes"]);
         let git = git.arg(format!("--force-with-lease={name}:{expected}"));
-        self.run(git.args([REMOTE, &format!("{commit}:{name}")])).map(drop)
+        let pushed = self.run(git.args([REMOTE, &format!("{commit}:{name}")]));
+        remove_file(&grafts)?;
+        pushed.map(drop)
     }
 
     /// It runs at the top of the work tree, where a relative path means what it means to the user.

@@ -56,7 +56,7 @@ pub enum Error {
     NoSessionHere,
     #[error("no conversation is linked to {name}")]
     NoConversation { name: String },
-    #[error("checkpoint {id} is missing from this clone")]
+    #[error("checkpoint {id} is not in this clone")]
     CheckpointMissing { id: CheckpointId },
     #[error("checkpoint {checkpoint} has no slot {slot}")]
     NoSuchSlot { checkpoint: CheckpointId, slot: u32, slots: Vec<u32> },
@@ -76,6 +76,10 @@ pub enum Error {
     NoSource,
     #[error("cannot use the checkpoints at {name}")]
     Destination { name: String, source: Box<Self> },
+    #[error("{name} was chosen when it led to {was}, and now leads to {now}")]
+    DestinationMoved { name: String, was: String, now: String },
+    #[error("{name} has branches that were never fetched, so which commits it has is unknown")]
+    RemoteNotFetched { name: String },
     #[error("new purges kept arriving while the checkpoints were being sent")]
     PurgesKeepComing,
     #[error("a value must have 8 to 16,384 bytes, and must not be the mask itself")]
@@ -151,6 +155,14 @@ impl Error {
             }
             Self::Destination { .. } | Self::PurgesKeepComing => {
                 "Nothing is lost. Check that you can reach it, and try again."
+            }
+            Self::DestinationMoved { name, .. } => {
+                return Some(format!(
+                    "To share there, run `git fetch --prune {name}` and `backtrail enable --push {name}`."
+                ));
+            }
+            Self::RemoteNotFetched { name } => {
+                return Some(format!("Run `git fetch {name}`, and then `backtrail push {name}`."));
             }
             Self::UnusableValue => {
                 "Purge a longer stretch of text around it, or its whole session."

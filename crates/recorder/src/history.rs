@@ -212,13 +212,16 @@ impl Recorder {
     }
 
     /// Lists the files that a commit changed, against its first parent, with their added and
-    /// removed lines. A binary file has no counts.
+    /// removed lines. A binary file has no counts, and the oldest commit of a shallow clone no files.
     pub fn line_counts(&self, commit: &LinkedCommit) -> Result<Vec<FileCounts>> {
         let empty = self.repo().object_format().empty_tree();
         let trees =
             [commit.commit.parents.first().unwrap_or(&empty), &commit.id].map(ToString::to_string);
         let args = ["diff-tree", "-r", "--numstat", "-z", "--no-renames"];
-        let listing = self.repo().git().args(args).args(trees).run()?;
+        let listing = match self.repo().git().args(args).args(trees).run() {
+            Err(_) if self.repo().common_dir().join("shallow").exists() => Vec::new(),
+            listing => listing?,
+        };
         let parse = |entry: &[u8]| {
             let mut fields = entry.splitn_str(3, "\t").map(|field| field.to_str_lossy());
             let (added, removed, path) = (fields.next()?, fields.next()?, fields.next()?);

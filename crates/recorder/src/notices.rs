@@ -67,7 +67,10 @@ impl Recorder {
     fn notes_on(&self, lane: Option<Lane>) -> Vec<String> {
         let home = self.home().ok();
         let notes = home.iter().flat_map(|home| home.notes());
-        let notes = notes.chain(lane.iter().flat_map(Lane::notes)).map(ToString::to_string);
+        // Somebody who only reads keeps no transcripts.
+        let matters = |note: &&Note| !matches!(note, Note::Provisional { .. }) || self.is_enabled();
+        let notes = notes.chain(lane.iter().flat_map(Lane::notes).filter(matters));
+        let notes = notes.map(ToString::to_string);
         let overdue = lane.iter().flat_map(|lane| overdue(lane).unwrap_or_default());
         notes.chain(overdue).map(|text| sentence(&text)).collect()
     }

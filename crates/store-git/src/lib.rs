@@ -12,6 +12,7 @@ mod batch;
 mod entire;
 mod message;
 mod notes;
+mod overlap;
 mod reader;
 mod remote;
 mod rewrite;

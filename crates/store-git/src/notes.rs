@@ -1,4 +1,4 @@
-//! The cache of how far each stream has been stored. Losing any of it costs only time.
+//! The cache of how far each stream has been stored or sent. Losing any of it costs only time.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -13,6 +13,7 @@ use backtrail_checkpoint::{
 use backtrail_git::{Attendance, Endpoint, Kind, ObjectFormat, ObjectId, Repository, Transport};
 use bstr::BString;
 
+use crate::overlap::Overlap;
 use crate::rewrite::{Edit, Rewriter};
 use crate::store::PATIENCE;
 use crate::{Batch, GitStore, Snapshot};
@@ -121,9 +122,14 @@ impl Remote {
         loop {
             let lock = repo.lock(PATIENCE).map_err(Error::backend)?;
             let (commit, value) = build(&base)?;
-            drop(lock);
             let Some(commit) = commit else { return Ok(value) };
-            let Err(error) = self.transport.push(commit, &self.reference, base.version()) else {
+            let next = self.store.snapshot_at(Some(commit))?;
+            let overlap = Overlap::between(repo, &self.copy, [&base, &next])?;
+            let common = overlap.store(repo, &base, commit).map_err(Error::backend)?;
+            drop(lock);
+            let Err(error) = self.transport.push(commit, &self.reference, base.version(), common)
+            else {
+                overlap.arrived();
                 return repo.write_ref(&self.copy, commit).map(|()| value).map_err(Error::backend);
             };
             if matches!(error, backtrail_git::Error::TimedOut { .. }) {

@@ -40,7 +40,7 @@ fn standing(commit: &ReviewedCommit) -> String {
         ([], None) if !commit.linked.checkpoints.is_empty() => "no record of its lines".into(),
         ([], None) => "no record".into(),
         ([], Some(share)) => authors::brief_share(share).unwrap_or("adds no lines".into()),
-        (missing, _) => format!("checkpoint {} is missing", words::some_of(missing, 3)),
+        (missing, _) => format!("checkpoint {} is not here", words::some_of(missing, 3)),
     }
 }
 
@@ -121,7 +121,7 @@ fn other_author(author: &Author) -> String {
         Author::Unknown(Doubt::NoRecord | Doubt::NoLineRecord(_)) => "unknown (no record)".into(),
         Author::Unknown(Doubt::Unsettled) => "unknown (the records do not settle it)".into(),
         Author::Unknown(Doubt::MissingCheckpoint(id)) => {
-            format!("unknown (checkpoint {id} is missing from this clone)")
+            format!("unknown (checkpoint {id} is not in this clone)")
         }
         Author::Human | Author::Agent(_) => "human".into(),
     }

@@ -41,6 +41,11 @@ impl FileSet {
         self.paths.is_empty()
     }
 
+    /// What its files hold, in the order of their paths.
+    pub fn content_ids(&self) -> impl Iterator<Item = &ContentId> {
+        self.paths.values()
+    }
+
     pub(crate) fn contains(&self, path: &str) -> bool {
         self.paths.contains_key(path)
     }

@@ -1,9 +1,11 @@
 //! Finds and masks secrets in checkpoints that are already stored.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{BufRead as _, BufReader, Write as _};
 
 use backtrail_redact::{Counts, Format, Places, Redactor};
+use serde_json::Value;
 use sha2::Digest as _;
 
 use super::draft::{Draft, spool};
@@ -32,6 +34,7 @@ pub struct Scrubber<'r> {
     found: HashMap<ContentId, Counts>,
     masked: HashMap<ContentId, ContentId>,
     rehasher: Rehasher,
+    has_spared: Cell<bool>,
 }
 
 /// A file, with the record of its session. A damaged checkpoint is scrubbed too, so it may be missing.
@@ -44,8 +47,13 @@ struct Piece<'a> {
 impl<'r> Scrubber<'r> {
     /// `places` gives the special places in the transcripts of an agent, by its display name.
     pub fn new(redactor: &'r Redactor, places: fn(&str) -> Option<&'static Places>) -> Self {
-        let (found, masked, rehasher) = Default::default();
-        Self { redactor, places, found, masked, rehasher }
+        let (found, masked, rehasher, has_spared) = Default::default();
+        Self { redactor, places, found, masked, rehasher, has_spared }
+    }
+
+    /// Whether it has left out a mask that would spoil a record, as one in an id or a time would.
+    pub fn has_spared(&self) -> bool {
+        self.has_spared.get()
     }
 
     /// Skips content in which the same redactor has found nothing before.
@@ -213,8 +221,11 @@ impl<'r> Scrubber<'r> {
             let masked = stream.line(text).map_err(|refusal| piece.refused(refusal))?;
             // Shortening a home folder is no reason to make a copy differ.
             let is_changed = stream.counts().replacements > before;
-            if is_changed && is_document {
-                piece.check_record(text, &masked)?;
+            if is_changed && is_document && piece.is_record(text) && !piece.is_record(&masked) {
+                self.has_spared.set(true);
+                let harmless = harmless_masks(text, &masked, |bytes| piece.is_record(bytes));
+                out(harmless.as_deref().unwrap_or(text))?;
+                return Ok(harmless.map(|_| stream.counts().clone()).unwrap_or_default());
             }
             out(if is_changed { &masked } else { text })?;
             out(ending)?;
@@ -241,18 +252,46 @@ impl<'a> Piece<'a> {
         Error::Unredactable { checkpoint: self.files.id().clone(), path: self.path.into(), source }
     }
 
-    /// Refuses masks that spoil a record, as they would in an id or a number.
-    fn check_record(&self, old: &[u8], new: &[u8]) -> Result<()> {
-        fn check<T: Document>(piece: &Piece, old: &[u8], new: &[u8]) -> Result<()> {
-            T::from_json(old).map_or(Ok(()), |_| piece.files.parse::<T>(piece.path, new).map(drop))
-        }
+    /// Whether `bytes` can be read as the record that belongs at its path.
+    fn is_record(&self, bytes: &[u8]) -> bool {
         match self.path {
-            layout::RECORD => check::<RootRecord>(self, old, new),
-            path if path.starts_with(layout::LINES) => check::<LineRecord>(self, old, new),
-            path if path.starts_with(layout::TASKS) => check::<TaskRecord>(self, old, new),
-            _ => check::<SessionRecord>(self, old, new),
+            layout::RECORD => RootRecord::from_json(bytes).is_ok(),
+            path if path.starts_with(layout::LINES) => LineRecord::from_json(bytes).is_ok(),
+            path if path.starts_with(layout::TASKS) => TaskRecord::from_json(bytes).is_ok(),
+            _ => SessionRecord::from_json(bytes).is_ok(),
         }
     }
+}
+
+/// Returns `old` with every field of `masked` that leaves it readable, if any of those differs.
+fn harmless_masks(
+    old: &[u8],
+    masked: &[u8],
+    is_readable: impl Fn(&[u8]) -> bool,
+) -> Option<Vec<u8>> {
+    let [mut record, masked]: [Value; 2] =
+        [serde_json::from_slice(old).ok()?, serde_json::from_slice(masked).ok()?];
+    let (mut pending, mut result) = (vec![String::new()], None);
+    while let Some(pointer) = pending.pop() {
+        let Some((field, new)) = record.pointer_mut(&pointer).zip(masked.pointer(&pointer)) else {
+            continue;
+        };
+        if field == new {
+            continue;
+        }
+        let old = std::mem::replace(field, new.clone());
+        let bytes = format!("{record:#}\n").into_bytes();
+        if is_readable(&bytes) {
+            result = Some(bytes);
+            continue;
+        }
+        let keys = old.as_object().into_iter().flat_map(|fields| fields.keys());
+        let keys = keys.map(|key| key.replace('~', "~0").replace('/', "~1"));
+        let places = (0..old.as_array().map_or(0, Vec::len)).map(|place| place.to_string());
+        pending.extend(keys.chain(places).map(|key| format!("{pointer}/{key}")));
+        *record.pointer_mut(&pointer)? = old;
+    }
+    result
 }
 
 fn slots(files: &FileSet) -> BTreeSet<u32> {

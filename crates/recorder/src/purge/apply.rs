@@ -49,7 +49,7 @@ impl Recorder {
         let subject = match quarry {
             Quarry::Secrets => unreachable!("only what is named can be purged"),
             Quarry::Value(value) => {
-                self.remember_purged(std::slice::from_ref(value))?;
+                self.learn_purged(value)?;
                 let shared =
                     plan.findings.iter().filter(|it| matches!(it.holder, Holder::Destination(_)));
                 Subject::Value {
@@ -83,11 +83,22 @@ impl Recorder {
                 }
             }
         }
-        // A destination that was fetched and then refused the push has left its history here.
-        if !purging.unreached.is_empty() {
-            self.checkpoints().own().destroy_unused()?;
-        }
         Ok(purging)
+    }
+
+    /// Masks a value that is nowhere yet in all that is recorded or shared from now on.
+    pub fn purge_in_advance(&self, value: &[u8]) -> Result<()> {
+        let _lock = self.lock_sharing()?;
+        self.learn_purged(value)
+    }
+
+    /// The user's word also settles which value a teammate has purged.
+    fn learn_purged(&self, value: &[u8]) -> Result<()> {
+        self.remember_purged(&[value.into()])?;
+        for purge in Purge::all(self.state())?.into_iter().filter(|one| !one.suspects.is_empty()) {
+            Purge { suspects: BTreeSet::new(), ..purge }.save(self.state())?;
+        }
+        Ok(())
     }
 
     /// Whether a purge was cut off before this clone was clean.
@@ -112,9 +123,9 @@ impl Recorder {
             let mut edit = |files: &_, folder: &str, writer: &mut dyn ContentWriter| {
                 purged.edit(subject, files, folder, writer)
             };
-            changed.extend(store.rewrite(&mut edit, purge.session())?);
+            changed.extend(store.rewrite(&mut edit, subject.session())?);
             if let Some(branch) = self.entire_branch()? {
-                branch.rewrite(&mut edit, purge.session(), None)?;
+                branch.rewrite(&mut edit, subject.session(), None)?;
             }
             let mut records = Records::of(self.state());
             match (subject, &values) {
@@ -144,10 +155,10 @@ impl Recorder {
         purge: &Purge,
         attendance: Attendance,
     ) -> Result<()> {
-        let values = self.purged_values()?;
+        let (subject, values) = (&purge.marker.subject, self.purged_values()?);
         let mut purged = Purged::new(&[], values.as_ref());
         let mut edit = |files: &_, folder: &str, writer: &mut dyn ContentWriter| {
-            purged.edit(&purge.marker.subject, files, folder, writer)
+            purged.edit(subject, files, folder, writer)
         };
         let marker = |changed: &[CheckpointId]| {
             let mut marker = purge.marker.clone();
@@ -159,9 +170,9 @@ impl Recorder {
         };
         // The marker says that all is done, so it goes last.
         let branch = self.entire_branch_at(to, attendance)?;
-        let theirs = branch.map(|branch| branch.rewrite(&mut edit, purge.session(), None));
+        let theirs = branch.map(|branch| branch.rewrite(&mut edit, subject.session(), None));
         let mut changed = theirs.transpose()?.unwrap_or_default();
-        changed.extend(connection.rewrite(&mut edit, purge.session(), (&purge.name, &marker))?);
+        changed.extend(connection.rewrite(&mut edit, subject.session(), (&purge.name, &marker))?);
         if !changed.is_empty() {
             self.checkpoints().own().destroy_unused()?;
         }

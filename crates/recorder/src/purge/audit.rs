@@ -1,6 +1,6 @@
 //! Looking for a leak in the corpus, in checkpoints and their history, and at destinations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use backtrail_checkpoint::backend::{FileSet, Scrubber};
@@ -85,6 +85,8 @@ pub struct Audit {
     pub findings: Vec<Finding>,
     /// What could not be looked at.
     pub unchecked: Vec<Unreached>,
+    /// Whether it is also in an id or a time, where it cannot be masked.
+    pub is_structural: bool,
 }
 
 /// Looks through checkpoints.
@@ -140,6 +142,7 @@ impl Recorder {
                 .and_then(|store| store.look(|view| search.view(holder, view, &mut audit)));
             audit.note(to.name(), result);
         }
+        audit.is_structural = matches!(&search, Search::Text(scrubber) if scrubber.has_spared());
         Ok(audit)
     }
 
@@ -242,7 +245,8 @@ impl Search<'_> {
                     let changes = Purged::new(&[], None).edit(subject, files, folder, writer);
                     changes.inspect(|changes| holds = !changes.is_empty())
                 })?;
-                Ok(Vec::from_iter(holds.then(Default::default)))
+                let session = subject.session().cloned();
+                Ok(Vec::from_iter(holds.then(|| (String::new(), session, Counts::default()))))
             }
         }
     }
@@ -252,12 +256,13 @@ impl Search<'_> {
 struct Versions {
     holder: Holder,
     found: BTreeMap<CheckpointId, BTreeMap<String, Finding>>,
-    unreadable: Vec<backtrail_checkpoint::Error>,
+    /// Why some cannot be searched. Many versions may have the same fault.
+    unreadable: BTreeSet<String>,
 }
 
 impl Versions {
     fn new(holder: Holder) -> Self {
-        Self { holder, found: BTreeMap::new(), unreadable: Vec::new() }
+        Self { holder, found: BTreeMap::new(), unreadable: BTreeSet::new() }
     }
 
     fn add(
@@ -272,7 +277,7 @@ impl Versions {
                 Ok(found) => found,
                 Err(error) if is_general(&error) => return Err(error),
                 Err(error) => {
-                    self.unreadable.push(error);
+                    self.unreadable.insert(describe(&error));
                     return Ok(());
                 }
             };
@@ -305,9 +310,14 @@ impl Versions {
             }
             audit.findings.extend(findings.into_values());
         }
-        for error in self.unreadable {
-            audit.note("a checkpoint", Err(error.into()));
-        }
+        let place = match self.holder {
+            Holder::Destination(name) => format!("a checkpoint at {name}"),
+            Holder::Entire => "one of Entire's checkpoints".to_owned(),
+            _ => "one of this clone's checkpoints".to_owned(),
+        };
+        let reasons =
+            self.unreadable.into_iter().map(|reason| Unreached { place: place.clone(), reason });
+        audit.unchecked.extend(reasons);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use backtrail_checkpoint::backend::masked_values;
-use backtrail_checkpoint::{Checkpoint, CheckpointId};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, SessionId};
 use backtrail_git::Attendance;
 use backtrail_store_git::Snapshot;
 
@@ -22,9 +22,11 @@ impl Recorder {
     ) -> Result<()> {
         self.honour_purges(with, connection, earlier)?;
         let theirs = connection.look(|view| Ok(view.markers()?))?;
-        for purge in Purge::all(self.state())? {
-            if !theirs.contains_key(&purge.name) {
-                self.purge_at(with, connection, &purge, attendance)?;
+        for purge in Purge::all(self.state())?.iter().filter(|one| one.is_owed(&theirs, with)) {
+            if let Err(error) = self.purge_at(with, connection, purge, attendance) {
+                // Its history has been fetched, with all that should have gone.
+                self.checkpoints().own().destroy_unused()?;
+                return Err(error);
             }
         }
         Ok(())
@@ -41,17 +43,15 @@ impl Recorder {
     ) -> Result<Vec<Purge>> {
         let known = Purge::all(self.state())?;
         let new = connection.look(|view| {
-            let mut new = Vec::new();
-            for (name, bytes) in view.markers()? {
-                if known.iter().all(|purge| purge.name != name) {
-                    new.extend(Purge::of_marker(&name, &bytes)?);
-                }
-            }
+            let mut new = Purge::news_in(&view.markers()?, &known)?;
             let copies: Vec<_> =
                 earlier.into_iter().chain([self.checkpoints().own().snapshot()?]).collect();
-            for purge in &new {
+            for purge in &mut new {
+                purge.only_at = (!self.is_chosen(from)).then(|| from.location());
                 if let Subject::Value { checkpoints } = &purge.marker.subject {
-                    self.remember_purged(&learn(checkpoints, view, &copies)?)?;
+                    let (values, uncompared) = learn(checkpoints, view, &copies)?;
+                    purge.suspects.extend(uncompared.into_iter().filter(|_| values.is_empty()));
+                    self.remember_purged(&values)?;
                 }
             }
             Ok(new)
@@ -69,25 +69,37 @@ impl Recorder {
 }
 
 /// Finds the values that a destination's checkpoints mask, and that earlier copies still show.
-fn learn(ids: &BTreeSet<CheckpointId>, cleaned: View, copies: &[Snapshot]) -> Result<Vec<Vec<u8>>> {
-    let mut values = BTreeSet::new();
+///
+/// It also returns the sessions of those copies that the destination no longer has to compare with.
+fn learn(
+    ids: &BTreeSet<CheckpointId>,
+    cleaned: View,
+    copies: &[Snapshot],
+) -> Result<(Vec<Vec<u8>>, Vec<SessionId>)> {
+    let (mut values, mut uncompared) = (BTreeSet::new(), Vec::new());
     for (id, copy) in ids.iter().flat_map(|id| copies.iter().map(move |copy| (id, copy))) {
-        let compare = || {
-            let Some(old) = copy.read(id)? else { return Ok(BTreeSet::new()) };
-            let new = Checkpoint::load(cleaned.files(id)?)?;
-            new.map_or(Ok(BTreeSet::new()), |new| masked_values(&new, &old))
-        };
-        match compare() {
-            Ok(found) => values.extend(found),
-            Err(error) if is_general(&error) => return Err(error.into()),
-            // A damaged checkpoint is never shared, so what it holds cannot come back.
-            Err(_) => {}
+        // A damaged checkpoint is never shared, so what it holds cannot come back.
+        let Some(old) = unless_damaged(copy.read(id))?.flatten() else { continue };
+        let mut sessions: Vec<_> = old.sessions().iter().map(|it| &it.record.session_id).collect();
+        if let Some(new) = unless_damaged(cleaned.files(id).and_then(Checkpoint::load))?.flatten()
+            && let Some(found) = unless_damaged(masked_values(&new, &old))?
+        {
+            values.extend(found);
+            sessions.retain(|id| new.sessions().iter().all(|it| it.record.session_id != **id));
         }
+        uncompared.extend(sessions.into_iter().cloned());
     }
     // In a transcript it is spelled as in a JSON string.
     let unescaped =
         |raw: &Vec<u8>| serde_json::from_slice::<String>(&[b"\"", &raw[..], b"\""].concat());
     let plain: Vec<_> =
         values.iter().filter_map(|raw| unescaped(raw).ok()).map(Vec::from).collect();
-    Ok(values.into_iter().chain(plain).collect())
+    Ok((values.into_iter().chain(plain).collect(), uncompared))
+}
+
+fn unless_damaged<T>(result: backtrail_checkpoint::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if is_general(&error) => Err(error.into()),
+        result => Ok(result.ok()),
+    }
 }

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::share::places_of;
 use crate::state::documents_in;
-use crate::{Result, StateDir};
+use crate::{Destination, Result, StateDir};
 
 type StoreResult<T> = backtrail_checkpoint::Result<T>;
+type Markers = BTreeMap<String, Vec<u8>>;
 
 /// What must go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +27,16 @@ pub(crate) enum Subject {
     },
     Session(SessionId),
     Checkpoint(CheckpointId),
+}
+
+impl Subject {
+    /// The session that must go, if it is one.
+    pub(super) fn session(&self) -> Option<&SessionId> {
+        match self {
+            Self::Session(id) => Some(id),
+            Self::Value { .. } | Self::Checkpoint(_) => None,
+        }
+    }
 }
 
 /// What a destination keeps of a purge.
@@ -47,6 +58,11 @@ pub(crate) struct Purge {
     pub(super) marker: Marker,
     /// Whether this clone's own stores have been cleaned.
     pub(crate) is_done: bool,
+    /// The one place that it concerns, if it was heard of at another than the chosen destination.
+    pub(super) only_at: Option<String>,
+    /// The sessions that may hold its value, which this clone has not been able to learn.
+    #[serde(default)]
+    pub(super) suspects: BTreeSet<SessionId>,
 }
 
 impl Document for Purge {
@@ -55,8 +71,11 @@ impl Document for Purge {
 
 impl Purge {
     pub(super) fn new(subject: Subject) -> Self {
-        let marker = Marker { subject, at: Timestamp::now() };
-        Self { name: backtrail_fs::random_hex::<6>(), marker, is_done: false }
+        Self::named(backtrail_fs::random_hex::<6>(), Marker { subject, at: Timestamp::now() })
+    }
+
+    fn named(name: String, marker: Marker) -> Self {
+        Self { name, marker, is_done: false, only_at: None, suspects: BTreeSet::new() }
     }
 
     pub(crate) fn of_session(id: SessionId) -> Self {
@@ -64,16 +83,20 @@ impl Purge {
     }
 
     /// Reads a destination's marker. What no version of Backtrail can have written is none.
-    pub(super) fn of_marker(name: &str, bytes: &[u8]) -> Result<Option<Self>> {
+    fn of_marker(name: &str, bytes: &[u8]) -> Result<Option<Self>> {
         if name.len() != 12 || name.parse::<CheckpointId>().is_err() {
             return Ok(None);
         }
         match decode_document(Path::new(&format!("purge marker {name}")), bytes) {
             Err(error @ backtrail_fs::Error::NewerFormat { .. }) => Err(error.into()),
-            marker => {
-                Ok(marker.ok().map(|marker| Self { name: name.into(), marker, is_done: false }))
-            }
+            marker => Ok(marker.ok().map(|marker| Self::named(name.into(), marker))),
         }
+    }
+
+    /// Reads those of a destination's markers that are not among the `known`.
+    pub(crate) fn news_in(markers: &Markers, known: &[Self]) -> Result<Vec<Self>> {
+        let new = markers.iter().filter(|(name, _)| known.iter().all(|one| one.name != **name));
+        new.filter_map(|(name, bytes)| Self::of_marker(name, bytes).transpose()).collect()
     }
 
     /// Lists this clone's. A damaged one is an error, since sharing without it could undo it.
@@ -90,20 +113,16 @@ impl Purge {
         Ok(save_document(&state.purges().join(format!("{}.json", self.name)), self)?)
     }
 
-    /// Whether this clone has finished `purges`, and a destination has their markers and no others.
-    pub(crate) fn are_same(purges: &[Self], markers: &BTreeMap<String, Vec<u8>>) -> bool {
-        let is_known = |name: &str| purges.iter().any(|purge| purge.name == name);
-        let is_void = |name, bytes| matches!(Self::of_marker(name, bytes), Ok(None));
-        purges.iter().all(|purge| purge.is_done && markers.contains_key(&purge.name))
-            && markers.iter().all(|(name, bytes)| is_known(name) || is_void(name, bytes))
+    /// Whether this clone has finished `purges`, and neither it nor a destination lacks any.
+    pub(crate) fn are_same(purges: &[Self], markers: &Markers, at: &Destination) -> bool {
+        purges.iter().all(|purge| purge.is_done && !purge.is_owed(markers, at))
+            && Self::news_in(markers, purges).is_ok_and(|new| new.is_empty())
     }
 
-    /// The session that commits should no longer name.
-    pub(super) fn session(&self) -> Option<&SessionId> {
-        match &self.marker.subject {
-            Subject::Session(id) => Some(id),
-            Subject::Value { .. } | Subject::Checkpoint(_) => None,
-        }
+    /// Whether it has yet to be made at a destination that has these markers.
+    pub(super) fn is_owed(&self, markers: &Markers, to: &Destination) -> bool {
+        !markers.contains_key(&self.name)
+            && self.only_at.as_ref().is_none_or(|only| *only == to.location())
     }
 }
 
@@ -117,6 +136,11 @@ impl<'a> Purged<'a> {
     /// `values` masks the purged values that this clone knows, if it knows any.
     pub(crate) fn new(purges: &'a [Purge], values: Option<&'a Redactor>) -> Self {
         Self { purges, values: values.map(|redactor| Scrubber::new(redactor, places_of)) }
+    }
+
+    /// Whether a session may hold a purged value that is not known here.
+    pub(crate) fn is_suspect(&self, session: &SessionId) -> bool {
+        self.purges.iter().any(|purge| purge.suspects.contains(session))
     }
 
     /// Returns a checkpoint's files without any of it.

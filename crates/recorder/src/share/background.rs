@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::memory::Memory;
 use super::{Destination, PushOptions, Pushed, announcements};
 use crate::problems::sentence;
-use crate::{Problem, Recorder, Result, describe};
+use crate::{Error, Problem, Recorder, Result, describe};
 
 /// How the worker runs git.
 pub(super) const UNATTENDED: Attendance = Attendance::Unattended(Duration::from_secs(10 * 60));
@@ -25,7 +25,7 @@ pub struct Sharing {
     pub with_transcripts: bool,
     /// How many may go, and have not yet.
     pub due: usize,
-    /// How many no pushed commit has.
+    /// How many stay, since no pushed commit has them or they were fetched from elsewhere.
     pub held: usize,
     /// Whether a worker is at it, or waits for git to finish a push.
     pub is_busy: bool,
@@ -94,12 +94,7 @@ impl Recorder {
             Err(error) => Some(describe(error)),
         };
         // A destination that the user has only tried out is not retried.
-        if self
-            .chosen_destination()
-            .ok()
-            .flatten()
-            .is_none_or(|one| one.location() != to.location())
-        {
+        if !self.is_chosen(to) {
             return Ok(());
         }
         let Some(failure) = failure else {
@@ -110,7 +105,12 @@ impl Recorder {
         memory.failures = Some((count, Timestamp::now()));
         memory.save(self.state())?;
         let message = sentence(&format!("sharing failed, and will be tried again: {failure}"));
-        let hint = "Run `backtrail push` to try now. It can ask for a password.";
+        let hint = match pushed {
+            Err(Error::Destination { .. }) | Ok(_) => None,
+            Err(error) => error.hint(),
+        };
+        let hint =
+            hint.unwrap_or("Run `backtrail push` to try now. It can ask for a password.".into());
         self.problems().report("", &Problem::new(CODE, message, hint)).map(drop)
     }
 
@@ -120,6 +120,10 @@ impl Recorder {
         if let Some((count, at)) = memory.failures {
             let pause = SignedDuration::from_mins((1 << count.min(8)) >> 2);
             return Ok(is_announced || Timestamp::now().duration_since(at).abs() >= pause);
+        }
+        // That push may have deleted the ref, as `git push --mirror` does.
+        if is_announced && memory.seen.is_some() {
+            return Ok(true);
         }
         let (tips, store) = (self.pushed_tips(to)?, self.checkpoints().own().snapshot()?);
         if !tips.is_subset(&memory.tips) && !self.is_caught_up()? {

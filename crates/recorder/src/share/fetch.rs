@@ -30,6 +30,8 @@ pub struct Fetched {
     pub skipped: Vec<Skipped>,
     /// How many of the refs that Entire keeps have come or moved.
     pub entire_refs: usize,
+    /// How many of its purges were not carried out, since this clone does not share there.
+    pub ignored_purges: usize,
     /// Whether the destination has no checkpoints at all.
     pub is_empty: bool,
 }
@@ -62,7 +64,7 @@ impl Document for LastFetch {
 }
 
 impl Recorder {
-    /// Honours a destination's purges, and merges its checkpoints into this clone's.
+    /// Honours a destination's purges if it is trusted, and merges its checkpoints into this clone's.
     ///
     /// `progress` hears how many are done, and of how many.
     pub fn fetch(
@@ -74,8 +76,12 @@ impl Recorder {
         let _lock = self.lock_sharing()?;
         let fetch = || {
             let connection = self.connect(from, Direction::Fetch, attendance)?;
-            self.honour_purges(from, &connection, connection.last_seen()?)?;
-            let mut fetched = connection.look(|view| self.take_in(from, view, progress))?;
+            let mut memory = Memory::load(self.state(), from)?;
+            memory.is_trusted = self.trusts(from, &memory)?;
+            if memory.is_trusted {
+                self.honour_purges(from, &connection, connection.last_seen()?)?;
+            }
+            let mut fetched = connection.look(|view| self.take_in(from, view, memory, progress))?;
             if let Connection::Git(remote) = &connection {
                 self.fetch_entires(remote, &mut fetched)?;
             }
@@ -97,6 +103,7 @@ impl Recorder {
         &self,
         from: &Destination,
         view: View,
+        mut memory: Memory,
         progress: &dyn Fn(usize, usize),
     ) -> Result<Fetched> {
         let (own, path) =
@@ -111,6 +118,7 @@ impl Recorder {
         let mut fetched = Fetched { is_empty, ..Fetched::default() };
 
         let (mut purges, values) = (Purge::all(self.state())?, self.purged_values()?);
+        fetched.ignored_purges = Purge::news_in(&view.markers()?, &purges)?.len();
         // What the user has had forgotten does not come back.
         let forgotten = self.home().and_then(|home| Ok(home.forgotten()?)).unwrap_or_default();
         purges.extend(forgotten.iter().filter_map(|id| id.parse().ok()).map(Purge::of_session));
@@ -123,7 +131,6 @@ impl Recorder {
             request.map(|request| batch.write(&request)).transpose()
         };
 
-        let mut memory = Memory::load(self.state(), from)?;
         for (number, ids) in ids.chunks(BATCH_SIZE).enumerate() {
             let (before, after) = own.update(|batch| {
                 let mut theirs = Vec::new();

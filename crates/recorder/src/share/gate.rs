@@ -52,6 +52,16 @@ impl<'a> Gate<'a> {
         Ok(Checkpoint::load(files)?.map(|checkpoint| (checkpoint, masks)))
     }
 
+    /// Says why a checkpoint that has passed must stay all the same, if it must.
+    pub(super) fn objection(&self, checkpoint: &Checkpoint) -> Option<String> {
+        let mut sessions = checkpoint.sessions().iter().map(|one| &one.record.session_id);
+        let session = sessions.find(|session| self.purged.is_suspect(session))?;
+        Some(format!(
+            "session {session} may hold a value that a teammate has purged, and this clone cannot \
+             tell which. Give it to `backtrail purge --value-stdin`, or purge the session"
+        ))
+    }
+
     /// What the next gate need not scan.
     pub(super) fn into_clean(self) -> Vec<ContentId> {
         let mut seen = std::collections::HashSet::new();

@@ -32,6 +32,8 @@ pub(super) struct Memory {
     pub(super) shared: IdList,
     /// The tip of a git remote after the last push.
     pub(super) seen: Option<ObjectId>,
+    /// Whether its purges are carried out here, as they are once this clone has pushed to it.
+    pub(super) is_trusted: bool,
     /// How many attempts in a row have failed, and when the last did.
     pub(super) failures: Option<(u32, Timestamp)>,
     /// Chunks in which a redactor has found nothing, newest last, and a digest of its rules.

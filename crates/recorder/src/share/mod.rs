@@ -11,6 +11,7 @@
 mod absence;
 mod announce;
 mod background;
+mod consent;
 mod destination;
 mod fetch;
 mod gate;

@@ -114,6 +114,10 @@ impl Recorder {
             return self.with_gate(&memory, pretend).map(|(pushed, _)| pushed);
         }
 
+        self.require_unmoved(to)?;
+        if !options.all && memory.seen.is_none() {
+            self.require_fetched(to, options.attendance).map_err(|error| to.failed(error))?;
+        }
         // From here on a failure only leaves them waiting. What `--all` adds is not owed.
         if !options.all {
             (memory.waiting, memory.version) = (ids.clone(), store.version());
@@ -153,6 +157,7 @@ impl Recorder {
             let left_out: BTreeSet<_> = failed.iter().chain(&pushed.foreign).collect();
             memory.shared.extend(ids.iter().filter(|id| !left_out.contains(id)));
             memory.seen = connection.last_seen()?.and_then(|tip| tip.version());
+            memory.is_trusted = true;
             memory.failures.take_if(|_| failed.is_empty());
             (memory.waiting, memory.clean) = (failed, clean);
             return memory.save(self.state()).map(|()| pushed);
@@ -211,7 +216,7 @@ impl Shipment<'_> {
         view: View,
         write: &mut Write,
     ) -> StoreResult<Option<Pushed>> {
-        if !Purge::are_same(purges, &view.markers()?) {
+        if !Purge::are_same(purges, &view.markers()?, self.to) {
             return Ok(None);
         }
         let View::Git(tip) = view else {
@@ -265,8 +270,8 @@ impl Shipment<'_> {
     ) -> StoreResult<()> {
         let Some(stored) = self.store.read(id)? else { return Ok(()) };
         // A teammate chose where their conversation went.
-        let mut origins = stored.sessions().iter().filter_map(|one| one.record.origin.as_deref());
-        if !self.all && !self.memory.shared.contains(id) && origins.any(|o| o != self.to.name()) {
+        let is_fetched = stored.sessions().iter().any(|one| one.record.origin.is_some());
+        if is_fetched && !self.all && !self.memory.shared.contains(id) {
             pushed.foreign.push(id.clone());
             return Ok(());
         }
@@ -274,6 +279,10 @@ impl Shipment<'_> {
         let Some((checkpoint, masks)) = gate.pass(stored.files(), &is_shared)? else {
             return Ok(());
         };
+        if let Some(reason) = gate.objection(&checkpoint) {
+            pushed.failed.push(Skipped { id: id.clone(), reason });
+            return Ok(());
+        }
         let sessions = checkpoint.sessions().to_vec();
         let prompts = sessions.first().map(|first| checkpoint.prompts(first.slot)).transpose()?;
         let prompt = prompts.into_iter().flatten().next();
