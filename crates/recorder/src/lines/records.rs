@@ -222,7 +222,8 @@ impl Records {
     fn naming(&self, word: &str, most: usize) -> Result<Vec<Rc<Record>>> {
         let (catalog, needle) = (self.catalog()?, format!("\"{word}\""));
         let mut records: Vec<Rc<Record>> = Vec::new();
-        for hit in catalog.rfind_iter(&needle) {
+        // A search from the end is many times slower.
+        for hit in Vec::from_iter(catalog.find_iter(&needle)).into_iter().rev() {
             if records.len() == most {
                 break;
             }

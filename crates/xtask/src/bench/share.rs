@@ -37,9 +37,14 @@ struct Costs {
     push_without_server: Vec<Duration>,
 }
 
-pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row>> {
+pub(super) fn measure(binary: &Path, mut transcripts: Transcripts) -> Result<Vec<Row>> {
     let mut teams = [with_past(binary, 100_000)?, with_past(binary, 1_000)?];
     let [mut many, mut few] = [Costs::default(), Costs::default()];
+    for (_, player) in &mut teams {
+        player.prompt("Look around.")?;
+        transcripts.grow(player.transcript_path(), MB)?;
+        player.finish("I have.")?;
+    }
     for round in 0..ROUNDS {
         for ((project, player), costs) in teams.iter_mut().zip([&mut many, &mut few]) {
             play_round(project, player, round, costs)?;
