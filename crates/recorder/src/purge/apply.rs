@@ -130,7 +130,7 @@ impl Recorder {
             let mut records = Records::of(self.state());
             match (subject, &values) {
                 (Subject::Session(id), _) => {
-                    records.forget_prompts(id.as_str(), |lines| lines.forget(id))?
+                    records.forget_prompts(id.as_str(), |lines| lines.forget(id))?;
                 }
                 (Subject::Checkpoint(id), _) => {
                     records.forget_prompts(id.as_str(), |lines| lines.forget_checkpoint(id))?;

@@ -253,7 +253,7 @@ impl Shipment<'_> {
             match self.send_one(gate, id, write, &mut pushed) {
                 Err(error) if is_general(&error) => return Err(error),
                 Err(error) => {
-                    pushed.failed.push(Skipped { id: id.clone(), reason: describe(&error) })
+                    pushed.failed.push(Skipped { id: id.clone(), reason: describe(&error) });
                 }
                 Ok(()) => {}
             }

@@ -257,9 +257,20 @@ impl Recorder {
             self.steps().maintain(jiff::Timestamp::now())?;
         }
         self.checkpoints().own().maintain()?;
-        backtrail_fs::remove_abandoned(self.state().path())?;
+        self.remove_abandoned_files()?;
         self.drain_staged()?;
         self.forget_abandoned_sessions()
+    }
+
+    /// Looks at most once an hour, since there is a file for every commit to look through.
+    fn remove_abandoned_files(&self) -> Result<()> {
+        let stamp = self.state().path().join("swept");
+        let age = stamp.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+        if age.is_none_or(|age| age > Duration::from_hours(1)) {
+            backtrail_fs::remove_abandoned(self.state().path())?;
+            backtrail_fs::write_cache(&stamp, b"")?;
+        }
+        Ok(())
     }
 }
 

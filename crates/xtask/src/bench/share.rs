@@ -79,7 +79,10 @@ fn play_round(
     player.prompt("Change a file.")?;
     player.write(&file(round), &format!("// Changed in round {round}.\n"))?;
     player.finish("It is changed.")?;
-    let commit = || Ok(drop(project.repo.git(&["commit", "--quiet", "--all", "--message=Change"])));
+    let commit = || {
+        project.repo.git(&["commit", "--quiet", "--all", "--message=Change"]);
+        Ok(())
+    };
     costs.write.push(cost(commit)?.total);
     let expect = |args: &[&str], text: &str| {
         assert!(run(&mut project.backtrail(args)).success().stdout.contains(text));

@@ -50,7 +50,7 @@ impl fmt::Display for Figure {
             Self::Time(_) => "ms",
             Self::Bytes(_) => "MB",
         };
-        let decimals = usize::from(self.value() < 100.0);
+        let decimals = usize::from(self.value() < 100.0) + usize::from(self.value() < 1.0);
         write!(f, "{:.decimals$} {unit}", self.value())
     }
 }
