@@ -183,7 +183,7 @@ fn a_teammate_gets_the_same_answer_once_the_checkpoints_are_there() {
     sandbox.shell(&sandbox.home(), r#"git clone "$OURS" clone"#).success();
     let teammate = Project(sandbox.open_repo("home/clone"));
     assert_eq!(scene.letters(&blame(&teammate, "code")), "o".repeat(ours.len()));
-    assert_says(&teammate, "code", "missing");
+    assert_says(&teammate, "code", "not in this clone");
 
     teammate.shell(
         r#"store=.git/backtrail/checkpoints.git ref=refs/backtrail/checkpoints/v1

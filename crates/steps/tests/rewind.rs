@@ -232,7 +232,6 @@ fn redo_touches_only_what_the_rewind_did_and_saves_later_work() {
 fn interrupt(f: &Fixture, plan: &Plan, at: usize) -> bool {
     let count = Cell::new(0);
     let die = |_: &[u8]| {
-        assert!(f.steps.interrupted().unwrap().is_none(), "it is still running");
         if count.replace(count.get() + 1) == at {
             resume_unwind(Box::new(()));
         }
@@ -240,6 +239,18 @@ fn interrupt(f: &Fixture, plan: &Plan, at: usize) -> bool {
     let apply =
         || f.steps.apply(plan, ApplyOptions { force: false, progress: Some(&die) }).unwrap();
     catch_unwind(AssertUnwindSafe(apply)).is_err_and(|cause| cause.is::<()>())
+}
+
+#[test]
+fn a_rewind_that_is_running_has_not_been_cut_off() {
+    let f = Fixture::new("echo 1 >a");
+    let saved = f.save();
+    f.shell("echo 2 >a");
+    let seen = Cell::new(None);
+    let look = |_: &[u8]| seen.set(Some(f.steps.interrupted().unwrap().is_some()));
+    let plan = f.steps.plan_rewind(&saved, &[]).unwrap();
+    f.steps.apply(&plan, ApplyOptions { force: false, progress: Some(&look) }).unwrap();
+    assert_eq!(seen.get(), Some(false));
 }
 
 #[test]
