@@ -214,14 +214,14 @@ impl Recorder {
     /// Lists the files that a commit changed, against its first parent, with their added and
     /// removed lines. A binary file has no counts, and the oldest commit of a shallow clone no files.
     pub fn line_counts(&self, commit: &LinkedCommit) -> Result<Vec<FileCounts>> {
-        let empty = self.repo().object_format().empty_tree();
-        let trees =
-            [commit.commit.parents.first().unwrap_or(&empty), &commit.id].map(ToString::to_string);
-        let args = ["diff-tree", "-r", "--numstat", "-z", "--no-renames"];
-        let listing = match self.repo().git().args(args).args(trees).run() {
-            Err(_) if self.repo().common_dir().join("shallow").exists() => Vec::new(),
-            listing => listing?,
+        let base = match commit.commit.parents.first() {
+            Some(parent) => Blobs::new(self).tree_of(Some(*parent))?,
+            None => Some(self.repo().object_format().empty_tree()),
         };
+        let Some(base) = base else { return Ok(Vec::new()) };
+        let trees = [base, commit.id].map(|id| id.to_string());
+        let args = ["diff-tree", "-r", "--numstat", "-z", "--no-renames"];
+        let listing = self.repo().git().args(args).args(trees).run()?;
         let parse = |entry: &[u8]| {
             let mut fields = entry.splitn_str(3, "\t").map(|field| field.to_str_lossy());
             let (added, removed, path) = (fields.next()?, fields.next()?, fields.next()?);
