@@ -222,8 +222,7 @@ impl Records {
     fn naming(&self, word: &str, most: usize) -> Result<Vec<Rc<Record>>> {
         let (catalog, needle) = (self.catalog()?, format!("\"{word}\""));
         let mut records: Vec<Rc<Record>> = Vec::new();
-        // A search from the end is many times slower.
-        for hit in Vec::from_iter(catalog.find_iter(&needle)).into_iter().rev() {
+        for hit in catalog.rfind_iter(&needle) {
             if records.len() == most {
                 break;
             }
