@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use backtrail_checkpoint::{Checkpoint, CheckpointId, Result};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, Error, Result};
 use backtrail_git::{
     Commit, Effort, Kind, Mode, ObjectFormat, ObjectId, PrivateRepo, Tree, TreeEntry,
 };
@@ -18,25 +18,35 @@ use crate::notes::Notes;
 const MAX_CHECKPOINTS: usize = 64;
 
 pub(crate) struct Overlap {
+    /// A commit whose top holds the blobs of the new checkpoints that the remote has, if any.
+    pub(crate) common: Option<ObjectId>,
     notes: Notes,
-    /// The blobs of the new checkpoints that the remote has.
-    blobs: BTreeSet<ObjectId>,
     /// The notes to keep once the push has arrived.
     fuller: Vec<(String, CheckpointId)>,
 }
 
 impl Overlap {
     /// Compares the tip of the remote that `name` stands for with what is to become its tip.
+    ///
+    /// The caller holds the write lock.
     pub(crate) fn between(
         repo: &PrivateRepo,
         name: &str,
-        [base, next]: [&Snapshot; 2],
+        base: &Snapshot,
+        next: ObjectId,
     ) -> Result<Self> {
-        let mut this = Self { notes: Notes::of(repo), blobs: BTreeSet::new(), fuller: Vec::new() };
+        let mut this = Self { common: None, notes: Notes::of(repo), fuller: Vec::new() };
+        let parents = base.reader.objects().commit(next).map_err(Error::backend)?.parents;
+        // A rewritten history is sent as git sees fit.
+        if parents != base.version().as_slice() {
+            return Ok(this);
+        }
+        let next = Snapshot::new(&base.reader, Some(next))?;
         let changed = next.changed_since(base.version())?.unwrap_or_default();
         let readable = changed.iter().take(MAX_CHECKPOINTS).filter_map(|id| next.read(id).ok()?);
         let mut checkpoints: Vec<_> = readable.map(|one| (blobs(&one), one)).collect();
         checkpoints.sort_by_key(|(blobs, _)| blobs.len());
+        let mut common = BTreeSet::new();
         for (blobs, checkpoint) in &checkpoints {
             for session in checkpoint.sessions() {
                 let key = format!("{name} {}", session.record.session_id);
@@ -45,33 +55,13 @@ impl Overlap {
                 if earlier.len() <= blobs.len() {
                     this.fuller.push((key, checkpoint.id().clone()));
                 }
-                this.blobs.extend(earlier.intersection(blobs));
+                common.extend(earlier.intersection(blobs));
             }
         }
-        Ok(this)
-    }
-
-    /// Stores a commit with those blobs at its top, if `next` is the child of the remote's tip.
-    ///
-    /// The caller holds the write lock.
-    pub(crate) fn store(
-        &self,
-        repo: &PrivateRepo,
-        base: &Snapshot,
-        next: ObjectId,
-    ) -> backtrail_git::Result<Option<ObjectId>> {
-        let parents = base.reader.objects().commit(next)?.parents;
-        if self.blobs.is_empty() || parents != base.version().as_slice() {
-            return Ok(None);
+        if !common.is_empty() {
+            this.common = Some(commit_of(repo, common).map_err(Error::backend)?);
         }
-        let entry =
-            |&id: &ObjectId| TreeEntry { name: id.to_string().into(), mode: Mode::File, id };
-        let tree = Tree { entries: self.blobs.iter().map(entry).collect() };
-        let mut pack = repo.pack(Effort::Thorough)?;
-        let tree = pack.add(Kind::Tree, &tree.encode())?;
-        let commit = Commit::new(tree, Vec::new(), 0, "Already sent\n".into());
-        let commit = pack.add(Kind::Commit, &commit.encode())?;
-        pack.finish().map(|_| Some(commit))
+        Ok(this)
     }
 
     /// Notes that the push has arrived. A note that is lost costs only bytes.
@@ -87,6 +77,16 @@ impl Overlap {
         let checkpoint = id.and_then(|id| base.read(&id).ok()?);
         checkpoint.as_ref().map(blobs).unwrap_or_default()
     }
+}
+
+fn commit_of(repo: &PrivateRepo, blobs: BTreeSet<ObjectId>) -> backtrail_git::Result<ObjectId> {
+    let entry = |id: ObjectId| TreeEntry { name: id.to_string().into(), mode: Mode::File, id };
+    let tree = Tree { entries: blobs.into_iter().map(entry).collect() };
+    let mut pack = repo.pack(Effort::Thorough)?;
+    let tree = pack.add(Kind::Tree, &tree.encode())?;
+    let commit = Commit::new(tree, Vec::new(), 0, "Already sent\n".into());
+    let commit = pack.add(Kind::Commit, &commit.encode())?;
+    pack.finish().map(|_| commit)
 }
 
 fn blobs(checkpoint: &Checkpoint) -> BTreeSet<ObjectId> {

@@ -123,12 +123,11 @@ impl Remote {
             let lock = repo.lock(PATIENCE).map_err(Error::backend)?;
             let (commit, value) = build(&base)?;
             let Some(commit) = commit else { return Ok(value) };
-            let next = self.store.snapshot_at(Some(commit))?;
-            let overlap = Overlap::between(repo, &self.copy, [&base, &next])?;
-            let common = overlap.store(repo, &base, commit).map_err(Error::backend)?;
+            let overlap = Overlap::between(repo, &self.copy, &base, commit)?;
             drop(lock);
-            let Err(error) = self.transport.push(commit, &self.reference, base.version(), common)
-            else {
+            let pushed =
+                self.transport.push(commit, &self.reference, base.version(), overlap.common);
+            let Err(error) = pushed else {
                 overlap.arrived();
                 return repo.write_ref(&self.copy, commit).map(|()| value).map_err(Error::backend);
             };
