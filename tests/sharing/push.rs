@@ -165,6 +165,7 @@ fn a_destination_that_has_been_removed_is_a_problem() {
     let problems = &ann.json(&["status"])["problems"];
     let says_so = |message: &String| message.starts_with("Nothing is being shared: ");
     assert!(strings(problems, "message").iter().any(says_so), "{problems}");
+    ann.ok(&["config", "set", "share.remote", "later"]);
     ann.ok(&["enable", "--push", "upstream"]);
     assert_eq!(ann.json(&["status"])["problems"], serde_json::json!([]));
 }

@@ -25,7 +25,8 @@ impl Document for Choice {
 impl Recorder {
     /// Notes that the user agrees to where the destination in the settings leads now.
     pub fn note_chosen_destination(&self) -> Result<()> {
-        let Some(to) = self.chosen_destination()? else { return Ok(()) };
+        // A remote may be named before it is added. Until then `status` reports it.
+        let Ok(Some(to)) = self.chosen_destination() else { return Ok(()) };
         ensure_private_dir(&self.state().sharing())?;
         let choice = Choice { name: to.name().into(), location: to.location() };
         Ok(save_document(&self.choice_path(), &choice)?)
@@ -64,10 +65,11 @@ impl Recorder {
 
     /// Whether a fetch carries out the purges at `from`. Anybody can leave a marker in a fork.
     pub(super) fn trusts(&self, from: &Destination, memory: &Memory) -> Result<bool> {
-        if memory.is_trusted || self.settings().sharing().remote().is_some() {
-            return Ok(memory.is_trusted || self.is_chosen(from));
-        }
-        Ok(from.remote() == Some("origin") || Memory::places(self.state())?.is_empty())
+        Ok(memory.is_trusted
+            || match self.settings().sharing().remote() {
+                Some(_) => self.is_chosen(from),
+                None => from.remote() == Some("origin") || Memory::places(self.state())?.is_empty(),
+            })
     }
 
     fn choice_path(&self) -> PathBuf {
