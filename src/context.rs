@@ -8,7 +8,10 @@ use std::time::Duration;
 use backtrail_corpus::Lane;
 use backtrail_fs::Environment;
 use backtrail_recorder::{Global, Recorder, discover_if_any};
+use backtrail_search::{Index, Skipped};
 use bstr::BString;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use crate::error::{CommandError, CommandResult};
 use crate::ui::{Ui, words};
@@ -29,6 +32,14 @@ impl Context {
     /// What `-C` must be given in a command that is offered to the user.
     pub(crate) fn flag(&self) -> Option<&Path> {
         self.is_elsewhere.then_some(&self.dir)
+    }
+
+    /// Turns a stored path, which spells the home as `~`, into one that programs understand.
+    pub(crate) fn without_tilde(&self, path: &str) -> String {
+        match (path.strip_prefix('~'), self.env.home()) {
+            (Some(below), Some(home)) => format!("{}{below}", home.display()),
+            _ => path.to_owned(),
+        }
     }
 
     /// Opens the work tree as it is, and passes on what there is to say about its corpus.
@@ -123,6 +134,47 @@ pub(crate) fn lane(recorder: &Recorder, ui: &mut Ui) -> CommandResult<Lane> {
         ui.note(ui.with_tilde(&news));
     }
     Ok(lane)
+}
+
+/// Has `read` use this repository's index, or with `all_repos` each of the user's.
+///
+/// It shows the progress of bringing them up to date, and says what they lack.
+pub(crate) fn with_indexes<T>(
+    recorder: &Recorder,
+    ui: &mut Ui,
+    all_repos: bool,
+    mut read: impl FnMut(&Lane, &Index) -> backtrail_recorder::Result<T>,
+) -> CommandResult<Vec<T>> {
+    let bar = ui.progress("Indexing conversations");
+    let progress = |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    };
+    let mut read = |lane: &Lane, index: &Index| Ok((read(lane, index)?, index.skipped()?));
+    let results = match all_repos {
+        true => recorder.with_every_index(&progress, read)?,
+        false => {
+            let lane = recorder.lane()?;
+            vec![recorder.with_index(&progress, |index| read(&lane, index))?]
+        }
+    };
+    drop(bar);
+    let (results, skipped): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    if let [first, others @ ..] = &skipped.concat()[..] {
+        let more = match others.len() {
+            0 => String::new(),
+            more => format!(" Nor can {more} more."),
+        };
+        let Skipped { subject, reason } = first;
+        ui.warn(ui.with_tilde(&format!("Not all of {subject} can be read: {reason}.{more}")));
+    }
+    Ok(results)
+}
+
+/// Reads the value of `--since`.
+pub(crate) fn since(text: &str) -> Result<Timestamp, String> {
+    backtrail_search::parse_since(text, Timestamp::now(), &TimeZone::system())
+        .map_err(|_| "give a date such as 2026-12-01, `today`, or an age such as `2 weeks`".into())
 }
 
 /// The absolute path of this program, for hooks to run.

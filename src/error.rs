@@ -69,6 +69,7 @@ pub(crate) trait LibraryError {}
 impl LibraryError for backtrail_recorder::Error {}
 impl LibraryError for backtrail_fs::Error {}
 impl LibraryError for backtrail_git::Error {}
+impl LibraryError for backtrail_search::Error {}
 impl LibraryError for backtrail_steps::Error {}
 impl LibraryError for backtrail_corpus::Error {}
 impl LibraryError for backtrail_checkpoint::Error {}

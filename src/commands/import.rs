@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use backtrail_recorder::{Elsewhere, ImportNote, ImportReport, ImportSource, SessionKey};
+use backtrail_recorder::{Elsewhere, ImportNote, ImportReport, ImportSource, SessionKey, describe};
 use serde_json::{Value, json};
 
 use super::Json;
@@ -51,6 +51,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         bar.set_position(done);
     })?;
     drop(bar);
+    // The sessions are stored, and the next search tries again.
+    if let Err(CommandError::Failure { error, .. }) =
+        context::with_indexes(&recorder, ui, false, |_, _| Ok(()))
+    {
+        ui.warn(format_args!("The search index is not up to date: {}.", describe(&*error)));
+    }
 
     if args.json.wanted {
         ui.json(&report_json(&report))?;

@@ -26,6 +26,7 @@ mod resume;
 mod review;
 mod rewind;
 mod save;
+mod search;
 mod sessions;
 mod show;
 mod status;
@@ -68,6 +69,7 @@ pub(crate) enum Command {
     Review(review::Args),
     Rewind(rewind::Args),
     Save(save::Args),
+    Search(search::Args),
     Sessions(sessions::Args),
     Show(show::Args),
     Status(status::Args),
@@ -108,6 +110,7 @@ impl Command {
             Self::Review(args) => review::run(&args, context, ui),
             Self::Rewind(args) => rewind::run(&args, context, ui),
             Self::Save(args) => save::run(&args, context, ui),
+            Self::Search(args) => search::run(&args, context, ui),
             Self::Sessions(args) => sessions::run(&args, context, ui),
             Self::Show(args) => show::run(&args, context, ui),
             Self::Status(args) => status::run(&args, context, ui),

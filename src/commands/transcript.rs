@@ -1,11 +1,12 @@
 use std::io;
+use std::ops::ControlFlow;
 
 use backtrail_checkpoint::{Checkpoint, Session};
-use backtrail_recorder::{Conversation, Recorder, Selection, Target};
+use backtrail_recorder::{Conversation, Recorder, Selection, SessionTurn, Target};
 use serde_json::json;
 
 use super::Json;
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
 use crate::render;
 use crate::render::page::Page;
@@ -33,11 +34,17 @@ pub(crate) struct Args {
     /// Print only the turns behind this checkpoint
     #[arg(long)]
     part: bool,
+    /// Print only this turn of a session, as `backtrail search` numbers them
+    #[arg(long, value_name = "N", conflicts_with_all = ["slot", "raw", "part"])]
+    turn: Option<u32>,
     #[command(flatten)]
     json: Json,
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
+    if let Some(number) = args.turn {
+        return write_turn(args, context, ui, number);
+    }
     if let Some(file) = context.transcript_file(&args.name)? {
         return write(args, ui, None, Conversation::File(&file));
     }
@@ -65,6 +72,36 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let session = choose_slot(args, ui, checkpoint)?;
     write(args, ui, Some(&recorder), Conversation::Slot(checkpoint, session))
+}
+
+fn write_turn(args: &Args, context: &Context, ui: &mut Ui, number: u32) -> CommandResult {
+    let recorder = context.with_lines(ui)?;
+    let found = context::with_indexes(&recorder, ui, false, |_, index| {
+        let session = recorder.indexed_session(index, &args.name)?;
+        Ok((index.outline(&session)?, index.usage(&session)?, session))
+    })?;
+    let (outline, usage, session) = &found[0];
+    let at = SessionTurn::new(session, outline, number)?;
+    if args.json.wanted {
+        let mut messages = Vec::new();
+        recorder.read_session_turn(at, &mut |message| {
+            messages.push(message);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        return Ok(ui.json(&json!({
+            "agent": session.agent,
+            "session_id": session.id,
+            "token_usage": usage,
+            "messages": messages,
+            "findings": [],
+        }))?);
+    }
+    ui.page();
+    let (agent, turns) = (render::agent_name(&session.agent), session.turn_count);
+    let heading = format!("{agent} session {}, turn {number} of {turns}", session.id);
+    ui.line(&[(style::STRONG, &heading)])?;
+    let page = Page::new(ui, Some(recorder.repo().work_tree()));
+    render::transcript::write_turn(page, &recorder, at, args.all)
 }
 
 fn choose_slot<'a>(

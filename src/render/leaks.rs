@@ -62,7 +62,7 @@ pub(crate) fn write(ui: &mut Ui, recorder: &Recorder, audit: &Audit) -> io::Resu
     for (position, of_store) in audit.findings.chunk_by(|a, b| a.holder == b.holder).enumerate() {
         let title = match &of_store[0].holder {
             Holder::Corpus => "In your conversations".to_owned(),
-            Holder::Index => "In this clone's index of lines".to_owned(),
+            Holder::Index => "In the indexes of words and lines".to_owned(),
             Holder::Checkpoints => "In this clone's checkpoints".to_owned(),
             Holder::Entire => "In Entire's checkpoints".to_owned(),
             Holder::Destination(name) => format!("Shared at {name}"),

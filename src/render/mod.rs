@@ -22,6 +22,7 @@ use std::path::Path;
 use backtrail_agents::Weight;
 use backtrail_checkpoint::Session;
 use backtrail_checkpoint::record::SessionRecord;
+use backtrail_corpus::Lane;
 use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Mark, Problem, Recorder, sentence};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
@@ -47,6 +48,14 @@ pub(crate) fn place(ui: &Ui, recorder: &Recorder, path: &Path) -> String {
 /// An agent's name for people, from its name on the command line.
 pub(crate) fn agent_name(name: &str) -> &str {
     backtrail_agents::by_name(name).map_or(name, |agent| agent.display_name())
+}
+
+/// Names another repository by the work tree in which a session ran, or else by its lane's key.
+pub(crate) fn lane_name(lane: &Lane, session: &backtrail_search::Session) -> String {
+    let own = lane.latest(&session.agent, &session.id).ok().flatten();
+    let record = own.or_else(|| lane.list().ok()?.items.into_iter().next());
+    let work_tree = record.and_then(|record| record.summary().worktree.clone());
+    work_tree.map_or_else(|| lane.key().to_string(), |path| path.into_inner())
 }
 
 /// Lists problems, each with what to do about it. `set_off` puts a blank line before the first.

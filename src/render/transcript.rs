@@ -1,9 +1,10 @@
 //! Writes out every message of a conversation.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use backtrail_recorder::{Conversation, Place, Selection};
+use backtrail_recorder::{Conversation, Place, Recorder, Selection, SessionTurn};
 use backtrail_transcript::{Message, MessageKind, ToolCall, ToolKind};
 use serde_json::Value;
 
@@ -29,6 +30,26 @@ pub(crate) fn write(page: Page, conversation: Conversation, selection: Selection
     }
     writer.page.warn_of_damage(&reading.findings);
     Ok(())
+}
+
+/// Writes one turn of a session.
+pub(crate) fn write_turn(
+    page: Page,
+    recorder: &Recorder,
+    at: SessionTurn,
+    all: bool,
+) -> CommandResult {
+    let (mut writer, mut written) = (Writer { page, all }, Ok(()));
+    recorder.read_session_turn(at, &mut |message| {
+        if all || message.kind != MessageKind::Context {
+            written = writer.message(&message);
+        }
+        Ok(if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    })?;
+    if at.turn.place.is_none() {
+        writer.page.paragraph(style::FAINT, "", "It was shared without its transcript.", 1)?;
+    }
+    Ok(written?)
 }
 
 /// The words of the command that prints a conversation. `dir` is where it must be told to run.

@@ -8,6 +8,7 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 pub(crate) const ID: Style = AnsiColor::Yellow.on_default();
 pub(crate) const PROMPT: Style = AnsiColor::Cyan.on_default().bold();
 pub(crate) const ACTION: Style = AnsiColor::Magenta.on_default();
+pub(crate) const MATCH: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();

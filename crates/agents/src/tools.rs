@@ -80,7 +80,7 @@ impl Toolbox {
 }
 
 /// The file that a call reads or writes.
-pub(crate) fn path_of(call: &ToolCall) -> Option<&str> {
+pub fn path_of(call: &ToolCall) -> Option<&str> {
     first_of(&call.input, &PATHS)
 }
 

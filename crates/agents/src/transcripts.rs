@@ -8,7 +8,7 @@ use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Digest, Effect, Identity, LastResponse, ReplyMark};
+use crate::{Digest, Effect, Heard, Identity, LastResponse, ReplyMark};
 
 /// How much of a transcript counts as its conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +60,15 @@ pub trait Transcripts {
         extent: Extent,
         each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
     ) -> io::Result<Findings>;
+
+    /// Does the work of [`messages`](Self::messages) and [`digest`](Self::digest) in one pass, and
+    /// also hands over what each response cost.
+    fn hear(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        each: &mut dyn FnMut(Heard) -> io::Result<()>,
+    ) -> io::Result<Digest>;
 
     /// Says what one of its tool calls can have done to files. A subagent's own calls are apart.
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a>;

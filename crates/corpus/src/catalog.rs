@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use backtrail_fs::list_dir;
+use backtrail_fs::{Context as _, list_dir};
 
 use crate::header::Header;
-use crate::lane::{file_name, session_id_of};
+use crate::lane::{file_name, is_real_dir, session_id_of};
 use crate::{Error, Lane, Record, Result};
 
 /// What could be read, and why the rest could not.
@@ -31,7 +32,38 @@ impl<T> FromIterator<Result<T>> for Listing<T> {
     }
 }
 
+/// A session that a lane has a record of.
+#[derive(Clone, Debug)]
+pub struct Filed {
+    /// The agent's name.
+    pub agent: String,
+    /// The agent's id for it.
+    pub session_id: String,
+    /// When any of its headers was last written, as exactly as the file system knows.
+    pub changed_at: SystemTime,
+}
+
 impl Lane {
+    /// Lists the sessions without opening anything of theirs.
+    pub fn filed(&self) -> Result<Vec<Filed>> {
+        let (records, mut filed) = (self.records_dir(), Vec::new());
+        if !is_real_dir(&records) {
+            return Ok(filed);
+        }
+        for entry in records.read_dir().context("list", &records)? {
+            let entry = entry.context("list", &records)?;
+            let name = entry.file_name();
+            let names = name.to_str().and_then(|name| name.split_once('.'));
+            // One that cannot be inspected has just been removed.
+            if let Some((agent, id)) = names.filter(|(agent, _)| !agent.is_empty())
+                && let Ok(changed_at) = entry.metadata().and_then(|found| found.modified())
+            {
+                filed.push(Filed { agent: agent.into(), session_id: id.into(), changed_at });
+            }
+        }
+        Ok(filed)
+    }
+
     /// The latest readable generation of each session, most recently updated first.
     pub fn list(&self) -> Result<Listing<Record>> {
         self.find("")

@@ -36,9 +36,7 @@ pub enum Error {
 impl Error {
     /// Its message and those of its causes, for a note that outlives it.
     pub(crate) fn with_causes(&self) -> String {
-        let first: &dyn std::error::Error = self;
-        let causes = std::iter::successors(Some(first), |error| (*error).source());
-        causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+        backtrail_fs::describe(self)
     }
 }
 

@@ -1,15 +1,16 @@
 //! One repository's part of the corpus: its directories and its locks.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_fs::{Lock, ensure_private_dir, remove_file, sync_dir};
+use backtrail_fs::{Context as _, Lock, ensure_private_dir, remove_file, sync_dir};
 
 use crate::layout::{LOCK_FILE, LanePaths, Shelf, ShelfKind};
 use crate::session::{check_names, path_id};
 use crate::{Home, Key, Note, Result};
 
-const RECORDS_PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const RECORDS_PATIENCE: Duration = Duration::from_secs(120);
 /// Hooks wait for this one, so nobody holds it while redacting.
 const STAGING_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -36,6 +37,32 @@ impl Lane {
     /// Its directory.
     pub fn path(&self) -> &Path {
         &self.paths.top
+    }
+
+    /// The folder for its search index, which need not exist.
+    pub fn index_dir(&self) -> &Path {
+        &self.paths.index
+    }
+
+    /// Guards changing and deleting its search index.
+    pub fn lock_index(&self, patience: Duration) -> Result<Lock> {
+        ensure_private_dir(&self.paths.locks)?;
+        Ok(Lock::acquire(&self.paths.locks.join("index"), patience)?)
+    }
+
+    /// Deletes its search index, which is derived. The caller holds [`Self::lock_index`].
+    pub fn remove_index(&self, _lock: &Lock) -> Result<()> {
+        if is_real_dir(self.index_dir()) {
+            fs::remove_dir_all(self.index_dir()).context("remove", self.index_dir())?;
+        } else if !remove_file(self.index_dir())? {
+            return Ok(());
+        }
+        Ok(sync_dir(self.path())?)
+    }
+
+    /// The home that it was found through.
+    pub fn home(&self) -> &Home {
+        &self.home
     }
 
     /// Whether it lies in a checkout, and not in the home.

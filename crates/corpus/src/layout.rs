@@ -59,6 +59,7 @@ impl Shelf {
             records: top.join(if self.kind == ShelfKind::Flat { "transcripts" } else { "records" }),
             staging: top.join("staging"),
             quarantine: top.join("quarantine"),
+            index: top.join("index"),
             locks: top.join("locks"),
             tombstone: top.join("transcripts.moved"),
             top,
@@ -72,6 +73,7 @@ pub(crate) struct LanePaths {
     pub(crate) records: PathBuf,
     pub(crate) staging: PathBuf,
     pub(crate) quarantine: PathBuf,
+    pub(crate) index: PathBuf,
     pub(crate) locks: PathBuf,
     /// Says that everything has been moved away.
     pub(crate) tombstone: PathBuf,

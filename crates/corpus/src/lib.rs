@@ -40,7 +40,7 @@ mod staging;
 mod writer;
 
 pub use capture::Captured;
-pub use catalog::Listing;
+pub use catalog::{Filed, Listing};
 pub use error::{Error, Failure, Result};
 pub use forget::Holdings;
 pub use header::{Arrival, Labels, Summary};

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::header::Header;
-use crate::lane::{exists, file_name, is_real_dir};
+use crate::lane::{RECORDS_PATIENCE, exists, file_name, is_real_dir};
 use crate::layout::LOCK_FILE;
 use crate::{Error, Lane, Note, Result, header, quarantine, staging};
 
@@ -101,6 +101,9 @@ impl Move {
             let _locks = (old.hold_staging()?, new.lock_staging()?);
             progress.dir(&old.staging_dir(), &new.staging_dir())
         });
+        if exists(old.index_dir()) {
+            self.attempt(|_| old.remove_index(&old.lock_index(RECORDS_PATIENCE)?));
+        }
         if self.left.is_empty() { old.bury(new) } else { Ok(()) }
     }
 

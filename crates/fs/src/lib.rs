@@ -27,7 +27,7 @@ pub use document::{
     Document, cache_document, decode_document, encode_document, load_document, save_document,
 };
 pub use environment::{Environment, is_executable};
-pub use error::{Context, Error, Result};
+pub use error::{Context, Error, Result, causes, describe};
 pub use lock::Lock;
 pub use random::{random_bytes, random_hex};
 pub use read::{open_regular, read_capped};

@@ -28,6 +28,8 @@ pub enum Error {
     UnknownRef { name: String },
     #[error("there is no session `{name}`")]
     UnknownSession { name: String },
+    #[error("session {session} has only {turns} turn{}", if *turns == 1 { "" } else { "s" })]
+    NoSuchTurn { session: String, turns: u32 },
     #[error("session {name} was forgotten")]
     Forgotten { name: String },
     #[error("git knows no revisions `{revisions}`")]
@@ -102,6 +104,8 @@ pub enum Error {
     GitHooks(#[from] backtrail_githooks::Error),
     #[error(transparent)]
     Id(#[from] backtrail_checkpoint::InvalidId),
+    #[error(transparent)]
+    Index(#[from] backtrail_search::Error),
     #[error(transparent)]
     Refused(#[from] backtrail_redact::Refusal),
     #[error(transparent)]
@@ -180,6 +184,8 @@ impl Error {
             Self::NoTranscript { checkpoint, .. } => {
                 return Some(format!("`backtrail show {checkpoint}` has its prompts."));
             }
+            Self::NoSuchTurn { .. } => "Turns are counted from 1.",
+            Self::Index(backtrail_search::Error::Busy { .. }) => "Try again in a while.",
             Self::NoSlots { .. } => "Leave out `--slot`.",
             Self::NothingToFork => "Start the agent afresh, or name a later step.",
             Self::SubagentAlone => "Add `--output FILE` for a mended copy.",
@@ -253,7 +259,7 @@ impl Error {
 
     fn is_disk_full(&self) -> bool {
         let kinds =
-            crate::problems::causes(self).filter_map(|cause| cause.downcast_ref::<io::Error>());
+            backtrail_fs::causes(self).filter_map(|cause| cause.downcast_ref::<io::Error>());
         kinds
             .map(io::Error::kind)
             .any(|kind| matches!(kind, io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))

@@ -11,6 +11,7 @@ use backtrail_checkpoint::backend::{self, ContentWriter};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_corpus::{Holdings, Lane};
 use backtrail_fs::{Document, Lock, ensure_private_dir, load_document, remove_file, save_document};
+use backtrail_search::Index;
 use backtrail_steps::Scope;
 use serde::{Deserialize, Serialize};
 
@@ -146,6 +147,10 @@ impl Recorder {
             session_id.parse().map_or(Ok(Vec::new()), |id| self.forget_in_records(&id));
         let exports =
             all_agents().try_for_each(|agent| agent.forget(self.repo().env(), session_id));
+        // The index is made from the others, so it goes after them.
+        for lane in self.lanes()? {
+            Index::discard_if_it_has(&lane, session_id)?;
+        }
         corpus?;
         exports?;
         footprint.agent_file.take_if(|file| !file.exists());

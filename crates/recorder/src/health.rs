@@ -83,6 +83,7 @@ impl Recorder {
         let mut problems = checked("steps-damaged", self.check_steps());
         problems.extend(checked("checkpoint-damaged", self.check_checkpoints()));
         problems.extend(checked("corpus-damaged", self.check_corpus()));
+        problems.extend(checked("index-unusable", self.verify_index().map(|()| Vec::new())));
         problems
     }
 

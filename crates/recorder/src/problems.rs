@@ -1,12 +1,13 @@
 //! Failures that nobody was there to see, kept until they are resolved.
 
-use std::error::Error as StdError;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+pub use backtrail_fs::describe;
 
 use crate::state::{documents_in, file_name};
 use crate::{Error, Result, StateDir};
@@ -54,18 +55,6 @@ impl Problem {
         let hint = error.hint().map_or(ACKNOWLEDGE.into(), |hint| format!("{hint} {ACKNOWLEDGE}"));
         Self::new(error.code(), format!("{activity} failed: {}.", describe(error)), hint)
     }
-}
-
-/// Joins an error and its causes into one line.
-pub fn describe(error: &(dyn StdError + 'static)) -> String {
-    causes(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// An error, then what caused it, and so on.
-pub(crate) fn causes<'a>(
-    error: &'a (dyn StdError + 'static),
-) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(error), |error| (*error).source())
 }
 
 /// The stored problems of a clone: the latest of each code and subject.

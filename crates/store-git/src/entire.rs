@@ -70,6 +70,27 @@ impl EntireStore {
         Ok(ids.into_iter().collect())
     }
 
+    /// The commits of all its refs, which change whenever any checkpoint does.
+    pub fn tips(&self) -> Result<Vec<ObjectId>> {
+        let places = self.places()?;
+        let single = places.refs.values().flatten().map(|(_, tip)| *tip);
+        Ok(places.branches.iter().filter_map(Snapshot::version).chain(single).collect())
+    }
+
+    /// Lists every checkpoint with objects that change whenever it does, and opens none.
+    pub fn editions(&self) -> Result<BTreeMap<CheckpointId, BTreeSet<ObjectId>>> {
+        let (places, mut editions) = (self.places()?, BTreeMap::<_, BTreeSet<_>>::new());
+        for (id, tips) in &places.refs {
+            editions.entry(id.clone()).or_default().extend(tips.iter().map(|(_, tip)| *tip));
+        }
+        for branch in &places.branches {
+            for (id, tree) in branch.trees()? {
+                editions.entry(id).or_default().insert(tree);
+            }
+        }
+        Ok(editions)
+    }
+
     /// Names the branches that are passed over since they do not open, as in a clone without trees.
     pub fn unreadable_branches(&self) -> Result<Vec<String>> {
         Ok(self.places()?.unreadable.clone())

@@ -55,6 +55,16 @@ impl Snapshot {
         Ok(ids)
     }
 
+    /// Lists every checkpoint with its tree.
+    pub(crate) fn trees(&self) -> Result<Vec<(CheckpointId, ObjectId)>> {
+        let mut trees = Vec::new();
+        for name in self.top.keys() {
+            let shard = self.shard(name)?;
+            trees.extend(shard.iter().filter_map(|(rest, tree)| Some((id_of(name, rest)?, *tree))));
+        }
+        Ok(trees)
+    }
+
     /// Whether it has a checkpoint, readable or not.
     pub fn contains(&self, id: &CheckpointId) -> Result<bool> {
         Ok(self.folder(id)?.is_some())

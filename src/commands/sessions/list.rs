@@ -53,13 +53,7 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
 
 fn session_json(context: &Context, record: &Record, mark: Option<Mark>) -> Value {
     let summary = record.summary();
-    // The store spells the home as `~`; a script needs the real path.
-    let worktree = summary.worktree.as_deref().map(|path| {
-        match (path.strip_prefix('~'), context.env.home()) {
-            (Some(below), Some(home)) => format!("{}{below}", home.display()),
-            _ => path.clone(),
-        }
-    });
+    let worktree = summary.worktree.as_deref().map(|path| context.without_tilde(path));
     let other_copies: Vec<_> =
         record.other_copies().map(|copy| copy.path().to_string_lossy().into_owned()).collect();
     json!({

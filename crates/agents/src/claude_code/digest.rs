@@ -29,7 +29,7 @@ pub(super) fn read(
 }
 
 #[derive(Default)]
-struct Reader {
+pub(super) struct Reader {
     out: Compiler,
     speech: Speech,
     /// Whether this session has called the model itself. Nothing after that is inherited.
@@ -42,7 +42,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&mut self, record: &Record, line: u64) {
+    pub(super) fn read(&mut self, record: &Record, line: u64) {
         self.note_lineage(record);
         self.note_stamp(record);
         if record.is_inline_subagent() {
@@ -71,7 +71,7 @@ impl Reader {
         }
     }
 
-    fn finish(mut self) -> Digest {
+    pub(super) fn finish(mut self) -> Digest {
         for said in self.speech.finish() {
             self.note_said(said, Field::default());
         }

@@ -50,13 +50,13 @@ pub(super) fn conversation(
     Ok(Lineage::since(source, first)?.findings(&lineage::loaded(&outline)))
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     speech: Speech,
     assembler: Assembler<'a>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
+    pub(super) fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
         Self { speech: Speech::default(), assembler: Assembler::new(each) }
     }
 
@@ -71,14 +71,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Hands over what is still held, and says how many messages were left out in all.
-    fn finish(mut self) -> io::Result<usize> {
+    pub(super) fn finish(mut self) -> io::Result<usize> {
         for said in self.speech.finish() {
             self.assembler.push(said.message)?;
         }
         self.assembler.finish()
     }
 
-    fn read(&mut self, record: &Record, line: u64) -> io::Result<()> {
+    pub(super) fn read(&mut self, record: &Record, line: u64) -> io::Result<()> {
         if record.is_inline_subagent() {
             return Ok(());
         }

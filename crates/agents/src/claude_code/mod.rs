@@ -4,6 +4,7 @@ mod digest;
 mod discovery;
 mod events;
 mod headless;
+mod hear;
 mod inspect;
 mod lineage;
 mod mend;
@@ -138,6 +139,15 @@ impl Transcripts for ClaudeCode {
         each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
     ) -> io::Result<Findings> {
         messages::conversation(transcript, extent, each)
+    }
+
+    fn hear(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        each: &mut dyn FnMut(crate::Heard) -> io::Result<()>,
+    ) -> io::Result<Digest> {
+        hear::read(part, first_line, each)
     }
 
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {

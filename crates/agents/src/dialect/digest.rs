@@ -18,19 +18,35 @@ pub(super) fn read(
     first_line: u64,
     previous: Option<&LastResponse>,
 ) -> io::Result<Digest> {
-    let (mut out, mut first_prompt) = (Compiler::after(previous), None);
-    let findings = scan::entries(dialect, part, first_line, |mut entry| {
-        note_stamp(&mut out.digest, &entry);
-        for fact in std::mem::take(&mut entry.facts).into_iter().filter(|_| !entry.is_copy) {
-            if let (Fact::Say(MessageKind::Prompt, text), false) = (&fact, entry.is_aside) {
-                first_prompt.get_or_insert_with(|| one_line(text, TITLE_LENGTH));
-            }
-            note_aside(&mut out.digest, &fact, &entry);
-            note(&mut out, fact, &entry);
-        }
+    let mut reader = Reader { out: Compiler::after(previous), first_prompt: None };
+    let findings = scan::entries(dialect, part, first_line, |entry| {
+        reader.read(entry);
         Ok(())
     })?;
-    Ok(Digest { findings, ..out.finish(first_prompt) })
+    Ok(Digest { findings, ..reader.finish() })
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    out: Compiler,
+    first_prompt: Option<String>,
+}
+
+impl Reader {
+    pub(super) fn read(&mut self, mut entry: Entry) {
+        note_stamp(&mut self.out.digest, &entry);
+        for fact in std::mem::take(&mut entry.facts).into_iter().filter(|_| !entry.is_copy) {
+            if let (Fact::Say(MessageKind::Prompt, text), false) = (&fact, entry.is_aside) {
+                self.first_prompt.get_or_insert_with(|| one_line(text, TITLE_LENGTH));
+            }
+            note_aside(&mut self.out.digest, &fact, &entry);
+            note(&mut self.out, fact, &entry);
+        }
+    }
+
+    pub(super) fn finish(self) -> Digest {
+        self.out.finish(self.first_prompt)
+    }
 }
 
 fn note_stamp(digest: &mut Digest, entry: &Entry) {

@@ -20,10 +20,10 @@ pub(super) fn read(
     each: &mut dyn FnMut(Message) -> io::Result<()>,
 ) -> io::Result<Findings> {
     let mut each = |message, _| each(message);
-    let mut reader = Reader { assembler: Assembler::new(&mut each), model: None };
+    let mut reader = Reader::new(&mut each);
     let read = |entry: Entry| if entry.is_copy { Ok(()) } else { reader.read(entry) };
     let findings = scan::entries(dialect, part, first_line, read)?;
-    reader.assembler.finish().map(|_| findings)
+    reader.finish().map(|()| findings)
 }
 
 pub(super) fn conversation(
@@ -33,7 +33,7 @@ pub(super) fn conversation(
     each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
 ) -> io::Result<Findings> {
     let history = History::read(dialect, &mut source.reopen()?, View::Mended)?;
-    let mut reader = Reader { assembler: Assembler::new(each), model: None };
+    let mut reader = Reader::new(each);
     let mut fates = history.fates.iter();
     scan::entries_while(dialect, &mut source.reopen()?, 1, |entry| {
         // What the agent has written since the first reading is left for the next.
@@ -48,16 +48,24 @@ pub(super) fn conversation(
         }
         Ok(true)
     })?;
-    reader.assembler.finish().map(|_| history.findings)
+    reader.finish().map(|()| history.findings)
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     assembler: Assembler<'a>,
     model: Option<String>,
 }
 
-impl Reader<'_> {
-    fn read(&mut self, entry: Entry) -> io::Result<()> {
+impl<'a> Reader<'a> {
+    pub(super) fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
+        Self { assembler: Assembler::new(each), model: None }
+    }
+
+    pub(super) fn finish(self) -> io::Result<()> {
+        self.assembler.finish().map(drop)
+    }
+
+    pub(super) fn read(&mut self, entry: Entry) -> io::Result<()> {
         let at = Stamp { line: entry.line, time: entry.time };
         for fact in entry.facts.into_iter().filter(|_| !entry.is_aside) {
             match fact {

@@ -5,6 +5,7 @@
 
 mod digest;
 mod entry;
+mod hear;
 mod history;
 mod identify;
 mod messages;
@@ -113,6 +114,15 @@ impl<T: Dialect> Transcripts for T {
         each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
     ) -> io::Result<Findings> {
         messages::conversation(self, transcript, extent, each)
+    }
+
+    fn hear(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        each: &mut dyn FnMut(crate::Heard) -> io::Result<()>,
+    ) -> io::Result<Digest> {
+        hear::read(self, part, first_line, each)
     }
 
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {

@@ -13,5 +13,6 @@ pub use review::{
     FileStatus, RanCommand, Review, ReviewedCommit, ReviewedFile, ReviewedTurn, Stretch,
 };
 pub use subagents::Delegate;
+pub(crate) use turn::scan;
 pub use turn::{Place, TurnReading};
 pub use why::{Call, Cause, Edit, EditSource, Remark, Why};

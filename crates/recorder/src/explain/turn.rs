@@ -203,7 +203,7 @@ impl Search<'_, '_> {
 }
 
 /// Reads messages until `each` has had enough.
-fn scan(
+pub(crate) fn scan(
     agent: &dyn Agent,
     part: &mut dyn Read,
     first_line: u64,

@@ -6,10 +6,10 @@
 use std::io::{self, BufWriter, Read, Seek as _, Write};
 use std::path::Path;
 
-use backtrail_agents::{Agent, Relocation, SideFormat, Survey};
+use backtrail_agents::{Agent, Redacting, Relocation, SideFormat, Survey};
 use backtrail_fs::{AtomicFile, PRIVATE_FILE};
 use backtrail_redact::{Format, Redactor};
-use backtrail_transcript::{Finding, FindingCode, LineReader, Reopen};
+use backtrail_transcript::{Finding, FindingCode, Reopen};
 use serde_json::Value;
 
 use super::draft::Made;
@@ -134,24 +134,17 @@ impl<'a> Copier<'a> {
     /// Redacts a foreign file into a scratch file. A line that the redactor refuses is emptied.
     fn redact(&mut self, format: SideFormat, from: &dyn Reopen) -> Result<Option<AtomicFile>> {
         let Some(redactor) = &self.redactor else { return Ok(None) };
-        let mut stream = redactor.stream(match format {
+        let stream = redactor.stream(match format {
             SideFormat::JsonLines | SideFormat::Json => Format::JsonLines(self.agent.places()),
             SideFormat::Text => Format::Text,
         });
-        let (scratch, mut left_out) = (AtomicFile::new_in(self.dir, PRIVATE_FILE)?, 0);
-        self.fill(&scratch, |out| {
-            let mut lines = LineReader::new(from.reopen()?);
-            while let Some(line) = lines.next_line()? {
-                match stream.line(line.bytes) {
-                    Ok(clean) if !line.too_long => out.write_all(&clean)?,
-                    _ => left_out += 1,
-                }
-                out.write_all(if line.terminated { b"\n" } else { b"" })?;
-            }
-            Ok(())
+        let scratch = AtomicFile::new_in(self.dir, PRIVATE_FILE)?;
+        let clean = self.fill(&scratch, |out| {
+            let mut clean = Redacting::new(from.reopen()?, stream);
+            io::copy(&mut clean, out).map(|_| clean)
         })?;
-        self.masks += stream.counts().replacements;
-        self.lines_left_out += left_out;
+        self.masks += clean.masks();
+        self.lines_left_out += clean.lines_left_out();
         Ok(Some(scratch))
     }
 

@@ -140,6 +140,7 @@ impl Recorder {
             }
         }
         store.destroy_unused()?;
+        self.discard_index()?;
         self.note_copied(store.version()?)?;
         for purge in open {
             Purge { is_done: true, ..purge }.save(self.state())?;

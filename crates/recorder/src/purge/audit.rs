@@ -9,6 +9,7 @@ use backtrail_corpus::Lane;
 use backtrail_fs::{list_dir, read_capped};
 use backtrail_git::{Attendance, Direction};
 use backtrail_redact::{Counts, KnownValues, Places, Redactor};
+use backtrail_search::Index;
 use jiff::Timestamp;
 
 use super::Unreached;
@@ -47,7 +48,7 @@ impl Quarry {
 pub enum Holder {
     /// The user's own conversations.
     Corpus,
-    /// What this clone has derived from its checkpoints and conversations.
+    /// What is derived from checkpoints and conversations: the search index and the line records.
     Index,
     /// This clone's checkpoints.
     Checkpoints,
@@ -185,6 +186,17 @@ impl Recorder {
                 since: stain.since,
                 ..Finding::on_disk(Holder::Corpus, &stain.path)
             }));
+        }
+        for lane in self.own_lanes()? {
+            let Some(index) = Index::open(&lane)? else { continue };
+            match index.scan(redactor) {
+                Ok(counts) if counts.replacements == 0 => {}
+                Ok(counts) => audit
+                    .findings
+                    .push(Finding { counts, ..Finding::on_disk(Holder::Index, index.path()) }),
+                Err(backtrail_search::Error::Damaged) => Index::discard(&lane)?,
+                Err(error) => audit.note("the search index", Err(error.into())),
+            }
         }
         for path in self.documents_with_text()? {
             if let Some((_, counts)) = masked_document(redactor, &path)? {

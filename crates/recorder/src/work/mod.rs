@@ -54,6 +54,7 @@ pub fn run_worker(env: &Environment, dir: &Path) -> Result<()> {
         if attempts.next(&Queue::of(recorder.state()))?.is_none() {
             recorder.attempt("maintenance", "Tidying the stores", || recorder.maintain())?;
             recorder.attempt("sharing", "Sharing", || recorder.share_in_background())?;
+            recorder.attempt("index", "Updating the search index", || recorder.update_index())?;
             // This comes last, since a model may take minutes.
             return recorder
                 .attempt("summaries", "Writing summaries", || recorder.write_due_summaries())

@@ -1,0 +1,3 @@
+//! Backtrail's web viewer and exports.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
