@@ -203,10 +203,8 @@ impl Recorder {
         Ok(self.linked_commits(ids))
     }
 
-    pub(crate) fn linked_commits(
-        &self,
-        ids: Vec<ObjectId>,
-    ) -> impl Iterator<Item = Result<LinkedCommit>> {
+    /// Reads commits and finds their links, one by one.
+    pub fn linked_commits(&self, ids: Vec<ObjectId>) -> impl Iterator<Item = Result<LinkedCommit>> {
         let (records, mut blobs) = (Records::of(self.state()), Blobs::new(self));
         ids.into_iter().map(move |id| self.link(&records, &mut blobs, id))
     }

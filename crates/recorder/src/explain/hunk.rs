@@ -55,6 +55,11 @@ pub struct Hunk {
 }
 
 impl Hunk {
+    /// Compares two texts, unless one of them is binary or very large.
+    pub fn between(old: &[u8], new: &[u8]) -> Option<Vec<Self>> {
+        Comparison::of(old, new).map(|comparison| comparison.hunks())
+    }
+
     /// Its first line in a patch.
     pub fn header(&self) -> String {
         let side = |lines: &Range<usize>| {

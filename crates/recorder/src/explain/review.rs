@@ -137,8 +137,25 @@ impl Recorder {
     /// `A` alone is `A..HEAD`. `progress` is told how many files are done, and of how many.
     pub fn review(&self, range: &str, progress: &mut dyn FnMut(usize, usize)) -> Result<Review> {
         let Ends { target, base, tip } = Ends::parse(self, range)?;
+        self.review_of(self.log(&[format!("{target}..{tip}")], None)?, base, tip, progress)
+    }
+
+    /// Explains what one commit adds to its first parent. A merge brings its commits along.
+    pub fn review_one(&self, commit: &LinkedCommit) -> Result<Review> {
+        let (base, tip) = (commit.commit.parents.first().copied(), commit.id);
+        let range = base.map_or_else(|| tip.to_string(), |base| format!("{base}..{tip}"));
+        self.review_of(self.log(&[range], None)?, base, tip, &mut |_, _| {})
+    }
+
+    fn review_of(
+        &self,
+        newest_first: impl Iterator<Item = Result<LinkedCommit>>,
+        base: Option<ObjectId>,
+        tip: ObjectId,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<Review> {
         let (mut commits, mut sessions) = (Vec::new(), BTreeSet::new());
-        for linked in self.log(&[format!("{target}..{tip}")], None)? {
+        for linked in newest_first {
             commits.push(self.review_commit(linked?, &mut sessions)?);
         }
         commits.reverse();
