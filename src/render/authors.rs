@@ -97,31 +97,16 @@ pub(crate) fn locate(
     Ok((commit, path))
 }
 
-/// The kinds of author that have any lines, with their parts in whole percents that make 100.
-///
-/// A part is never rounded to nothing, so that "100%" means every line.
-fn parts(share: &Share) -> Vec<(&'static str, u64, u64)> {
-    let (kinds, all) = (["agent", "human", "unknown"], share.total());
-    let counts = kinds.into_iter().zip([share.agent, share.human, share.unknown]);
-    let part = |(kind, lines): (_, u64)| (kind, lines, ((200 * lines + all) / (2 * all)).max(1));
-    let mut parts: Vec<_> = counts.filter(|(_, lines)| *lines > 0).map(part).collect();
-    let sum: u64 = parts.iter().map(|(.., percent)| percent).sum();
-    if let Some((.., percent)) = parts.iter_mut().max_by_key(|(_, lines, _)| *lines) {
-        *percent = *percent + 100 - sum;
-    }
-    parts
-}
-
 /// "75% agent, 25% human", if there is any line.
 pub(crate) fn brief_share(share: &Share) -> Option<String> {
-    let parts = parts(share).into_iter().map(|(kind, _, percent)| format!("{percent}% {kind}"));
+    let parts = share.parts().into_iter().map(|(kind, _, percent)| format!("{percent}% {kind}"));
     (share.total() > 0).then(|| parts.collect::<Vec<_>>().join(", "))
 }
 
 /// "4 lines added: 3 agent (75%), 1 human (25%)".
 pub(crate) fn whole_share(share: &Share) -> String {
     let part = |(kind, lines, percent)| format!("{lines} {kind} ({percent}%)");
-    match parts(share).into_iter().map(part).collect::<Vec<_>>() {
+    match share.parts().into_iter().map(part).collect::<Vec<_>>() {
         parts if parts.is_empty() => "No lines added".into(),
         parts => format!("{} added: {}", words::count(share.total(), "line"), parts.join(", ")),
     }

@@ -27,6 +27,7 @@ use backtrail_recorder::{AgentStatus, Exemption, LinkedCommit, Mark, Problem, Re
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 
+pub(crate) use crate::ui::words::agent_name;
 use crate::ui::{Ui, style, words};
 
 /// The row for git where only the hooks in the user's settings record.
@@ -43,11 +44,6 @@ pub(crate) fn field(ui: &mut Ui, name: &str, value: impl Display) -> io::Result<
 /// A path from the top of the work tree if it is inside, and else as the user would write it.
 pub(crate) fn place(ui: &Ui, recorder: &Recorder, path: &Path) -> String {
     ui.path(path.strip_prefix(recorder.repo().work_tree()).unwrap_or(path))
-}
-
-/// An agent's name for people, from its name on the command line.
-pub(crate) fn agent_name(name: &str) -> &str {
-    backtrail_agents::by_name(name).map_or(name, |agent| agent.display_name())
 }
 
 /// Names another repository by the work tree in which a session ran, or else by its lane's key.

@@ -4,7 +4,6 @@
 //! written only as styled pieces, each of which is made inert first, so no
 //! command can let recorded text drive the terminal.
 
-mod escape;
 pub(crate) mod style;
 pub(crate) mod words;
 
@@ -19,7 +18,7 @@ use backtrail_fs::Environment;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use self::escape::{inert, inert_json};
+use self::words::{inert, inert_json};
 use crate::error::CommandResult;
 
 const DEFAULT_WIDTH: usize = 100;

@@ -1,4 +1,4 @@
-//! Keeps recorded text from acting on the terminal.
+//! Keeps recorded text from acting on a terminal, or reordering a page.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
@@ -28,12 +28,12 @@ fn replace_active(text: &str, mut spell: impl FnMut(&mut String, char)) -> Cow<'
 }
 
 /// Spells out control and bidirectional characters, other than newline and tab.
-pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+pub fn inert(text: &str) -> Cow<'_, str> {
     replace_active(text, |out, c| out.extend(c.escape_default()))
 }
 
 /// The same for rendered JSON, whose value stays the same.
-pub(crate) fn inert_json(json: &str) -> Cow<'_, str> {
+pub fn inert_json(json: &str) -> Cow<'_, str> {
     replace_active(json, |out, c| {
         write!(out, "\\u{:04x}", u32::from(c)).expect("a string accepts every write");
     })

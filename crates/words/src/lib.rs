@@ -1,11 +1,17 @@
 //! Numbers, times and long texts, as people say them.
+//!
+//! This crate is internal to Backtrail and makes no promise of stability.
+
+mod escape;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthChar as _;
 
+pub use self::escape::{inert, inert_json};
+
 /// "1 file", "2 files". The noun must take a plain "s".
-pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
         number => format!("{number} {noun}s"),
@@ -13,7 +19,7 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// "870", "12.3k", "4.5M".
-pub(crate) fn rounded(number: u64) -> String {
+pub fn rounded(number: u64) -> String {
     match number {
         0..1_000 => number.to_string(),
         1_000..999_950 => format!("{:.1}k", number as f64 / 1e3),
@@ -21,17 +27,8 @@ pub(crate) fn rounded(number: u64) -> String {
     }
 }
 
-/// "512 B", "1.50 MiB".
-pub(crate) fn size(bytes: u64) -> String {
-    indicatif::HumanBytes(bytes).to_string()
-}
-
-/// "just now", "5 minutes ago", or the date once it is a month old.
-pub(crate) fn ago(time: Timestamp) -> String {
-    ago_at(time, Timestamp::now())
-}
-
-fn ago_at(time: Timestamp, now: Timestamp) -> String {
+/// "just now", "5 minutes ago", or the date in `zone` once it is a month old.
+pub fn ago_at(time: Timestamp, now: Timestamp, zone: &TimeZone) -> String {
     const HOUR: i64 = 3600;
     const DAY: i64 = 24 * HOUR;
     const MONTH: i64 = 30 * DAY;
@@ -40,17 +37,17 @@ fn ago_at(time: Timestamp, now: Timestamp) -> String {
         seconds @ 60..HOUR => format!("{} ago", count(seconds / 60, "minute")),
         seconds @ HOUR..DAY => format!("{} ago", count(seconds / HOUR, "hour")),
         seconds @ DAY..MONTH => format!("{} ago", count(seconds / DAY, "day")),
-        _ => time.to_zoned_datetime(TimeZone::system()).date().to_string(),
+        _ => time.to_zoned_datetime(zone.clone()).date().to_string(),
     }
 }
 
 /// Folds a text into one line of at most `width` columns.
-pub(crate) fn one_line(text: &str, width: usize) -> String {
+pub fn one_line(text: &str, width: usize) -> String {
     cut(&text.split_whitespace().collect::<Vec<_>>().join(" "), width)
 }
 
 /// Shortens a line to at most `width` columns.
-pub(crate) fn cut(line: &str, width: usize) -> String {
+pub fn cut(line: &str, width: usize) -> String {
     if fitting(line, width) == line.len() {
         return line.to_owned();
     }
@@ -58,7 +55,7 @@ pub(crate) fn cut(line: &str, width: usize) -> String {
 }
 
 /// Breaks a line at spaces into pieces of at most `width` columns. A longer word stays whole.
-pub(crate) fn wrap(line: &str, width: usize) -> impl Iterator<Item = &str> {
+pub fn wrap(line: &str, width: usize) -> impl Iterator<Item = &str> {
     let mut rest = Some(line);
     std::iter::from_fn(move || {
         let line = rest.take()?;
@@ -85,7 +82,7 @@ fn fitting(line: &str, width: usize) -> usize {
 }
 
 /// "a, b, c and 4 more".
-pub(crate) fn some_of(names: &[impl ToString], most: usize) -> String {
+pub fn some_of(names: &[impl ToString], most: usize) -> String {
     let shown: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
@@ -94,7 +91,7 @@ pub(crate) fn some_of(names: &[impl ToString], most: usize) -> String {
 }
 
 /// "a, b and c", with `word` in the place of "and".
-pub(crate) fn listed(names: impl IntoIterator<Item: ToString>, word: &str) -> String {
+pub fn listed(names: impl IntoIterator<Item: ToString>, word: &str) -> String {
     let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
     match names.split_last() {
         Some((last, others @ [_, ..])) => format!("{} {word} {last}", others.join(", ")),
@@ -103,22 +100,27 @@ pub(crate) fn listed(names: impl IntoIterator<Item: ToString>, word: &str) -> St
 }
 
 /// Puts a script on one line, and shows where its lines ended.
-pub(crate) fn folded(script: &str) -> String {
+pub fn folded(script: &str) -> String {
     script.trim().replace('\n', " ↵ ")
 }
 
 /// Joins the words of a command so that a shell reads them back.
-pub(crate) fn command_line(words: &[String]) -> String {
+pub fn command_line(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
 /// The start of a session's id, enough to tell it from others that began at about the same time.
-pub(crate) fn session(id: &str) -> String {
+pub fn session(id: &str) -> String {
     let checked = id.parse::<backtrail_checkpoint::SessionId>();
     let id = checked.as_ref().map_or(id, |id| id.without_date());
     // These begin with the time, whose first eight characters last for a minute or more.
     let is_dated = id.starts_with("ses_") || id.len() == 36 && id.as_bytes()[13..15] == *b"-7";
     id.chars().take(if is_dated { 13 } else { 8 }).collect()
+}
+
+/// An agent's name for people, from its name on the command line.
+pub fn agent_name(name: &str) -> &str {
+    backtrail_agents::by_name(name).map_or(name, |agent| agent.display_name())
 }
 
 #[cfg(test)]
@@ -128,7 +130,8 @@ mod tests {
     #[test]
     fn times_are_relative() {
         let now = Timestamp::from_second(1_800_000_000).unwrap();
-        let before = |seconds| ago_at(now - jiff::SignedDuration::from_secs(seconds), now);
+        let before =
+            |seconds| ago_at(now - jiff::SignedDuration::from_secs(seconds), now, &TimeZone::UTC);
         assert_eq!(
             [59, 60, 7300, 86_400].map(before),
             ["just now", "1 minute ago", "2 hours ago", "1 day ago"]

@@ -114,6 +114,22 @@ impl Share {
         (self.total() > 0).then(|| 100.0 * self.agent as f64 / self.total() as f64)
     }
 
+    /// The kinds of author that have any lines, with their parts in whole percents that make 100.
+    ///
+    /// A part is never rounded to nothing, so that "100%" means every line.
+    pub fn parts(&self) -> Vec<(&'static str, u64, u64)> {
+        let (kinds, all) = (["agent", "human", "unknown"], self.total());
+        let counts = kinds.into_iter().zip([self.agent, self.human, self.unknown]);
+        let part =
+            |(kind, lines): (_, u64)| (kind, lines, ((200 * lines + all) / (2 * all)).max(1));
+        let mut parts: Vec<_> = counts.filter(|(_, lines)| *lines > 0).map(part).collect();
+        let sum: u64 = parts.iter().map(|(.., percent)| percent).sum();
+        if let Some((.., percent)) = parts.iter_mut().max_by_key(|(_, lines, _)| *lines) {
+            *percent = *percent + 100 - sum;
+        }
+        parts
+    }
+
     pub(crate) fn of(record: &LineRecord) -> Self {
         let mut share = Self::default();
         for run in record.files.iter().flat_map(|file| &file.runs) {
