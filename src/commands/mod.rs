@@ -29,6 +29,7 @@ mod save;
 mod search;
 mod sessions;
 mod show;
+mod stats;
 mod status;
 mod steps;
 mod summarize;
@@ -72,6 +73,7 @@ pub(crate) enum Command {
     Search(search::Args),
     Sessions(sessions::Args),
     Show(show::Args),
+    Stats(stats::Args),
     Status(status::Args),
     Steps(steps::Args),
     Summarize(summarize::Args),
@@ -113,6 +115,7 @@ impl Command {
             Self::Search(args) => search::run(&args, context, ui),
             Self::Sessions(args) => sessions::run(&args, context, ui),
             Self::Show(args) => show::run(&args, context, ui),
+            Self::Stats(args) => stats::run(&args, context, ui),
             Self::Status(args) => status::run(&args, context, ui),
             Self::Steps(args) => steps::run(&args, context, ui),
             Self::Summarize(args) => summarize::run(&args, context, ui),

@@ -8,6 +8,7 @@ pub(crate) mod planted;
 pub(crate) mod repair;
 pub(crate) mod review;
 pub(crate) mod sharing;
+pub(crate) mod stats;
 pub(crate) mod steps;
 pub(crate) mod story;
 pub(crate) mod summary;

@@ -25,6 +25,10 @@ pub struct Charge {
     pub model: Option<String>,
     /// Input, cache creation, cache read and output tokens.
     pub tokens: [u64; 4],
+    /// The part of the cache creation that is kept for an hour, which costs more.
+    pub hour_cache: u64,
+    /// Whether it adds up several responses, so that their prompts' lengths are unknown.
+    pub is_sum: bool,
     /// Whether it is a subagent's, whose records are in this transcript.
     pub is_subagent: bool,
 }

@@ -42,6 +42,8 @@ pub enum Error {
     SettingsSyntax { path: PathBuf, line: usize, reason: String },
     #[error("cannot use the redaction rules in {}", path.display())]
     Rules { path: PathBuf, source: backtrail_redact::RuleError },
+    #[error("cannot use the prices in {}", path.display())]
+    Prices { path: PathBuf, source: backtrail_search::PriceError },
     #[error("cannot read the hook's payload")]
     Payload(#[source] io::Error),
     #[error("cannot read the transcript")]
@@ -137,6 +139,9 @@ impl Error {
             | Self::SettingsSyntax { .. }
             | Self::Rules { .. } => {
                 "Correct that file. Conversations wait to be recorded until then."
+            }
+            Self::Prices { .. } => {
+                "A price is a line under [prices] such as: \"gpt-5.1\" = { input = 1.25, output = 10 }"
             }
             Self::SettingValue { path: None, .. } => {
                 "`backtrail config list` shows the present values."

@@ -40,6 +40,7 @@ pub mod settings;
 mod setup;
 mod share;
 mod state;
+mod stats;
 mod stepping;
 mod summarize;
 mod work;
@@ -74,5 +75,6 @@ pub use share::{
     Absence, Absences, Destination, Fetched, Outgoing, PushOptions, Pushed, Sharing, Skipped,
 };
 pub use state::StateDir;
+pub use stats::{Figures, Grouping, Spent, Stats, StatsQuery, StatsRow};
 pub use summarize::SummaryError;
 pub use work::{Drained, run_worker};

@@ -11,6 +11,7 @@
 //! page, and damage is mended in the same way.
 
 mod checkpoints;
+mod contributions;
 mod corpus;
 mod error;
 mod index;
@@ -18,6 +19,7 @@ mod links;
 mod pages;
 mod passage;
 mod pattern;
+mod prices;
 mod reader;
 mod search;
 mod sessions;
@@ -29,9 +31,11 @@ mod words;
 mod writer;
 
 pub use checkpoints::{Changes, Shelf};
+pub use contributions::Contribution;
 pub use error::{Error, Result};
 pub use index::Index;
 pub use passage::Role;
+pub use prices::{PriceError, Prices};
 pub use search::{Hit, Query};
 pub use sessions::{Outline, Place, Session, Turn};
 pub use since::parse_since;

@@ -233,7 +233,7 @@ impl<'a> Reader<'a> {
         self.length += charge.key.len();
         match self.batch.charges.get_mut(&charge.key) {
             Some(known) if known.tokens[3] > charge.tokens[3] => {}
-            Some(known) => known.tokens = charge.tokens,
+            Some(known) => (known.tokens, known.hour_cache) = (charge.tokens, charge.hour_cache),
             None => drop(self.batch.charges.insert(charge.key.clone(), charge)),
         }
     }

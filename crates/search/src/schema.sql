@@ -119,7 +119,11 @@ CREATE TABLE charge (
     input INTEGER NOT NULL,
     cache_creation INTEGER NOT NULL,
     cache_read INTEGER NOT NULL,
-    output INTEGER NOT NULL
+    output INTEGER NOT NULL,
+    -- The part of `cache_creation` that is kept for an hour.
+    hour_cache INTEGER NOT NULL,
+    -- The greatest of the lengths at which prices rise that its prompt exceeds, or 0.
+    above INTEGER NOT NULL
 );
 CREATE INDEX charge_of_turn ON charge (turn) WHERE turn IS NOT NULL;
 
@@ -134,24 +138,28 @@ CREATE TABLE spending (
     cache_creation INTEGER NOT NULL,
     cache_read INTEGER NOT NULL,
     output INTEGER NOT NULL,
-    PRIMARY KEY (session, quarter, model, is_subagent)
+    hour_cache INTEGER NOT NULL,
+    above INTEGER NOT NULL,
+    PRIMARY KEY (session, quarter, model, is_subagent, above)
 ) WITHOUT ROWID;
 
 CREATE TRIGGER charged AFTER INSERT ON charge BEGIN
     INSERT INTO spending
     VALUES (new.session, new.quarter, new.model, new.is_subagent, new.calls, new.input,
-        new.cache_creation, new.cache_read, new.output)
+        new.cache_creation, new.cache_read, new.output, new.hour_cache, new.above)
     ON CONFLICT DO UPDATE SET calls = calls + new.calls, input = input + new.input,
         cache_creation = cache_creation + new.cache_creation,
-        cache_read = cache_read + new.cache_read, output = output + new.output;
+        cache_read = cache_read + new.cache_read, output = output + new.output,
+        hour_cache = hour_cache + new.hour_cache;
 END;
 
 CREATE TRIGGER refunded AFTER DELETE ON charge BEGIN
     UPDATE spending SET calls = calls - old.calls, input = input - old.input,
         cache_creation = cache_creation - old.cache_creation,
-        cache_read = cache_read - old.cache_read, output = output - old.output
-    WHERE (session, quarter, model, is_subagent)
-        = (old.session, old.quarter, old.model, old.is_subagent);
+        cache_read = cache_read - old.cache_read, output = output - old.output,
+        hour_cache = hour_cache - old.hour_cache
+    WHERE (session, quarter, model, is_subagent, above)
+        = (old.session, old.quarter, old.model, old.is_subagent, old.above);
 END;
 
 CREATE TRIGGER unshared AFTER DELETE ON turn BEGIN

@@ -22,13 +22,17 @@ pub struct Spending {
     pub is_subagent: bool,
     /// The tokens and calls.
     pub usage: Usage,
+    /// The part of the cache creation that is kept for an hour.
+    pub(crate) hour_cache: u64,
+    /// A length that each of the prompts exceeds. Those of other lengths are listed apart.
+    pub(crate) above: u32,
 }
 
 impl Index {
     /// Lists what has been spent from the quarter of an hour that holds `since` on.
     pub fn spending(&self, since: Option<Timestamp>) -> Result<Vec<Spending>> {
         let sql = "SELECT agent, name, quarter, nullif(spending.model, ''), is_subagent, calls,
-                   input, cache_creation, cache_read, output
+                   input, cache_creation, cache_read, output, hour_cache, above
                    FROM spending JOIN session ON session.id = session WHERE quarter >= ?1
                    AND calls + input + cache_creation + cache_read + output > 0";
         self.rows(sql, [since.map_or(i64::MIN, quarter_of)], |row| {
@@ -40,6 +44,8 @@ impl Index {
                 model: row.get(3)?,
                 is_subagent: row.get(4)?,
                 usage: usage_in(row, 5)?,
+                hour_cache: row.get::<_, i64>(10)?.max(0) as u64,
+                above: row.get(11)?,
             })
         })
     }

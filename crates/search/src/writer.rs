@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use crate::index::{json_of, key_of, millis};
+use crate::prices::threshold_below;
 use crate::reader::{Batch, Opening, Page, Within, prompt_key};
 use crate::spending::quarter_of;
 use crate::{Error, Index, Place, Result, Role};
@@ -161,7 +162,10 @@ impl<'a> Writer<'a> {
             (quarter_of(charge.time.unwrap_or(owner.time)), calls.min(MAX_TOKENS) as i64);
         let (model, [input, written, read, output]) =
             (charge.model.as_deref().unwrap_or(""), tokens);
-        let sql = "INSERT INTO charge VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)";
+        let hour_cache = written.min(charge.hour_cache.min(MAX_TOKENS) as i64);
+        let above = if charge.is_sum { 0 } else { threshold_below(input + written + read) };
+        let sql = "INSERT INTO charge
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)";
         let is_subagent = charge.is_subagent;
         let values = params![
             key,
@@ -175,7 +179,9 @@ impl<'a> Writer<'a> {
             input,
             written,
             read,
-            output
+            output,
+            hour_cache,
+            above
         ];
         self.index.run(sql, values).map(drop)
     }

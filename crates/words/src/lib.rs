@@ -18,12 +18,13 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// "870", "12.3k", "4.5M".
+/// "870", "12.3k", "4.5M", "2.0B".
 pub fn rounded(number: u64) -> String {
     match number {
         0..1_000 => number.to_string(),
         1_000..999_950 => format!("{:.1}k", number as f64 / 1e3),
-        _ => format!("{:.1}M", number as f64 / 1e6),
+        999_950..999_950_000 => format!("{:.1}M", number as f64 / 1e6),
+        _ => format!("{:.1}B", number as f64 / 1e9),
     }
 }
 
@@ -161,5 +162,6 @@ mod tests {
     #[test]
     fn large_numbers_are_rounded() {
         assert_eq!([999, 1_250, 999_960].map(rounded), ["999", "1.2k", "1.0M"]);
+        assert_eq!(rounded(999_960_000), "1.0B");
     }
 }

@@ -41,8 +41,13 @@ fn charge(record: &Record) -> Option<Charge> {
         key,
         session_id: session_id.map(str::to_owned),
         time: record.timestamp.time(),
-        model: row.model.id().map(str::to_owned),
+        model: row
+            .model
+            .id()
+            .map(|id| if row.is_fast() { format!("{id}-fast") } else { id.into() }),
         tokens,
+        hour_cache: row.hour_cache(),
+        is_sum: false,
         is_subagent: own.is_none() || record.is_inline_subagent(),
     })
 }

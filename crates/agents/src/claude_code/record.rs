@@ -92,6 +92,14 @@ pub(super) struct ApiUsage<'a> {
     cache_creation_input_tokens: Field<'a>,
     cache_read_input_tokens: Field<'a>,
     output_tokens: Field<'a>,
+    cache_creation: Nested<'a, CacheCreation<'a>>,
+    speed: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct CacheCreation<'a> {
+    ephemeral_1h_input_tokens: Field<'a>,
 }
 
 /// The structured form of a tool's result.
@@ -174,6 +182,17 @@ impl<'a> ApiMessage<'a> {
             usage.output_tokens,
         ];
         Some(fields.map(|field| field.count().unwrap_or(0)))
+    }
+
+    /// The tokens that were written to the cache for an hour.
+    pub(super) fn hour_cache(&self) -> u64 {
+        let count = || self.usage.get()?.cache_creation.get()?.ephemeral_1h_input_tokens.count();
+        count().unwrap_or(0)
+    }
+
+    /// Whether it was made in fast mode, which has prices of its own.
+    pub(super) fn is_fast(&self) -> bool {
+        self.usage.get().is_some_and(|usage| usage.speed.word() == "fast")
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub(crate) is_inherited: bool,
     /// Whether it repeats earlier talk, so that the model still has it after a compaction.
     pub(crate) is_copy: bool,
+    /// Whether its tokens are those of a whole turn.
+    pub(crate) is_sum: bool,
     /// Whether it is a subagent's, in its parent's file.
     pub(crate) is_aside: bool,
     /// Which subagent that is.

@@ -47,5 +47,6 @@ fn charge(entry: &Entry, id: Option<&str>, model: Option<String>, tokens: [u64; 
         (Some(id), None) => format!("{id} {:?}", &tokens[..3]),
         (None, time) => format!("{} {time:?} {tokens:?}", entry.line),
     };
-    Charge { key, session_id: None, time: entry.time, model, tokens, is_subagent: entry.is_aside }
+    let (time, is_sum, is_subagent) = (entry.time, entry.is_sum, entry.is_aside);
+    Charge { key, session_id: None, time, model, tokens, hour_cache: 0, is_sum, is_subagent }
 }

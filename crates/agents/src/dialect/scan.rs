@@ -127,6 +127,7 @@ pub(super) fn translate(
         PLACEHOLDER => Fact::Gap(Gap::Restated),
         OMITTED => Fact::Gap(Gap::Omitted),
         USAGE => {
+            entry.is_sum = true;
             let tokens = [0, 1, 2, 3].map(|at| count(&record["tokens"][at]));
             Fact::Tokens(string(&record["id"]), tokens)
         }

@@ -139,6 +139,14 @@ impl Share {
     }
 }
 
+impl std::ops::AddAssign for Share {
+    fn add_assign(&mut self, other: Self) {
+        self.agent += other.agent;
+        self.human += other.human;
+        self.unknown += other.unknown;
+    }
+}
+
 /// Adds a file to a record, given the author of each of its lines.
 pub(crate) fn describe_lines(record: &mut LineRecord, file: &FileDelta, authors: &[Author]) {
     let mut lines = FileLines::default();

@@ -133,9 +133,14 @@ impl Records {
 
     /// The checkpoints that a commit's own record names. It keeps nothing in memory.
     pub(crate) fn links(&self, commit: ObjectId) -> Result<Vec<CheckpointId>> {
+        Ok(self.take(commit)?.map(|record| record.lines.checkpoints.clone()).unwrap_or_default())
+    }
+
+    /// Reads a commit's own record, and does not keep it in memory.
+    pub(crate) fn take(&self, commit: ObjectId) -> Result<Option<Rc<Record>>> {
         let record = self.get(commit)?;
         self.read.borrow_mut().remove(&commit);
-        Ok(record.map(|record| record.lines.checkpoints.clone()).unwrap_or_default())
+        Ok(record)
     }
 
     /// Reads the newest records that have a file, under that name or an earlier one.
@@ -176,6 +181,18 @@ impl Records {
         let is_later = |record: Rc<Record>| record.lines.committed_at > time;
         let end = lines.partition_point(|line| !read(line).is_ok_and(|r| r.is_some_and(is_later)));
         lines[..end].iter().rev().take(most).filter_map(|line| read(line).transpose()).collect()
+    }
+
+    /// When the commit was made whose record this clone got first.
+    pub(crate) fn first_time(&self) -> Result<Option<i64>> {
+        for line in self.catalog()?.lines() {
+            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
+                && let Some(record) = self.get(commit)?
+            {
+                return Ok(Some(record.lines.committed_at));
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) fn is_empty(&self) -> Result<bool> {

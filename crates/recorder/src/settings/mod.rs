@@ -15,6 +15,7 @@ use backtrail_corpus::Home;
 use backtrail_fs::{Context as _, Environment, PRIVATE_FILE, read_capped, write_atomic};
 use backtrail_git::Repository;
 use backtrail_redact::{PersonalData, RuleSet};
+use backtrail_search::Prices;
 use serde::Serialize;
 use toml::{Table, Value};
 
@@ -26,6 +27,9 @@ const MAX_FILE_SIZE: u64 = 4 << 20;
 /// The top-level names that belong to a file of redaction rules.
 const RULE_TABLES: [&str; 6] =
     ["rules", "allowlist", "allowlists", "extend", "title", "description"];
+
+/// The table whose keys are the names of models.
+const PRICES: &str = "prices";
 
 /// Where a setting comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -103,6 +107,8 @@ pub struct Settings {
     scopes: BTreeMap<&'static str, Scope>,
     /// The files that were read, whose rules are parsed only when they are needed.
     files: Vec<(PathBuf, String)>,
+    /// Their prices, which are checked only when they are needed, so that a slip stops no recording.
+    prices: Vec<(PathBuf, Value)>,
     checkout_file: Option<PathBuf>,
     unknown: Vec<String>,
 }
@@ -135,6 +141,15 @@ impl Settings {
                 .extend(rules.ignored().iter().map(|part| format!("{}: {part}", path.display())));
         }
         Ok(warnings)
+    }
+
+    /// The built-in prices, with the user's and the clone's laid over them.
+    pub(crate) fn prices(&self) -> Result<Prices> {
+        let mut prices = Prices::built_in();
+        for (path, table) in &self.prices {
+            prices.overlay(table).map_err(|source| Error::Prices { path: path.clone(), source })?;
+        }
+        Ok(prices)
     }
 
     pub(crate) fn steps(&self) -> &backtrail_steps::Settings {
@@ -193,9 +208,10 @@ impl Settings {
 
     fn apply(&mut self, path: &Path, scope: Scope) -> Result<()> {
         let text = read_own_file(path)?;
-        let table: Table = text.parse().map_err(|error: toml::de::Error| {
+        let mut table: Table = text.parse().map_err(|error: toml::de::Error| {
             syntax_error(path, &text, error.span().map_or(0, |span| span.start), error.message())
         })?;
+        self.prices.extend(table.remove(PRICES).map(|prices| (path.to_owned(), prices)));
         for (name, value) in dotted(&table) {
             let Ok(key) = find_key(&name) else {
                 self.unknown.push(format!("{}: there is no setting `{name}`", path.display()));

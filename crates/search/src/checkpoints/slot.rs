@@ -199,6 +199,8 @@ impl Slot {
                 time: None,
                 model: facts.model.clone().filter(|_| !is_subagent),
                 tokens: tokens_of(usage),
+                hour_cache: 0,
+                is_sum: true,
                 is_subagent,
             };
             writer.charge(&owner, &charge, usage.api_call_count, Some(turn))?;

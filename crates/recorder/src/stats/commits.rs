@@ -1,0 +1,179 @@
+//! The commits of a period, and who wrote their lines.
+//!
+//! One process lists them, and nothing is diffed or inferred: a commit counts by its own line
+//! record, or else by the figures of the checkpoints that its message names.
+
+use std::collections::{BTreeMap, HashMap};
+
+use backtrail_checkpoint::record::LineAuthor;
+use backtrail_checkpoint::{CheckpointId, trailer};
+use backtrail_git::ObjectId;
+use backtrail_search::Contribution;
+use bstr::ByteSlice as _;
+use jiff::Timestamp;
+
+use super::{SessionName, Spent};
+use crate::lines::Records;
+use crate::{Recorder, Result, Share};
+
+/// A teammate's clock may be wrong by so many seconds.
+const SLACK: i64 = 48 * 60 * 60;
+
+/// A commit of which something is on record.
+pub(super) struct Counted {
+    pub(super) time: Timestamp,
+    pub(super) author: String,
+    pub(super) share: Share,
+    /// The lines that each session wrote.
+    pub(super) writers: BTreeMap<SessionName, u64>,
+}
+
+struct Listed {
+    id: ObjectId,
+    time: Timestamp,
+    author: String,
+    /// Those in its trailers and in its record.
+    checkpoints: Vec<CheckpointId>,
+    /// What its record says, if it has one.
+    recorded: Option<(Share, BTreeMap<SessionName, u64>)>,
+}
+
+type Parts<'a> = HashMap<&'a str, Vec<&'a Contribution>>;
+
+impl Recorder {
+    /// Lists the commits in `HEAD`'s history that were made from `since` on and have a record.
+    pub(super) fn counted_commits(
+        &self,
+        contributions: &[Contribution],
+        since: Option<Timestamp>,
+    ) -> Result<Vec<Counted>> {
+        let (commits, mut parts) = (self.list(contributions, since, &[])?, by_id(contributions));
+        // A checkpoint's figures count once, and not at all beside a line record that has them.
+        for id in commits.iter().filter(|it| it.recorded.is_some()).flat_map(|it| &it.checkpoints) {
+            parts.remove(id.as_str());
+        }
+        let count = |Listed { time, author, checkpoints, recorded, .. }| {
+            let (share, writers) = recorded.or_else(|| reported(&checkpoints, &mut parts))?;
+            Some(Counted { time, author, share, writers })
+        };
+        Ok(commits.into_iter().filter_map(count).collect())
+    }
+
+    /// Gives each session the author of its first commit, on any branch, or else the user if their
+    /// corpus has it.
+    pub(super) fn authors_of_sessions(
+        &self,
+        spent: &Spent,
+    ) -> Result<BTreeMap<SessionName, String>> {
+        let branches = ["--exclude=entire/*", "--branches", "--exclude=*/entire/*", "--remotes"];
+        let (mut parts, mut authors) = (by_id(&spent.contributions), BTreeMap::new());
+        for commit in self.list(&spent.contributions, None, &branches)? {
+            let named = commit.checkpoints.iter().filter_map(|id| parts.remove(id.as_str()));
+            for part in named.flatten() {
+                authors.entry(name_of(part)).or_insert_with(|| commit.author.clone());
+            }
+        }
+        let signature = self.repo().git().args(["var", "GIT_AUTHOR_IDENT"]).run().ok();
+        if let Some((user, _)) = signature.as_ref().and_then(|it| it.rsplit_once_str(" <")) {
+            for session in spent.sessions.iter().filter(|session| session.is_in_corpus) {
+                let name = (session.agent.clone(), session.id.clone());
+                authors.entry(name).or_insert_with(|| user.to_str_lossy().into());
+            }
+        }
+        Ok(authors)
+    }
+
+    /// Lists the commits of `HEAD` and of `revisions`, oldest first, but none from before the
+    /// first thing was recorded.
+    fn list(
+        &self,
+        contributions: &[Contribution],
+        since: Option<Timestamp>,
+        revisions: &[&str],
+    ) -> Result<Vec<Listed>> {
+        let (records, head) = (Records::of(self.state()), self.head().commit);
+        let times = contributions.iter().map(|part| part.created_at.as_second());
+        let first = times.chain(records.first_time()?).min();
+        let Some(first) = first.filter(|_| head.is_some() || !revisions.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let start = first.saturating_sub(SLACK).max(since.map_or(0, Timestamp::as_second)).max(0);
+        let listing = (self.repo().git())
+            .args(["rev-list", "--no-commit-header", "--format=%H%x00%ct%x00%an%x00%B%x00"])
+            .args(["--encoding=UTF-8", "--reverse", &format!("--max-age={start}")])
+            .args(revisions)
+            .args(head.map(|head| head.to_string()))
+            .arg("--")
+            .run()?;
+        let fields: Vec<_> = listing.split_str("\0").collect();
+        let read = |[id, time, author, message]: &[&[u8]; 4]| {
+            let second = time.to_str_lossy().parse().unwrap_or(0);
+            let mut commit = Listed {
+                id: ObjectId::from_hex(id.trim_ascii())?,
+                time: Timestamp::from_second(second).unwrap_or_default(),
+                author: author.to_str_lossy().into(),
+                checkpoints: trailer::ids(message),
+                recorded: None,
+            };
+            commit.read_record(&records).map(|()| commit)
+        };
+        fields.as_chunks().0.iter().map(read).collect()
+    }
+}
+
+impl Listed {
+    fn read_record(&mut self, records: &Records) -> Result<()> {
+        let Some(record) = records.take(self.id)? else { return Ok(()) };
+        let (record, mut writers) = (&record.lines, BTreeMap::new());
+        let mut by_turn = vec![0; record.turns.len()];
+        for run in record.files.iter().flat_map(|file| &file.runs) {
+            let turn = run.turn.filter(|_| run.author == LineAuthor::Agent);
+            if let Some(lines) = turn.and_then(|turn| by_turn.get_mut(turn)) {
+                *lines += run.hashes.len() as u64;
+            }
+        }
+        for (turn, lines) in record.turns.iter().zip(by_turn) {
+            let name = (turn.agent.clone(), turn.session_id.without_date().to_owned());
+            *writers.entry(name).or_default() += lines;
+        }
+        self.checkpoints.extend_from_slice(&record.checkpoints);
+        self.recorded = Some((Share::of(record), writers));
+        Ok(())
+    }
+}
+
+/// Takes the figures that some checkpoints report out of `parts`, and adds them up.
+fn reported(
+    ids: &[CheckpointId],
+    parts: &mut Parts,
+) -> Option<(Share, BTreeMap<SessionName, u64>)> {
+    let (mut share, mut writers) = (None::<Share>, BTreeMap::new());
+    for parts in ids.iter().filter_map(|id| parts.remove(id.as_str())) {
+        let Some(mut left) = parts.iter().filter_map(|part| Some(part.lines?.1)).max() else {
+            continue;
+        };
+        let share = share.get_or_insert_default();
+        for part in &parts {
+            // Two of Entire's sessions may claim the same lines.
+            let lines = part.lines.map_or(0, |(agent, _)| agent.min(left));
+            *writers.entry(name_of(part)).or_default() += lines;
+            (share.agent, left) = (share.agent + lines, left - lines);
+        }
+        // Backtrail's figure for the rest includes the lines that are in doubt.
+        let is_foreign = parts.iter().all(|part| part.is_foreign);
+        share.add(if is_foreign { LineAuthor::Human } else { LineAuthor::Unknown }, left);
+    }
+    Some((share?, writers))
+}
+
+fn by_id(contributions: &[Contribution]) -> Parts<'_> {
+    let mut parts = Parts::new();
+    for part in contributions {
+        parts.entry(&part.checkpoint).or_default().push(part);
+    }
+    parts
+}
+
+fn name_of(part: &Contribution) -> SessionName {
+    (part.agent.clone(), part.session_id.clone())
+}
