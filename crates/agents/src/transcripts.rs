@@ -51,6 +51,15 @@ pub trait Transcripts {
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> io::Result<Findings>;
 
+    /// Hands over the messages of the subagent that a `call` started, if the part holds them too.
+    fn inline_subagent(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        call: &str,
+        each: &mut dyn FnMut(Message) -> io::Result<()>,
+    ) -> io::Result<()>;
+
     /// Hands over every message of a whole transcript, and whether it lies within `extent`.
     ///
     /// Those that do come in the conversation's order. An error from `each` ends the reading.

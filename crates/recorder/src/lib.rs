@@ -58,7 +58,10 @@ pub use health::ActiveSession;
 pub use history::{FileCounts, LinkedCommit, Target};
 pub use hook::{Outcome, agent_hook, git_hook};
 pub use import::{Elsewhere, ImportNote, ImportReport, ImportSource};
-pub use index::{CommitLink, SessionTurn};
+pub use index::{
+    ChangeSource, ChangedFile, Changes, CommitLink, Omission, SessionSubagents, SessionTurn,
+    TurnChanges, TurnImages,
+};
 pub use installation::{AgentStatus, HookedAgents};
 pub use lines::{Author, Blame, BlamedLine, Doubt, Share};
 pub use mark::{Mark, Marked};

@@ -8,6 +8,7 @@ use backtrail_git::{Mode, ObjectId};
 use bstr::BString;
 
 use crate::reader::{Difference, Reader};
+use crate::rules::Exceptions;
 use crate::snapshot::{Node, ancestors, file_mode};
 use crate::{Gap, Result, SavedStep, Scope, Snapshot, Steps};
 
@@ -127,6 +128,15 @@ impl Steps {
             None => Ok(Vec::new()),
         });
         changes.collect()
+    }
+
+    /// Tells the files that the settings have steps cover even where git ignores them.
+    pub fn covers_anyway(&self) -> impl Fn(&[u8]) -> bool + use<> {
+        let exceptions = Exceptions::new(&self.settings.include_ignored);
+        move |path| {
+            exceptions.includes(path, false) == Some(true)
+                || ancestors(path).any(|folder| exceptions.includes(folder, true) == Some(true))
+        }
     }
 
     /// Lists what a snapshot does not cover, in path order.

@@ -34,7 +34,7 @@ pub struct Turn {
 
 impl Turn {
     /// Finds the turn of `step` in a history, which is newest first.
-    fn find(history: &[SavedStep], step: &Step) -> Option<Self> {
+    pub fn find(history: &[SavedStep], step: &Step) -> Option<Self> {
         let members: Vec<_> = history.iter().filter(|saved| same_turn(&saved.step, step)).collect();
         let (first, last) = (*members.last()?, *members.first()?);
         let is_open = members
@@ -59,6 +59,11 @@ impl Turn {
             bystanders: bystanders.cloned().collect(),
             end: end.map(|saved| saved.snapshot),
         })
+    }
+
+    /// Its final state, unless it is open and nothing has followed it yet.
+    pub fn end(&self) -> Option<Snapshot> {
+        self.end
     }
 }
 

@@ -11,6 +11,7 @@ mod mend;
 mod messages;
 mod places;
 mod plant;
+mod progress;
 mod record;
 mod setup;
 mod side_files;
@@ -130,6 +131,16 @@ impl Transcripts for ClaudeCode {
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> io::Result<Findings> {
         messages::read(part, first_line, each)
+    }
+
+    fn inline_subagent(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        call: &str,
+        each: &mut dyn FnMut(Message) -> io::Result<()>,
+    ) -> io::Result<()> {
+        progress::read(part, first_line, call, each)
     }
 
     fn conversation(

@@ -26,6 +26,30 @@ pub(super) fn read(
     reader.finish().map(|()| findings)
 }
 
+/// Reads the entries of the subagent that a call started as a conversation of their own.
+pub(super) fn read_aside(
+    dialect: &dyn Dialect,
+    part: &mut dyn Read,
+    first_line: u64,
+    call: &str,
+    each: &mut dyn FnMut(Message) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut each = |message, _| each(message);
+    let (mut reader, mut started) = (Reader::new(&mut each), None);
+    scan::entries(dialect, part, first_line, |entry| {
+        for fact in &entry.facts {
+            if let Fact::Subagent { call_id, agent_id } = fact
+                && call_id == call
+            {
+                started = Some(agent_id.clone());
+            }
+        }
+        let is_its = entry.is_aside && started.is_some() && entry.agent_id == started;
+        if is_its { reader.read(Entry { is_aside: false, ..entry }) } else { Ok(()) }
+    })?;
+    reader.finish()
+}
+
 pub(super) fn conversation(
     dialect: &dyn Dialect,
     source: &dyn Reopen,

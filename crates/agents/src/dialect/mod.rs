@@ -107,6 +107,16 @@ impl<T: Dialect> Transcripts for T {
         messages::read(self, part, first_line, each)
     }
 
+    fn inline_subagent(
+        &self,
+        part: &mut dyn Read,
+        first_line: u64,
+        call: &str,
+        each: &mut dyn FnMut(Message) -> io::Result<()>,
+    ) -> io::Result<()> {
+        messages::read_aside(self, part, first_line, call, each)
+    }
+
     fn conversation(
         &self,
         transcript: &dyn Reopen,

@@ -70,7 +70,7 @@ impl Hunk {
 }
 
 /// Every line of two texts, in the order of a patch.
-pub(super) struct Comparison<'a> {
+pub(crate) struct Comparison<'a> {
     rows: Vec<Row<'a>>,
 }
 
@@ -91,7 +91,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// Lays out two texts whose lines have been aligned.
-    pub(super) fn aligned(old: &'a [u8], new: &'a [u8], alignment: &Alignment) -> Self {
+    pub(crate) fn aligned(old: &'a [u8], new: &'a [u8], alignment: &Alignment) -> Self {
         let [olds, news] = [old, new].map(|text| Vec::from_iter(text.lines_with_terminator()));
         let same = |at: usize| alignment.sources[at].filter(|from| olds[*from] == news[at]);
         let unchanged = (0..news.len()).filter_map(|at| Some((same(at)?, at)));
@@ -115,8 +115,27 @@ impl<'a> Comparison<'a> {
         self.rows.iter().filter(|row| row.sign == Sign::Added).map(|row| (row.new, row.text))
     }
 
+    /// Keeps the added lines at some positions of the new text, and the lines that they replaced.
+    ///
+    /// Every other change reads as if it had been made before.
+    pub(crate) fn narrow(&mut self, is_wanted: impl Fn(usize) -> bool) {
+        let is_own = |row: &Row| row.sign == Sign::Added && is_wanted(row.new);
+        let (mut rows, mut old) = (Vec::new(), 0);
+        for run in self.rows.chunk_by(|one, next| one.sign != Sign::Kept && next.sign != Sign::Kept)
+        {
+            let has_own = run.iter().any(is_own);
+            for row in run.iter().filter(|row| has_own || row.sign != Sign::Removed) {
+                let is_change = row.sign == Sign::Removed || is_own(row);
+                let sign = if is_change { row.sign } else { Sign::Kept };
+                rows.push(Row { sign, old, ..*row });
+                old += usize::from(sign != Sign::Added);
+            }
+        }
+        self.rows = rows;
+    }
+
     /// All its changes.
-    pub(super) fn hunks(&self) -> Vec<Hunk> {
+    pub(crate) fn hunks(&self) -> Vec<Hunk> {
         let changed: Vec<_> =
             (0..self.rows.len()).filter(|at| self.rows[*at].sign != Sign::Kept).collect();
         let groups = changed.chunk_by(|one, next| next - one <= 2 * CONTEXT + 1);

@@ -82,6 +82,17 @@ pub enum FileStatus {
     Submodule,
 }
 
+impl FileStatus {
+    pub(crate) fn of(file: &FileDelta) -> Self {
+        match (file.before, file.after) {
+            _ if file.previous_path.is_some() => Self::Renamed,
+            (None, _) => Self::Added,
+            (_, None) => Self::Deleted,
+            _ => Self::Modified,
+        }
+    }
+}
+
 /// One file's net change.
 #[derive(Debug)]
 pub struct ReviewedFile {
@@ -285,12 +296,7 @@ fn review_file(
     Ok(ReviewedFile {
         path: file.path.clone(),
         previous_path: file.previous_path.clone(),
-        status: match (file.before, file.after) {
-            _ if file.previous_path.is_some() => FileStatus::Renamed,
-            (None, _) => FileStatus::Added,
-            (_, None) => FileStatus::Deleted,
-            _ => FileStatus::Modified,
-        },
+        status: FileStatus::of(file),
         modes: modes.map(|(old, new)| [old.mode, new.mode]).filter(|[old, new]| old != new),
         is_whole,
         is_incomplete: file.is_incomplete,

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use backtrail_agents::Agent;
-use backtrail_checkpoint::record::LineTurn;
-use backtrail_checkpoint::{Checkpoint, PersistentStore as _, StoredTask};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _, StoredTask};
 use backtrail_corpus::Record;
 
 use crate::{Error, Recorder, Result};
@@ -27,31 +26,61 @@ enum Source {
     SideFile(String),
 }
 
+/// A subagent's transcript.
+pub(crate) struct Opened {
+    pub(crate) bytes: Box<dyn Read>,
+    /// If so, somebody else may have written it.
+    pub(crate) is_from_checkpoint: bool,
+}
+
 /// The subagents of one session. Each place is searched only if those before it lack one.
-pub(super) struct Subagents<'a> {
+pub(crate) struct Subagents<'a> {
     recorder: &'a Recorder,
     agent: &'a dyn Agent,
-    turn: &'a LineTurn,
+    session: &'a str,
     checkpoint: Option<&'a Checkpoint>,
+    /// The checkpoints that hold the session, if they are known.
+    holders: Option<&'a [CheckpointId]>,
     record: Option<Record>,
     searched: usize,
-    /// By the call that started each. One that has been opened stays as `None`.
+    /// By the call that started each. One that has been taken stays as `None`.
     sources: HashMap<String, Option<Source>>,
 }
 
 impl<'a> Subagents<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         recorder: &'a Recorder,
         agent: &'a dyn Agent,
-        turn: &'a LineTurn,
+        session: &'a str,
         checkpoint: Option<&'a Checkpoint>,
     ) -> Self {
         let sources = HashMap::new();
-        Self { recorder, agent, turn, checkpoint, record: None, searched: 0, sources }
+        Self {
+            recorder,
+            agent,
+            session,
+            checkpoint,
+            holders: None,
+            record: None,
+            searched: 0,
+            sources,
+        }
+    }
+
+    /// Names the session's checkpoints, which saves listing them all.
+    pub(crate) fn held_by(self, checkpoints: &'a [CheckpointId]) -> Self {
+        Self { holders: Some(checkpoints), ..self }
     }
 
     /// Opens a subagent's transcript, the first time that it is asked for.
-    pub(super) fn open(&mut self, call: &str) -> Result<Option<Box<dyn Read>>> {
+    pub(super) fn take(&mut self, call: &str) -> Result<Option<Opened>> {
+        let opened = self.open(call)?;
+        self.sources.get_mut(call).and_then(Option::take);
+        Ok(opened)
+    }
+
+    /// Opens a subagent's transcript.
+    pub(crate) fn open(&mut self, call: &str) -> Result<Option<Opened>> {
         while !self.sources.contains_key(call) {
             match self.searched {
                 0 => self.checkpoint.map_or(Ok(()), |checkpoint| self.add_tasks(checkpoint))?,
@@ -61,11 +90,13 @@ impl<'a> Subagents<'a> {
             }
             self.searched += 1;
         }
-        Ok(match self.sources.get_mut(call).and_then(Option::take) {
-            Some(Source::Task(task)) => task.0.task_transcript(&task.1)?.map(|s| Box::new(s) as _),
+        Ok(match &self.sources[call] {
+            Some(Source::Task(task)) => (task.0.task_transcript(&task.1)?)
+                .map(|bytes| Opened { bytes: Box::new(bytes), is_from_checkpoint: true }),
             Some(Source::SideFile(name)) => {
-                let file = self.record.as_ref().and_then(|record| record.side_file(&name));
-                file.map(|file| file.read_all()).transpose()?.map(|s| Box::new(s) as _)
+                let file = self.record.as_ref().and_then(|record| record.side_file(name));
+                (file.map(|file| file.read_all()).transpose()?)
+                    .map(|bytes| Opened { bytes: Box::new(bytes), is_from_checkpoint: false })
             }
             None => None,
         })
@@ -82,8 +113,7 @@ impl<'a> Subagents<'a> {
     }
 
     fn add_side_files(&mut self) -> Result<()> {
-        let session = self.turn.session_id.as_str();
-        let Some(record) = self.recorder.lane()?.latest(&self.turn.agent, session)? else {
+        let Some(record) = self.recorder.lane()?.latest(self.agent.name(), self.session)? else {
             return Ok(());
         };
         let mut unnamed = HashMap::new();
@@ -115,8 +145,11 @@ impl<'a> Subagents<'a> {
 
     /// Work that is committed in pieces leaves its subagents in the checkpoint of the first.
     fn add_other_checkpoints(&mut self) -> Result<()> {
-        let session = self.turn.session_id.as_str();
-        for id in self.recorder.checkpoints_holding(|id| id == session)?.iter().rev() {
+        let holders = match self.holders {
+            Some(known) => known.to_vec(),
+            None => self.recorder.checkpoints_holding(|id| id == self.session)?,
+        };
+        for id in holders.iter().rev() {
             if let Some(checkpoint) = self.recorder.checkpoints().read(id)? {
                 self.add_tasks(&checkpoint)?;
             }

@@ -158,7 +158,8 @@ impl Search<'_, '_> {
                 return Ok(None);
             }
         }
-        let mut subagents = Subagents::new(self.recorder, agent, turn, self.checkpoint);
+        let mut subagents =
+            Subagents::new(self.recorder, agent, turn.session_id.as_str(), self.checkpoint);
         let mut reading = None;
         scan(agent, &mut bytes, start + 1, &mut |message| {
             if message.is_prompt() && (reading.is_some() || !is_prompt_of(turn, &message.text)) {
@@ -191,9 +192,9 @@ impl Search<'_, '_> {
         (self.each)(agent, speaker, message);
         let tasks = message.tool_calls.iter().filter(|call| call.kind == ToolKind::Task);
         for call in tasks.filter(|_| depth < MAX_DEPTH) {
-            let Some(mut transcript) = subagents.open(&call.id)? else { continue };
+            let Some(mut transcript) = subagents.take(&call.id)? else { continue };
             let delegate = Delegate { tool_use_id: call.id.clone(), task: call.subject.clone() };
-            scan(agent, &mut transcript, 1, &mut |message| {
+            scan(agent, &mut transcript.bytes, 1, &mut |message| {
                 self.relay(agent, subagents, Some(&delegate), &message, depth + 1)?;
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -209,13 +210,21 @@ pub(crate) fn scan(
     first_line: u64,
     each: &mut dyn FnMut(Message) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
+    until_enough(each, |each| agent.messages(part, first_line, each).map(drop))
+}
+
+/// Lets `each` end a reading that only an error can end.
+pub(crate) fn until_enough(
+    each: &mut dyn FnMut(Message) -> Result<ControlFlow<()>>,
+    read: impl FnOnce(&mut dyn FnMut(Message) -> io::Result<()>) -> io::Result<()>,
+) -> Result<()> {
     let mut ended = None;
-    let read = agent.messages(part, first_line, &mut |message| match each(message) {
+    let read = read(&mut |message| match each(message) {
         Ok(ControlFlow::Continue(())) => Ok(()),
         end => {
             ended = Some(end.map(drop));
             Err(io::ErrorKind::Other.into())
         }
     });
-    ended.unwrap_or_else(|| read.map(drop).map_err(Error::Transcript))
+    ended.unwrap_or_else(|| read.map_err(Error::Transcript))
 }

@@ -223,6 +223,6 @@ impl Recorder {
 }
 
 /// Reads a version of a file. One that is absent or gone is empty.
-pub(super) fn content_of(blobs: &mut Blobs, id: Option<ObjectId>, store: Store) -> Result<Vec<u8>> {
+pub(crate) fn content_of(blobs: &mut Blobs, id: Option<ObjectId>, store: Store) -> Result<Vec<u8>> {
     Ok(id.map(|id| blobs.content(id, store)).transpose()?.flatten().unwrap_or_default())
 }

@@ -1,7 +1,12 @@
 //! The search index of this repository, and the way from what it finds to the stores.
 
+mod changes;
 mod commits;
+mod files;
+mod images;
+mod pairing;
 mod shelves;
+mod subagents;
 mod turns;
 
 use std::time::Duration;
@@ -9,8 +14,12 @@ use std::time::Duration;
 use backtrail_corpus::Lane;
 use backtrail_search::{Error as IndexError, Index, Progress, Shelf, Sources};
 
+pub use self::changes::{ChangeSource, Changes, TurnChanges};
 pub use self::commits::CommitLink;
+pub use self::files::{ChangedFile, Omission};
+pub use self::images::TurnImages;
 use self::shelves::{EntireShelf, OwnShelf};
+pub use self::subagents::SessionSubagents;
 pub use self::turns::SessionTurn;
 use crate::{Error, Recorder, Result};
 

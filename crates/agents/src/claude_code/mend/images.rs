@@ -1,10 +1,9 @@
 //! Which images the model accepts.
 
 use backtrail_transcript::FindingCode;
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use imagesize::ImageType;
 use serde_json::{Value, json};
+
+use crate::Image;
 
 /// Of the base64 text.
 const MAX_LENGTH: usize = 5 << 20;
@@ -21,7 +20,8 @@ pub(super) fn mend(block: &mut Value, count: usize) -> Option<(FindingCode, Stri
     }
     let data = source["data"].as_str().unwrap_or_default();
     let limit = if count > MANY { MAX_PIXELS_AMONG_MANY } else { MAX_PIXELS };
-    let (code, fault) = match measure(data) {
+    let measured = Image::decode(data).map(|it| (it.media_type, it.width, it.height));
+    let (code, fault) = match measured {
         None => (FindingCode::InvalidImage, "an image cannot be decoded".to_owned()),
         Some((_, width, height)) if data.len() > MAX_LENGTH => (
             FindingCode::OversizedImage,
@@ -45,18 +45,4 @@ pub(super) fn mend(block: &mut Value, count: usize) -> Option<(FindingCode, Stri
     };
     *block = json!({"type": "text", "text": format!("[Removed by Backtrail: {fault}.]")});
     Some((code, fault))
-}
-
-/// The media type, width and height.
-fn measure(base64: &str) -> Option<(&'static str, usize, usize)> {
-    let bytes = STANDARD.decode(base64).ok()?;
-    let media_type = match imagesize::image_type(&bytes).ok()? {
-        ImageType::Png => "image/png",
-        ImageType::Jpeg => "image/jpeg",
-        ImageType::Gif => "image/gif",
-        ImageType::Webp => "image/webp",
-        _ => return None,
-    };
-    let size = imagesize::blob_size(&bytes).ok()?;
-    Some((media_type, size.width, size.height))
 }
