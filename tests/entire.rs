@@ -35,7 +35,7 @@ pub(crate) fn slot(id: &str, number: u32, more: Value, transcript: Option<&str>)
 }
 
 /// One turn of Claude Code's, with no final newline.
-fn turn(prompt: impl Into<Value>) -> String {
+pub(crate) fn turn(prompt: impl Into<Value>) -> String {
     let record = |kind: &str, uuid: &str, parent: Option<&str>, content: Value| {
         json!({
             "type": kind, "uuid": uuid, "parentUuid": parent, "sessionId": SESSION,

@@ -36,6 +36,8 @@ mod resume_elsewhere;
 mod review;
 mod rewrites;
 mod scene;
+mod search;
+mod search_index;
 mod setup;
 mod shares;
 mod sharing;

@@ -59,10 +59,17 @@ fn by_prompts(slot: &Slot, turns: &[Turn], keys: &[Option<i64>], end: usize) -> 
     let is_in_story = |at: usize| {
         slot.story.iter().any(|lines| lines.contains(&turns[at].line.saturating_sub(1)))
     };
-    let mut told = Vec::new();
+    let (mut told, mut unknown) = (Vec::new(), 0);
     for prompt in &slot.prompts {
         let same = (0..turns.len()).filter(|at| keys[*at] == Some(*prompt) && !told.contains(at));
-        told.extend(same.max_by_key(|at| (*at < end, is_in_story(*at))));
+        match same.max_by_key(|at| (*at < end, is_in_story(*at))) {
+            Some(at) => told.push(at),
+            None => unknown += 1,
+        }
     }
+    // This clone's rules may have masked more of a prompt.
+    let others =
+        (0..end).filter(|at| keys[*at].is_some() && is_in_story(*at) && !told.contains(at));
+    told.extend(others.take(unknown).collect::<Vec<_>>());
     told
 }

@@ -217,4 +217,36 @@ mod tests {
         assert!(score("cache", "a cache") > score("cache", "a cached"));
         assert!(score("run()", "call run() now") > score("run()", "call run now"));
     }
+
+    /// A passage that fits and is no candidate would be lost without a word.
+    #[test]
+    fn any_stretch_of_parts_finds_its_text_through_sqlite() {
+        let pieces: Vec<_> =
+            "a Id get URL s HTTPServer x2 7 _ - . \" * ( é É ß İ ﬁ ½ ㎏ 缓 存 ｶﾞ 한 \u{301} \u{0} 😀 \n"
+                .split(' ')
+                .chain([" ", " ", "internationalization"])
+                .collect();
+        let db = rusqlite::Connection::open_in_memory().unwrap();
+        db.execute_batch("CREATE VIRTUAL TABLE t USING fts5(w, detail=none, tokenize=ascii)")
+            .unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        for row in 0..2000 {
+            let text: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let words = Words::of(&text);
+            db.execute("INSERT INTO t (rowid, w) VALUES (?1, ?2)", (row, words.tokens())).unwrap();
+            let Some(first) = random.choice(0..words.parts.len()) else { continue };
+            let last = random.usize(first..words.parts.len());
+            let query = &text[words.parts[first].span.start..words.parts[last].span.end];
+
+            let pattern = Pattern::parse(query);
+            let fit = pattern.fit(&text, &mut Words::default());
+            let fit = fit.unwrap_or_else(|| panic!("{query:?} does not fit {text:?}"));
+            let sql = "SELECT count(*) FROM t WHERE t MATCH ?1 AND rowid = ?2";
+            let count = db.query_one(sql, (pattern.candidates(), row), |row| row.get::<_, u8>(0));
+            assert_eq!(count.unwrap(), 1, "{query:?} in {text:?}");
+            let snippet = crate::Snippet::new(&text, &fit.spans);
+            assert_eq!(snippet.pieces().map(|piece| piece.0).collect::<String>(), snippet.text);
+            assert!(snippet.pieces().any(|(_, is_match)| is_match));
+        }
+    }
 }

@@ -135,7 +135,9 @@ impl<'a> Reader<'a> {
         })?;
         self.flush()?;
         let is_long = self.at_reply.lines > self.at_prompt.lines + MAX_REREAD;
-        Ok((if is_long { self.at_reply } else { self.at_prompt }, digest))
+        let next = if is_long { self.at_reply } else { self.at_prompt };
+        // An agent may name the model only before the prompt.
+        Ok((Bookmark { model: digest.model.clone().or(next.model), ..next }, digest))
     }
 
     /// Reads a text that is no known agent's, as if it were one long reply.
@@ -219,17 +221,7 @@ impl<'a> Reader<'a> {
     fn add_charge(&mut self, mut charge: Charge) {
         charge.time = charge.time.or(self.time);
         charge.is_subagent |= self.is_aside;
-        match &charge.model {
-            None => charge.model.clone_from(&self.now.model),
-            Some(_) if charge.is_subagent && !self.is_aside => {}
-            Some(_) if charge.model == self.now.model => {}
-            // An agent may name the model only before the prompt.
-            Some(_) => {
-                for mark in [&mut self.now, &mut self.at_prompt, &mut self.at_reply] {
-                    mark.model.clone_from(&charge.model);
-                }
-            }
-        }
+        charge.model = charge.model.or_else(|| self.now.model.clone());
         self.length += charge.key.len();
         match self.batch.charges.get_mut(&charge.key) {
             Some(known) if known.tokens[3] > charge.tokens[3] => {}

@@ -111,11 +111,12 @@ impl Outline {
 
     /// Finds the turn that wrote some lines, which must be of this session.
     pub fn turn_of(&self, writer: &LineTurn) -> Option<&Turn> {
-        let (key, line) = (prompt_key(writer.prompt.as_ref()?), writer.transcript_start);
-        let is_same = |turn: &&Turn| turn.prompt.as_deref().map(prompt_key) == Some(key);
-        let distance =
-            |turn: &&Turn| turn.line.saturating_sub(1).abs_diff(line.unwrap_or(u64::MAX));
-        self.turns.iter().filter(is_same).min_by_key(distance)
+        let key = writer.prompt.as_ref().map(|prompt| prompt_key(prompt));
+        let line = writer.transcript_start.map_or(u64::MAX, |before| before.saturating_add(1));
+        let is_same = |turn: &&Turn| key.is_some() && turn.prompt.as_deref().map(prompt_key) == key;
+        let same = self.turns.iter().filter(is_same).min_by_key(|turn| turn.line.abs_diff(line));
+        // This clone's rules may have masked more of the prompt.
+        same.or_else(|| self.turns.iter().rfind(|turn| turn.line == line))
     }
 }
 

@@ -13,6 +13,9 @@ use crate::{Recorder, Result};
 /// A teammate's clock may be wrong by so much.
 const SLACK: SignedDuration = SignedDuration::from_hours(48);
 
+/// Where that was not enough, so many of the latest commits are read whatever their dates.
+const LATEST: usize = 3000;
+
 /// A commit that is linked to a checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommitLink {
@@ -29,27 +32,42 @@ pub struct CommitLink {
 impl Recorder {
     /// Finds the commits of some checkpoints on any branch, oldest first.
     ///
-    /// The history before `since`, when the first of their turns began, is not read.
+    /// Little of the history before `since`, when the first of their turns began, is read.
     pub fn commits_of<'a>(
         &self,
         checkpoints: impl IntoIterator<Item = &'a CheckpointId>,
         since: Option<Timestamp>,
     ) -> Result<BTreeMap<CheckpointId, Vec<CommitLink>>> {
-        let (wanted, mut found) = (BTreeSet::from_iter(checkpoints), BTreeMap::<_, Vec<_>>::new());
+        let mut wanted = BTreeSet::from_iter(checkpoints);
+        let Some(since) = since.and_then(|time| time.checked_sub(SLACK).ok()) else {
+            return self.find_commits(&wanted, None);
+        };
+        let mut found =
+            self.find_commits(&wanted, Some(format!("--max-age={}", since.as_second().max(0))))?;
+        wanted.retain(|id| !found.contains_key(*id));
+        found.extend(self.find_commits(&wanted, Some(format!("--max-count={LATEST}")))?);
+        Ok(found)
+    }
+
+    fn find_commits(
+        &self,
+        wanted: &BTreeSet<&CheckpointId>,
+        limit: Option<String>,
+    ) -> Result<BTreeMap<CheckpointId, Vec<CommitLink>>> {
+        let mut found = BTreeMap::<_, Vec<_>>::new();
         if wanted.is_empty() {
             return Ok(found);
         }
         let (records, mut recorded) = (Records::of(self.state()), HashMap::<_, Vec<_>>::new());
-        for id in &wanted {
+        for id in wanted {
             for record in records.with(id.as_str())? {
                 recorded.insert(record.commit, record.lines.checkpoints.clone());
             }
         }
-        let since = since.and_then(|time| time.checked_sub(SLACK).ok());
         let listing = (self.repo().git())
             .args(["rev-list", "--no-commit-header", "--format=%H%x00%ct%x00%an%x00%B%x00"])
             .args(["--encoding=UTF-8", "--reverse"])
-            .args(since.map(|time| format!("--max-age={}", time.as_second().max(0))))
+            .args(limit)
             .args(["--exclude=entire/*", "--branches", "--exclude=*/entire/*", "--remotes"])
             .args(self.head().commit.map(|head| head.to_string()))
             .arg("--")

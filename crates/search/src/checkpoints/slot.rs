@@ -58,6 +58,9 @@ impl Slot {
         let lines =
             lines.map(|it| [it.agent_lines, it.total_committed].map(|n| n.min(1 << 32) as i64));
         let (created_at, is_foreign) = (millis(record.created_at), record.is_foreign());
+        let rest = record.transcript_start()..u64::MAX;
+        let story =
+            if record.story.is_empty() { std::slice::from_ref(&rest) } else { &record.story };
         let values = params![
             session,
             id.as_str(),
@@ -67,7 +70,7 @@ impl Slot {
             record.origin,
             is_foreign,
             json_of(&prompts),
-            json_of(&record.story),
+            json_of(&story),
             lines.map(|it| it[0]),
             lines.map(|it| it[1]),
         ];
