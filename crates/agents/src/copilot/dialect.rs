@@ -132,6 +132,7 @@ fn read(record: &Value, entry: &mut Entry) {
 }
 
 fn add_tokens(usage: &Value, entry: &mut Entry) {
+    entry.facts.extend(string(&usage["model"]).map(Fact::Model));
     let keys = ["inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens"];
     let [input, written, read, output] = keys.map(|key| count(&usage[key]));
     let id = string(&usage["apiCallId"]).or(entry.id.clone());
