@@ -177,6 +177,23 @@ pub(crate) fn since(text: &str) -> Result<Timestamp, String> {
         .map_err(|_| "give a date such as 2026-12-01, `today`, or an age such as `2 weeks`".into())
 }
 
+/// Fails unless a `command` can make a new file at `path`.
+pub(crate) fn require_free<'a>(path: &'a Path, command: &str) -> CommandResult<&'a Path> {
+    if let Some(dir) = path.parent().filter(|dir| !dir.is_dir()) {
+        return Err(CommandError::new(
+            format!("there is no folder {}", dir.display()),
+            "Make it first, or name a file in another.",
+        ));
+    }
+    match path.symlink_metadata() {
+        Ok(_) => Err(CommandError::new(
+            format!("{} exists already", path.display()),
+            format!("{command} never replaces a file. Name a new one."),
+        )),
+        Err(_) => Ok(path),
+    }
+}
+
 /// The absolute path of this program, for hooks to run.
 pub(crate) fn program() -> CommandResult<PathBuf> {
     Ok(std::env::current_exe()?)

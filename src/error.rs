@@ -52,6 +52,20 @@ impl From<inquire::InquireError> for CommandError {
     }
 }
 
+impl From<backtrail_viewer::Error> for CommandError {
+    fn from(error: backtrail_viewer::Error) -> Self {
+        match error {
+            backtrail_viewer::Error::Recorder(error) => error.into(),
+            backtrail_viewer::Error::Write(ref cause)
+                if cause.kind() == io::ErrorKind::BrokenPipe =>
+            {
+                Self::BrokenPipe
+            }
+            error => Self::unexplained(error),
+        }
+    }
+}
+
 /// Every library error arrives through the recorder's, which knows the next step.
 impl<E: Into<backtrail_recorder::Error> + LibraryError> From<E> for CommandError {
     fn from(error: E) -> Self {

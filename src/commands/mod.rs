@@ -10,6 +10,7 @@ mod diff;
 mod disable;
 mod doctor;
 mod enable;
+mod export;
 mod fetch;
 mod fork;
 mod gc;
@@ -54,6 +55,7 @@ pub(crate) enum Command {
     Disable(disable::Args),
     Doctor(doctor::Args),
     Enable(enable::Args),
+    Export(export::Args),
     Fetch(fetch::Args),
     Fork(fork::Args),
     Repair(repair::Args),
@@ -96,6 +98,7 @@ impl Command {
             Self::Disable(args) => disable::run(&args, context, ui),
             Self::Doctor(args) => doctor::run(&args, context, ui),
             Self::Enable(args) => enable::run(&args, context, ui),
+            Self::Export(args) => export::run(&args, context, ui),
             Self::Fetch(args) => fetch::run(&args, context, ui),
             Self::Fork(args) => fork::run(&args, context, ui),
             Self::Repair(args) => repair::run(&args, context, ui),

@@ -1,9 +1,9 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use backtrail_recorder::{Planter, Remedy, discover_if_any};
 
 use super::Json;
-use crate::context::{Context, normalize};
+use crate::context::{Context, normalize, require_free};
 use crate::error::{CommandError, CommandResult};
 use crate::render;
 use crate::ui::Ui;
@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let output = args.output.as_ref().map(|path| normalize(&context.dir.join(path)));
     let remedy = match &output {
         _ if args.check => Remedy::None,
-        Some(path) => Remedy::File(require_free(path)?),
+        Some(path) => Remedy::File(require_free(path, "Repair")?),
         None => Remedy::Session,
     };
     let mut home = None;
@@ -72,20 +72,4 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         });
     }
     Err(CommandError::Finding)
-}
-
-fn require_free(path: &Path) -> CommandResult<&Path> {
-    if let Some(dir) = path.parent().filter(|dir| !dir.is_dir()) {
-        return Err(CommandError::new(
-            format!("there is no folder {}", dir.display()),
-            "Make it first, or name a file in another.",
-        ));
-    }
-    match path.symlink_metadata() {
-        Ok(_) => Err(CommandError::new(
-            format!("{} exists already", path.display()),
-            "Repair never replaces a file. Name a new one.",
-        )),
-        Err(_) => Ok(path),
-    }
 }

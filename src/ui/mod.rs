@@ -124,6 +124,11 @@ impl Ui {
         BufReader::new(source).split(b'\n').try_for_each(|line| self.raw(style::PLAIN, &line?))
     }
 
+    /// The results, for a library that writes a whole document and makes it inert itself.
+    pub(crate) fn document(&mut self) -> &mut dyn Write {
+        &mut self.out
+    }
+
     /// Writes the result as JSON.
     pub(crate) fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         self.json_text(&(serde_json::to_string_pretty(value)? + "\n"))

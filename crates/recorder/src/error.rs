@@ -52,6 +52,11 @@ pub enum Error {
     Misfit(crate::Misfit),
     #[error("there is no file {} in {}", backtrail_steps::spell_path(path), commit.map_or("the work tree".into(), |id| format!("commit {id:.7}")))]
     NoSuchFile { path: BString, commit: Option<ObjectId> },
+    #[error(
+        "{} is not shown: git ignores it, it lies beyond a link, or it may hold secrets",
+        backtrail_steps::spell_path(path)
+    )]
+    PrivateFile { path: BString },
     #[error("the file {} has only {lines} line{}", backtrail_steps::spell_path(path), if *lines == 1 { "" } else { "s" })]
     NoSuchLine { path: BString, lines: usize },
     #[error("cannot read {}", path.display())]

@@ -3,5 +3,6 @@
 //! This crate is internal to Backtrail and makes no promise of stability.
 
 mod error;
+pub mod export;
 
 pub use error::{Error, Result};

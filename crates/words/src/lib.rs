@@ -3,6 +3,7 @@
 //! This crate is internal to Backtrail and makes no promise of stability.
 
 mod escape;
+pub mod markdown;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

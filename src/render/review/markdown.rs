@@ -1,7 +1,4 @@
 //! A review for a pull request on GitHub.
-//!
-//! Recorded text stands only in code spans and fences, which it cannot close. No escaping would
-//! keep a bare address from becoming a link, or a name after `@` from being notified.
 
 use std::io;
 
@@ -10,10 +7,9 @@ use backtrail_steps::spell_path;
 
 use super::{NO_PROMPT, credits, excerpt, other_author, without_author};
 use crate::render::authors;
+use crate::ui::words::markdown::{fence, prose, span};
 use crate::ui::{Ui, words};
 
-/// GitHub does not wrap a fence, and shows about this much of one.
-const WIDTH: usize = 96;
 const EXCERPT_WIDTH: usize = 160;
 const COMMAND_WIDTH: usize = 400;
 
@@ -57,9 +53,8 @@ fn write_turn(ui: &mut Ui, number: usize, turn: &ReviewedTurn) -> io::Result<()>
     let session = span(&words::session(turn.turn.session_id.as_str()));
     let lines = words::count(turn.lines, "line");
     ui.say(format_args!("\n**Prompt {number}** · {agent}, session {session}, {lines}"))?;
-    let prompt = turn.reading.prompt.as_deref().unwrap_or(NO_PROMPT).trim();
-    let wrapped = prompt.lines().flat_map(|line| words::wrap(line, WIDTH));
-    fence(ui, "text", &wrapped.map(str::to_owned).collect::<Vec<_>>())?;
+    let prompt = turn.reading.prompt.as_deref().unwrap_or(NO_PROMPT);
+    ui.say(prose("text", prompt))?;
 
     if !turn.commands.is_empty() {
         let failed = match turn.commands.iter().filter(|ran| ran.failed).count() {
@@ -91,7 +86,7 @@ fn write_file(ui: &mut Ui, review: &Review, file: &ReviewedFile) -> io::Result<(
     for hunk in hunks {
         write_credits(ui, review, file, Some(hunk))?;
         let lines = [hunk.header()].into_iter().chain(hunk.lines.iter().map(authors::patch_line));
-        fence(ui, "diff", &lines.collect::<Vec<_>>())?;
+        ui.say(fence("diff", lines))?;
     }
     Ok(())
 }
@@ -121,27 +116,4 @@ fn write_credits(
         }
     }
     Ok(())
-}
-
-/// The longest run of backticks in a text.
-fn backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
-}
-
-/// Makes inline code of any text.
-fn span(text: &str) -> String {
-    let text = text.replace('\n', " ");
-    let marks = "`".repeat(backticks(&text) + 1);
-    // Markdown takes one space off each end.
-    let pad = if text.is_empty() || text.contains('`') { " " } else { "" };
-    format!("{marks}{pad}{text}{pad}{marks}")
-}
-
-/// Writes a block of code, after a blank line.
-fn fence(ui: &mut Ui, language: &str, lines: &[String]) -> io::Result<()> {
-    let longest = lines.iter().map(|line| backticks(line)).max().unwrap_or(0);
-    let marks = "`".repeat(longest.max(2) + 1);
-    ui.say(format_args!("\n{marks}{language}"))?;
-    lines.iter().try_for_each(|line| ui.say(line))?;
-    ui.say(marks)
 }

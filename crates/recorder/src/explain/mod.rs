@@ -6,6 +6,7 @@ mod review;
 mod subagents;
 mod suspects;
 mod turn;
+mod veil;
 mod why;
 
 pub(crate) use hunk::Comparison;

@@ -6,11 +6,14 @@ use backtrail_attribution::{Line, Text};
 use backtrail_checkpoint::record::LineTurn;
 use backtrail_git::{BlameSource, ObjectId};
 use backtrail_steps::Scope;
+use bstr::ByteSlice as _;
 use jiff::Timestamp;
 
 use super::hunk::Comparison;
 use super::suspects::{Heard, Subject};
+use super::veil::Veil;
 use super::{Delegate, Hunk, TurnReading};
+use crate::index::is_env_file;
 use crate::lines::{Blobs, Delta, Store};
 use crate::{BlamedLine, Error, Recorder, Result};
 
@@ -100,6 +103,33 @@ impl Edit {
 impl Recorder {
     /// Explains a line, counted from 1, of a file in a commit or else in the work tree.
     pub fn why(&self, commit: Option<ObjectId>, path: &[u8], number: usize) -> Result<Why> {
+        self.explain(commit, path, number, Veil(None))
+    }
+
+    /// The same for a reader who may see only redacted text, and nothing of a private file.
+    ///
+    /// A commit's subject and author are as git has them.
+    pub fn redacted_why(
+        &self,
+        commit: Option<ObjectId>,
+        path: &[u8],
+        number: usize,
+    ) -> Result<Why> {
+        let is_gits = path.split_str("/").any(|name| name.eq_ignore_ascii_case(b".git"));
+        let is_ignored = || self.may_be_ignored([&path.into()].into()).map(|all| !all.is_empty());
+        if is_gits || is_env_file(path) || commit.is_none() && is_ignored()? {
+            return Err(Error::PrivateFile { path: path.into() });
+        }
+        self.explain(commit, path, number, Veil(Some(&self.redactor()?)))
+    }
+
+    fn explain(
+        &self,
+        commit: Option<ObjectId>,
+        path: &[u8],
+        number: usize,
+        veil: Veil,
+    ) -> Result<Why> {
         let blame = self.blame(commit, path)?;
         let Some(line) = number.checked_sub(1).and_then(|at| blame.lines.get(at)) else {
             return Err(Error::NoSuchLine { path: path.into(), lines: blame.lines.len() });
@@ -112,8 +142,9 @@ impl Recorder {
             text: line.text.trim_ascii(),
         };
         let cause =
-            line.author.turn().map(|turn| self.cause(turn, &subject, line.source.as_deref()));
-        Ok(Why { line: line.clone(), is_whole: blame.is_whole, cause: cause.transpose()? })
+            line.author.turn().map(|turn| self.cause(turn, &subject, line.source.as_deref(), veil));
+        let line = BlamedLine { text: veil.last_line(&blame.lines[..number]), ..line.clone() };
+        Ok(Why { line, is_whole: blame.is_whole, cause: cause.transpose()? })
     }
 
     fn cause(
@@ -121,13 +152,15 @@ impl Recorder {
         turn: &LineTurn,
         subject: &Subject,
         source: Option<&BlameSource>,
+        veil: Veil,
     ) -> Result<Cause> {
         let mut heard = Heard::default();
-        let reading = self.read_turn(turn, &mut |agent, speaker, message| {
-            heard.note(subject, agent, speaker, message);
+        let mut reading = self.read_turn(turn, &mut |agent, speaker, message| {
+            heard.note(subject, agent, speaker, &veil.message(message));
         })?;
+        reading.prompt.iter_mut().for_each(|prompt| veil.cover(prompt));
         let mut blobs = Blobs::new(self);
-        let (span, stepped) = self.change_in_steps(&mut blobs, turn, subject)?.unzip();
+        let (span, stepped) = self.change_in_steps(&mut blobs, turn, subject, veil)?.unzip();
         let (suspects, is_certain) = heard.narrow(span);
         let sole = if let [sole] = suspects[..] { Some(sole) } else { None };
 
@@ -137,7 +170,7 @@ impl Recorder {
             // Only the steps know what a whole file was written over.
             (_, Some(stepped)) => Some(stepped),
             (Some(typed), None) => Some(typed.edit.clone()),
-            (None, None) => self.change_in_history(&mut blobs, subject, source)?,
+            (None, None) => self.change_in_history(&mut blobs, subject, source, veil)?,
         };
         let (speaker, at) = sole.map_or((None, 0), |one| (one.call.subagent.as_ref(), one.said));
         let (before, after) = heard.remarks.split_at(at);
@@ -164,6 +197,7 @@ impl Recorder {
         blobs: &mut Blobs,
         turn: &LineTurn,
         subject: &Subject,
+        veil: Veil,
     ) -> Result<Option<(Range<Timestamp>, Option<Edit>)>> {
         let mut steps = self.steps().history(Scope::AllWorkTrees)?;
         steps.retain(|saved| {
@@ -184,7 +218,7 @@ impl Recorder {
             match (subject.position_in(&content), &later) {
                 (Some(position), _) => later = Some((saved.step.created_at, content, position)),
                 (None, Some((until, new, position))) => {
-                    let edit = Comparison::of(&content, new)
+                    let edit = Comparison::of(&veil.file(&content), &veil.file(new))
                         .and_then(|change| Edit::at(&change, *position, EditSource::Steps));
                     return Ok(Some((saved.step.created_at..*until, edit)));
                 }
@@ -200,6 +234,7 @@ impl Recorder {
         blobs: &mut Blobs,
         subject: &Subject,
         source: Option<&BlameSource>,
+        veil: Veil,
     ) -> Result<Option<Edit>> {
         let (path, commit) = (subject.paths[0], source.map(|source| blobs.commit(source.commit)));
         let (old, new, source) = match commit.transpose()?.flatten() {
@@ -217,7 +252,8 @@ impl Recorder {
             }
         };
         let old = content_of(blobs, old, Store::Repo)?;
-        let found = Comparison::of(&old, &new).zip(subject.position_in(&new));
+        let (position, old, new) = (subject.position_in(&new), veil.file(&old), veil.file(&new));
+        let found = Comparison::of(&old, &new).zip(position);
         Ok(found.and_then(|(change, position)| Edit::at(&change, position, source)))
     }
 }

@@ -71,6 +71,30 @@ pub struct ChangedFile {
     pub omission: Option<Omission>,
 }
 
+impl ChangedFile {
+    /// Sums up the change with no recorded text: "new, +3 −0".
+    pub fn facts(&self) -> String {
+        let status = match self.status {
+            FileStatus::Added => "new, ",
+            FileStatus::Deleted => "deleted, ",
+            FileStatus::Renamed => "renamed, ",
+            FileStatus::Modified | FileStatus::Submodule => "",
+        };
+        match self.omission {
+            Some(omission) => format!("{status}{}", omission.label()),
+            None => format!("{status}+{} −{}", self.added, self.removed),
+        }
+    }
+
+    /// Its hunks as the lines of a patch.
+    pub fn patch(&self) -> impl Iterator<Item = String> {
+        self.hunks.iter().flat_map(|hunk| {
+            let lines = hunk.lines.iter().map(|line| format!("{}{}", line.sign.mark(), line.text));
+            [hunk.header()].into_iter().chain(lines)
+        })
+    }
+}
+
 /// Describes the files of one turn, which share a limit.
 pub(super) struct Describer<'a> {
     redactor: &'a Redactor,
