@@ -1,29 +1,30 @@
-//! The time of `backtrail import`, against `gzip -1`.
+//! The time of `backtrail import`, against `gzip -1` and agentsview.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_testkit::run;
+use backtrail_testkit::{Sandbox, run};
 use serde_json::{Value, json};
 
-use super::MB;
-use super::generator::SESSION_ID;
 use super::meter::{self, Cost, median};
-use super::project::{count_lines, plain_repo, run_into};
+use super::project::{count_lines, lane_of, length_below, plain_repo, run_into};
+use super::sessions::Sessions;
 use super::table::{Figure, Row, Target};
 use super::transcripts::Transcripts;
+use super::{MB, peers};
 use crate::Result;
 
 const RUNS: usize = 5;
-/// How many sessions of a megabyte stand in for real ones.
-const GENERATED: usize = 300;
 
-pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row>> {
+pub(super) fn measure(
+    binary: &Path,
+    transcripts: Transcripts,
+    agentsview: Option<&Path>,
+) -> Result<Vec<Row>> {
     let repo = plain_repo(1);
     let sandbox = repo.sandbox();
-    let files = sessions(transcripts, sandbox.root())?;
-    let bytes = files.iter().map(|file| Ok(fs::metadata(file)?.len())).sum::<Result<u64>>()?;
+    let Sessions { files, bytes, .. } = Sessions::once(sandbox, transcripts)?;
     let backtrail = |command: &str, files: &[PathBuf]| -> Result<Value> {
         let mut backtrail = sandbox.command(repo.root(), binary);
         let output = run(backtrail.args([command, "--json"]).args(files)).success();
@@ -39,6 +40,7 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
     };
 
     let (mut firsts, mut seconds, mut compressions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut peer_times = Vec::new();
     for run in 0..RUNS {
         firsts.push(import("imported")?);
         seconds.push(import("unchanged")?);
@@ -46,8 +48,9 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
         if run == 0 {
             check_lines(&listed, &files)?;
         }
-        let body = Path::new(listed[0]["path"].as_str().ok_or("no session is listed")?);
-        fs::remove_dir_all(body.ancestors().nth(3).ok_or("the record is in no lane")?)?;
+        let lane = lane_of(&listed)?;
+        check_index(lane, || backtrail("stats", &[]))?;
+        fs::remove_dir_all(lane)?;
 
         let output = sandbox.path("baseline.gz");
         let mut gzip = sandbox.command(sandbox.root(), "gzip");
@@ -55,6 +58,9 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
         compressions.push(meter::cost(|| run_into(&mut gzip, &output))?);
         // Its writing must not be charged to the next import's syncs.
         File::open(output)?.sync_all()?;
+        if let Some(agentsview) = agentsview {
+            peer_times.push(cold_index(sandbox, agentsview, files.len())?.blocking);
+        }
     }
 
     let row = |work: String, costs: &[Cost], time: fn(&Cost) -> Duration| {
@@ -68,25 +74,45 @@ pub(super) fn measure(binary: &Path, transcripts: Transcripts) -> Result<Vec<Row
         }
     };
     let work = format!("Importing {} transcripts, {} MB", files.len(), bytes / MB);
-    Ok(vec![
+    let mut rows = vec![
         row(format!("{work}, blocking"), &firsts, |cost| cost.blocking),
         row(format!("{work}, total"), &firsts, |cost| cost.total),
         row("Importing them again, total".into(), &seconds, |cost| cost.total),
-    ])
+    ];
+    if !peer_times.is_empty() {
+        rows.push(Row {
+            against: "agentsview's first `sync`",
+            baseline: Figure::Time(median(peer_times)),
+            target: Target::Ratio(0.3),
+            ..row(format!("{work}, blocking"), &firsts, |cost| cost.blocking)
+        });
+    }
+    Ok(rows)
 }
 
-/// Gives one file for each session. Generated ones are written into `dir`.
-fn sessions(mut transcripts: Transcripts, dir: &Path) -> Result<Vec<PathBuf>> {
-    if let Transcripts::Real(real) = &transcripts {
-        return Ok(real.paths.iter().map(std::path::absolute).collect::<Result<_, _>>()?);
-    }
-    let write = |number| {
-        let (id, text) = (format!("session-{number}"), String::from_utf8(transcripts.take(MB)?)?);
-        let path = dir.join(format!("{id}.jsonl"));
-        fs::write(&path, text.replace(SESSION_ID, &id))?;
-        Ok(path)
-    };
-    (0..GENERATED).map(write).collect()
+/// Has agentsview index the sandbox's sessions from nothing, and gives the time that it took.
+fn cold_index(sandbox: &Sandbox, agentsview: &Path, sessions: usize) -> Result<Cost> {
+    let mut sync = peers::command(sandbox, agentsview)?;
+    sync.arg("sync").env("AGENTSVIEW_NO_DAEMON", "1");
+    let cost = meter::cost(|| {
+        let said = run(&mut sync).success().to_string();
+        let count = said.rsplit_once("Database: ").and_then(|(_, rest)| rest.split(' ').next());
+        // It leaves out a session that has no message, and splits one that has branches.
+        let count: usize = count.ok_or("agentsview reports no database")?.parse()?;
+        assert!(count * 10 >= sessions * 9, "agentsview indexed only {count} sessions");
+        Ok(())
+    })?;
+    fs::remove_dir_all(sandbox.home().join(".agentsview"))?;
+    Ok(cost)
+}
+
+/// Checks that the import has left the index nothing to add.
+fn check_index(lane: &Path, stats: impl FnOnce() -> Result<Value>) -> Result<()> {
+    let before = length_below(&lane.join("index"))?;
+    assert!(stats()?["total"]["total_tokens"].as_u64() > Some(0), "the index has no tokens");
+    let after = length_below(&lane.join("index"))?;
+    assert!(after <= before + before / 100, "the import did not index everything");
+    Ok(())
 }
 
 /// Checks that the corpus has as many lines as the files.

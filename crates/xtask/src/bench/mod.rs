@@ -10,10 +10,14 @@ mod machine;
 mod memory;
 mod meter;
 mod past;
+mod peers;
 mod project;
 mod recovery;
 mod redact;
+mod search;
+mod sessions;
 mod share;
+mod stats;
 mod step;
 mod storage;
 mod table;
@@ -21,13 +25,14 @@ mod transcripts;
 mod turn;
 
 use std::env;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use clap::ValueEnum;
 use serde_json::Value;
 
+use self::peers::Peers;
 use self::transcripts::Transcripts;
 use crate::{Result, workspace};
 
@@ -48,6 +53,8 @@ pub(crate) struct Args {
     /// Measure this binary instead of building one
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    #[command(flatten)]
+    peers: Peers,
 }
 
 /// Make one measurement in this process, and print its rows
@@ -58,6 +65,8 @@ pub(crate) struct MeasureArgs {
     transcripts: Option<PathBuf>,
     #[command(flatten)]
     probe: recovery::Probe,
+    #[command(flatten)]
+    peers: Peers,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -84,9 +93,26 @@ enum Name {
     Recovery,
     /// Whether a checkpoint costs more among 100,000, and what a push sends
     Share,
+    /// How long `search` takes, and how much room and memory its index needs
+    Search,
+    /// How long `stats` takes
+    Stats,
+}
+
+impl Name {
+    /// The peer that it is compared with, if that was given, or else the flag that it needs.
+    fn peer(self, peers: &Peers) -> Result<Option<&Path>, &'static str> {
+        match self {
+            Self::Import => Ok(peers.agentsview.as_deref()),
+            Self::Search => peers.rg.as_deref().map(Some).ok_or("it needs --rg"),
+            Self::Stats => peers.ccusage.as_deref().map(Some).ok_or("it needs --ccusage"),
+            _ => Ok(None),
+        }
+    }
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let flags = args.peers.flags()?;
     let data = Transcripts::open(args.transcripts.as_deref())?.to_string();
     let binary = match &args.binary {
         Some(binary) => path::absolute(binary)?,
@@ -95,12 +121,21 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let names = if args.names.is_empty() { Name::value_variants() } else { &args.names };
     let (mut rows, mut failed) = (String::new(), Vec::new());
     for name in names {
+        let peer = name.peer(&args.peers);
         let name = name.to_possible_value().expect("no name is skipped").get_name().to_owned();
         eprint!("Measuring {name}... ");
         let start = Instant::now();
         // A process cannot forget its children's peak memory, so each gets one of its own.
-        let mut child = Command::new(env::current_exe()?);
-        child.args(["measure", &name, "--"]).arg(&binary).args(&args.transcripts);
+        let mut child = match peer {
+            Ok(None) => Command::new(env::current_exe()?),
+            Ok(Some(_)) => peers::isolated(&env::current_exe()?),
+            Err(reason) => {
+                eprintln!("left out, since {reason}");
+                failed.extend((!args.names.is_empty()).then_some(name));
+                continue;
+            }
+        };
+        child.args(["measure", &name]).args(&flags).arg("--").arg(&binary).args(&args.transcripts);
         let output = child.stderr(Stdio::inherit()).output()?;
         eprintln!("{} s", start.elapsed().as_secs());
         rows += str::from_utf8(&output.stdout)?;
@@ -124,6 +159,8 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         return Ok(());
     }
     let (binary, transcripts) = (&args.binary, Transcripts::open(args.transcripts.as_deref())?);
+    let peer = args.name.peer(&args.peers)?;
+    let needed = || peer.expect("it fails without one");
     let rows = match args.name {
         Name::Step => step::measure(binary),
         Name::Turn => turn::measure(binary, transcripts),
@@ -133,9 +170,11 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Commit => commit::measure(binary),
         Name::Past => past::measure(binary),
         Name::Blame => blame::measure(binary),
-        Name::Import => import::measure(binary, transcripts),
+        Name::Import => import::measure(binary, transcripts, peer),
         Name::Recovery => recovery::measure(binary),
         Name::Share => share::measure(binary, transcripts),
+        Name::Search => search::measure(binary, transcripts, needed()),
+        Name::Stats => stats::measure(binary, transcripts, needed()),
     };
     for row in rows? {
         println!("{row}");

@@ -59,6 +59,20 @@ pub(super) fn count_lines(path: &Path) -> Result<usize> {
     Ok(lines.try_fold(0, |count, line| line.map(|_| count + 1))?)
 }
 
+/// The length of all files in a folder and below.
+pub(super) fn length_below(path: &Path) -> Result<u64> {
+    match path.is_dir() {
+        true => list_dir(path)?.iter().map(|path| length_below(path)).sum(),
+        false => Ok(fs::metadata(path)?.len()),
+    }
+}
+
+/// Finds the folder of the corpus that holds what `sessions` has listed.
+pub(super) fn lane_of(listed: &Value) -> Result<&Path> {
+    let body = Path::new(listed[0]["path"].as_str().ok_or("no session is listed")?);
+    Ok(body.ancestors().nth(3).ok_or("the record is in no lane")?)
+}
+
 impl Project {
     /// Makes a repository of so many `files`, enables recording, and starts a session.
     pub(super) fn start(binary: &Path, files: usize) -> Result<(Self, Player)> {

@@ -122,6 +122,19 @@ fn bytes_sent(binary: &Path, mut transcripts: Transcripts) -> Result<Row> {
 /// Makes a project whose remote has so many linked commits, with their checkpoints.
 fn with_past(binary: &Path, count: usize) -> Result<(Project, Player)> {
     let (project, player) = Project::start(binary, 1_000)?;
+    add_past(&project, count)?;
+    let repo = &project.repo;
+    fs::write(repo.sandbox().path("receiver"), RECEIVER)?;
+    repo.shell(
+        "git init --quiet --bare ../remote.git; git remote add origin ../remote.git
+         git config remote.origin.receivepack 'sh ../receiver'; git push --quiet -u origin main",
+    );
+    project.report(&["push", "origin"])?;
+    Ok((project, player))
+}
+
+/// Adds so many linked commits of ten lines each, with their checkpoints.
+pub(super) fn add_past(project: &Project, count: usize) -> Result<()> {
     let (repo, mut rng) = (&project.repo, fastrand::Rng::with_seed(6));
     let ids: Vec<CheckpointId> = (0..count)
         .map(|_| format!("{:012x}", rng.u64(..1 << 48)).parse())
@@ -151,16 +164,7 @@ fn with_past(binary: &Path, count: usize) -> Result<(Project, Player)> {
         })?;
     }
     assert_eq!(store.find("")?.len(), count);
-    // Its git would be waited for like a worker.
-    drop(store);
-
-    fs::write(repo.sandbox().path("receiver"), RECEIVER)?;
-    repo.shell(
-        "git init --quiet --bare ../remote.git; git remote add origin ../remote.git
-         git config remote.origin.receivepack 'sh ../receiver'; git push --quiet -u origin main",
-    );
-    project.report(&["push", "origin"])?;
-    Ok((project, player))
+    Ok(())
 }
 
 /// Fills in a checkpoint with one short turn that added ten lines.

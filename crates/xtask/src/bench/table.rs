@@ -62,7 +62,7 @@ impl fmt::Display for Row {
         let verdict = |met| if met { "yes" } else { "**no**" };
         let (target, met) = match *target {
             Target::None => (String::new(), ""),
-            Target::Ratio(most) => (format!("{most:.1}×"), verdict(ratio <= most)),
+            Target::Ratio(most) => (format!("{most:?}×"), verdict(ratio <= most)),
             Target::Under(limit) => (limit.to_string(), verdict(measured.value() < limit.value())),
         };
         write!(

@@ -21,7 +21,7 @@ pub(super) enum Transcripts {
 /// Files that are read one after the other, and then again.
 pub(super) struct Recordings {
     pub(super) paths: Vec<PathBuf>,
-    bytes: u64,
+    pub(super) bytes: u64,
     next: usize,
     current: Option<BufReader<File>>,
 }
@@ -104,7 +104,7 @@ impl Recordings {
 }
 
 /// Returns the session that a file records, or `None` if it is no transcript of Claude Code's.
-fn session_id(path: &Path) -> io::Result<Option<String>> {
+pub(super) fn session_id(path: &Path) -> io::Result<Option<String>> {
     for line in BufReader::new(File::open(path)?).split(b'\n') {
         let Ok(record) = serde_json::from_slice::<Value>(&line?) else { break };
         if let Some(id) = record["sessionId"].as_str() {
