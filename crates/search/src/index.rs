@@ -14,7 +14,7 @@ use crate::pages::unpack;
 use crate::{Error, Result, Role};
 
 /// Rises with any change to the schema or to what is derived. Another format is built anew.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const EXTENSION: &str = "sqlite";
 /// Long enough for another process to index some gigabytes.
 const PATIENCE: Duration = Duration::from_secs(300);

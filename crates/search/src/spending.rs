@@ -1,8 +1,10 @@
 //! The tokens of every response, each counted once.
 
+use backtrail_agents::Charge;
 use backtrail_checkpoint::Usage;
 use jiff::Timestamp;
 
+use crate::writer::Owner;
 use crate::{Index, Result};
 
 const QUARTER: i64 = 15 * 60;
@@ -48,6 +50,21 @@ impl Index {
                 above: row.get(11)?,
             })
         })
+    }
+
+    /// What a session's other charges of one kind add up to, by the time of its owner.
+    pub(crate) fn counted_before(&self, owner: &Owner, charge: &Charge) -> Result<Usage> {
+        let sql = "SELECT calls, input, cache_creation, cache_read, output FROM spending
+                   WHERE session = ?1 AND quarter <= ?2 AND is_subagent = ?3
+                   UNION ALL SELECT -calls, -input, -cache_creation, -cache_read, -output
+                   FROM charge WHERE key = ?4 AND quarter <= ?2";
+        let sql = format!(
+            "SELECT sum(calls), sum(input), sum(cache_creation), sum(cache_read), sum(output)
+             FROM ({sql}) HAVING count(*)"
+        );
+        let values =
+            (owner.session, quarter_of(owner.time), charge.is_subagent, owner.key_of(charge));
+        Ok(self.rows(&sql, values, |row| usage_in(row, 0))?.pop().unwrap_or_default())
     }
 }
 

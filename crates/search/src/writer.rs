@@ -29,6 +29,13 @@ pub(crate) struct Owner {
     pub(crate) time: Timestamp,
 }
 
+impl Owner {
+    /// Names a response among those of all agents.
+    pub(crate) fn key_of(&self, charge: &Charge) -> i64 {
+        key_of(&[self.agent.as_bytes(), charge.key.as_bytes()])
+    }
+}
+
 /// What a list shows of a session, as one source has it.
 #[derive(Debug, Default)]
 pub(crate) struct Facts {
@@ -137,7 +144,7 @@ impl<'a> Writer<'a> {
         calls: u64,
         turn: Option<i64>,
     ) -> Result<()> {
-        let key = key_of(&[owner.agent.as_bytes(), charge.key.as_bytes()]);
+        let key = owner.key_of(charge);
         let mut is_copy = charge.session_id.as_ref().is_some_and(|id| *id != owner.session_id);
         let (mut session, mut tokens) =
             (owner.session, charge.tokens.map(|count| count.min(MAX_TOKENS) as i64));

@@ -196,7 +196,7 @@ impl Slot {
         let usages = [own, own.and_then(|usage| usage.subagent_tokens.as_deref())];
         for (usage, is_subagent) in usages.into_iter().zip([false, true]) {
             let Some(usage) = usage.filter(|usage| !usage.is_empty()) else { continue };
-            let charge = Charge {
+            let mut charge = Charge {
                 key: format!("{} {} {is_subagent}", self.checkpoint, self.session_id),
                 session_id: None,
                 time: None,
@@ -206,7 +206,16 @@ impl Slot {
                 is_sum: true,
                 is_subagent,
             };
-            writer.charge(&owner, &charge, usage.api_call_count, Some(turn))?;
+            let mut calls = usage.api_call_count;
+            // Until Entire named its version, it reported all that the session had spent so far.
+            if record.is_foreign() && record.cli_version.is_none() {
+                let before = writer.index.counted_before(&owner, &charge)?;
+                let counted = tokens_of(&before);
+                charge.tokens =
+                    std::array::from_fn(|at| charge.tokens[at].saturating_sub(counted[at]));
+                calls = calls.saturating_sub(before.api_call_count);
+            }
+            writer.charge(&owner, &charge, calls, Some(turn))?;
         }
         Ok(())
     }
