@@ -43,6 +43,8 @@ mod shares;
 mod sharing;
 mod shop;
 mod staging;
+mod stats;
+mod stats_prices;
 mod steps;
 mod summarize;
 mod summarize_after_commit;

@@ -123,7 +123,8 @@ fn label(row: &StatsRow, by: Grouping) -> String {
         }
         (Some(key), _) => key.to_owned(),
     };
-    words::one_line(&label, usize::MAX)
+    // Its width is known only once control characters are spelled out.
+    words::inert(&words::one_line(&label, usize::MAX)).into_owned()
 }
 
 /// "$1,234.50", or ">$3.00" if some tokens have no price.

@@ -145,6 +145,10 @@ impl StateDir {
         self.0.join("lines")
     }
 
+    pub(crate) fn line_sums(&self) -> PathBuf {
+        self.0.join("line-sums.json")
+    }
+
     pub(crate) fn lock(&self, name: &str) -> PathBuf {
         self.0.join(format!("{name}.lock"))
     }

@@ -86,7 +86,7 @@ pub(crate) struct Credit {
 }
 
 /// How the lines that a commit added divide.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[expect(missing_docs, reason = "these are the kinds of author")]
 pub struct Share {
     pub agent: u64,

@@ -13,6 +13,7 @@ mod ends;
 mod infer;
 mod inherit;
 mod records;
+mod sums;
 
 pub use blame::{Blame, BlamedLine};
 pub(crate) use blobs::{Blobs, MAX_TEXT, Store};
@@ -21,3 +22,4 @@ pub(crate) use credit::{Credit, describe_lines};
 pub(crate) use delta::{BlobChange, Delta, FileDelta, Sides, key_path, path_key};
 pub(crate) use inherit::{Past, Trust};
 pub(crate) use records::Records;
+pub(crate) use sums::Sum;

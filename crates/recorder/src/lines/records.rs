@@ -137,7 +137,7 @@ impl Records {
     }
 
     /// Reads a commit's own record, and does not keep it in memory.
-    pub(crate) fn take(&self, commit: ObjectId) -> Result<Option<Rc<Record>>> {
+    pub(super) fn take(&self, commit: ObjectId) -> Result<Option<Rc<Record>>> {
         let record = self.get(commit)?;
         self.read.borrow_mut().remove(&commit);
         Ok(record)
@@ -304,7 +304,7 @@ impl Records {
         self.state.lines().join("catalog.jsonl")
     }
 
-    fn path(&self, commit: ObjectId) -> PathBuf {
+    pub(super) fn path(&self, commit: ObjectId) -> PathBuf {
         self.state.lines().join(format!("{commit}.json"))
     }
 }

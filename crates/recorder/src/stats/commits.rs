@@ -13,8 +13,8 @@ use bstr::ByteSlice as _;
 use jiff::Timestamp;
 
 use super::{SessionName, Spent};
-use crate::lines::Records;
-use crate::{Recorder, Result, Share};
+use crate::lines::{Records, Sum};
+use crate::{Recorder, Result};
 
 /// A teammate's clock may be wrong by so many seconds.
 const SLACK: i64 = 48 * 60 * 60;
@@ -23,19 +23,16 @@ const SLACK: i64 = 48 * 60 * 60;
 pub(super) struct Counted {
     pub(super) time: Timestamp,
     pub(super) author: String,
-    pub(super) share: Share,
-    /// The lines that each session wrote.
-    pub(super) writers: BTreeMap<SessionName, u64>,
+    pub(super) sum: Sum,
 }
 
 struct Listed {
-    id: ObjectId,
     time: Timestamp,
     author: String,
     /// Those in its trailers and in its record.
     checkpoints: Vec<CheckpointId>,
     /// What its record says, if it has one.
-    recorded: Option<(Share, BTreeMap<SessionName, u64>)>,
+    recorded: Option<Sum>,
 }
 
 type Parts<'a> = HashMap<&'a str, Vec<&'a Contribution>>;
@@ -52,9 +49,9 @@ impl Recorder {
         for id in commits.iter().filter(|it| it.recorded.is_some()).flat_map(|it| &it.checkpoints) {
             parts.remove(id.as_str());
         }
-        let count = |Listed { time, author, checkpoints, recorded, .. }| {
-            let (share, writers) = recorded.or_else(|| reported(&checkpoints, &mut parts))?;
-            Some(Counted { time, author, share, writers })
+        let count = |Listed { time, author, checkpoints, recorded }| {
+            let sum = recorded.or_else(|| reported(&checkpoints, &mut parts))?;
+            Some(Counted { time, author, sum })
         };
         Ok(commits.into_iter().filter_map(count).collect())
     }
@@ -70,7 +67,8 @@ impl Recorder {
         for commit in self.list(&spent.contributions, None, &branches)? {
             let named = commit.checkpoints.iter().filter_map(|id| parts.remove(id.as_str()));
             for part in named.flatten() {
-                authors.entry(name_of(part)).or_insert_with(|| commit.author.clone());
+                let name = (part.agent.clone(), part.session_id.clone());
+                authors.entry(name).or_insert_with(|| commit.author.clone());
             }
         }
         let signature = self.repo().git().args(["var", "GIT_AUTHOR_IDENT"]).run().ok();
@@ -106,64 +104,39 @@ impl Recorder {
             .arg("--")
             .run()?;
         let fields: Vec<_> = listing.split_str("\0").collect();
-        let read = |[id, time, author, message]: &[&[u8]; 4]| {
+        let commits = fields.as_chunks::<4>().0;
+        let ids = commits.iter().map(|[id, ..]| ObjectId::from_hex(id.trim_ascii()));
+        let sums = Sum::of_each(self.state(), &ids.collect::<Result<Vec<_>, _>>()?)?;
+        let read = |([_, time, author, message], recorded): (&[&[u8]; 4], Option<Sum>)| {
             let second = time.to_str_lossy().parse().unwrap_or(0);
-            let mut commit = Listed {
-                id: ObjectId::from_hex(id.trim_ascii())?,
-                time: Timestamp::from_second(second).unwrap_or_default(),
-                author: author.to_str_lossy().into(),
-                checkpoints: trailer::ids(message),
-                recorded: None,
-            };
-            commit.read_record(&records).map(|()| commit)
+            let mut checkpoints = trailer::ids(message);
+            checkpoints.extend(recorded.iter().flat_map(|sum| &sum.checkpoints).cloned());
+            let time = Timestamp::from_second(second).unwrap_or_default();
+            Listed { time, author: author.to_str_lossy().into(), checkpoints, recorded }
         };
-        fields.as_chunks().0.iter().map(read).collect()
-    }
-}
-
-impl Listed {
-    fn read_record(&mut self, records: &Records) -> Result<()> {
-        let Some(record) = records.take(self.id)? else { return Ok(()) };
-        let (record, mut writers) = (&record.lines, BTreeMap::new());
-        let mut by_turn = vec![0; record.turns.len()];
-        for run in record.files.iter().flat_map(|file| &file.runs) {
-            let turn = run.turn.filter(|_| run.author == LineAuthor::Agent);
-            if let Some(lines) = turn.and_then(|turn| by_turn.get_mut(turn)) {
-                *lines += run.hashes.len() as u64;
-            }
-        }
-        for (turn, lines) in record.turns.iter().zip(by_turn) {
-            let name = (turn.agent.clone(), turn.session_id.without_date().to_owned());
-            *writers.entry(name).or_default() += lines;
-        }
-        self.checkpoints.extend_from_slice(&record.checkpoints);
-        self.recorded = Some((Share::of(record), writers));
-        Ok(())
+        Ok(commits.iter().zip(sums).map(read).collect())
     }
 }
 
 /// Takes the figures that some checkpoints report out of `parts`, and adds them up.
-fn reported(
-    ids: &[CheckpointId],
-    parts: &mut Parts,
-) -> Option<(Share, BTreeMap<SessionName, u64>)> {
-    let (mut share, mut writers) = (None::<Share>, BTreeMap::new());
+fn reported(ids: &[CheckpointId], parts: &mut Parts) -> Option<Sum> {
+    let mut sum = None;
     for parts in ids.iter().filter_map(|id| parts.remove(id.as_str())) {
         let Some(mut left) = parts.iter().filter_map(|part| Some(part.lines?.1)).max() else {
             continue;
         };
-        let share = share.get_or_insert_default();
+        let Sum { share, writers, .. } = sum.get_or_insert_default();
         for part in &parts {
             // Two of Entire's sessions may claim the same lines.
             let lines = part.lines.map_or(0, |(agent, _)| agent.min(left));
-            *writers.entry(name_of(part)).or_default() += lines;
+            writers.push((part.agent.clone(), part.session_id.clone(), lines));
             (share.agent, left) = (share.agent + lines, left - lines);
         }
         // Backtrail's figure for the rest includes the lines that are in doubt.
         let is_foreign = parts.iter().all(|part| part.is_foreign);
         share.add(if is_foreign { LineAuthor::Human } else { LineAuthor::Unknown }, left);
     }
-    Some((share?, writers))
+    sum
 }
 
 fn by_id(contributions: &[Contribution]) -> Parts<'_> {
@@ -172,8 +145,4 @@ fn by_id(contributions: &[Contribution]) -> Parts<'_> {
         parts.entry(&part.checkpoint).or_default().push(part);
     }
     parts
-}
-
-fn name_of(part: &Contribution) -> SessionName {
-    (part.agent.clone(), part.session_id.clone())
 }

@@ -52,7 +52,7 @@ impl Figures {
         match cost {
             Some(dollars) => self.dollars += dollars,
             None => {
-                self.unpriced_tokens = self.unpriced_tokens.saturating_add(usage.total_tokens())
+                self.unpriced_tokens = self.unpriced_tokens.saturating_add(usage.total_tokens());
             }
         }
     }

@@ -93,7 +93,7 @@ impl Recorder {
         let mut stats = add_up(&prices, &spent.spending, &mut rows);
         let mut lines = Share::default();
         for commit in &commits {
-            lines += commit.share;
+            lines += commit.sum.share;
             rows.add_commit(commit);
         }
         stats.total.lines = (!commits.is_empty()).then_some(lines);

@@ -63,22 +63,20 @@ impl<'a> Rows<'a> {
 
     /// A day or an author gets all of a commit. Any other row gets the lines that it wrote, and
     /// those that no agent did.
-    pub(super) fn add_commit(&mut self, commit: &Counted) {
+    pub(super) fn add_commit(&mut self, Counted { time, author, sum }: &Counted) {
         let mut parts = BTreeMap::<Key, u64>::new();
         match self.query.by {
-            Grouping::Day => parts.extend([(self.day_of(commit.time), commit.share.agent)]),
-            Grouping::Author => {
-                parts.extend([((Some(commit.author.clone()), None), commit.share.agent)]);
-            }
+            Grouping::Day => parts.extend([(self.day_of(*time), sum.share.agent)]),
+            Grouping::Author => parts.extend([((Some(author.clone()), None), sum.share.agent)]),
             _ => {
-                for ((agent, id), lines) in &commit.writers {
-                    *parts.entry(self.key_of(agent, id, commit.time)).or_default() += lines;
+                for (agent, id, lines) in &sum.writers {
+                    *parts.entry(self.key_of(agent, id, *time)).or_default() += lines;
                 }
             }
         }
         for (key, agent) in parts {
             let lines = self.rows.entry(key).or_default().lines.get_or_insert_default();
-            *lines += Share { agent, ..commit.share };
+            *lines += Share { agent, ..sum.share };
         }
     }
 
