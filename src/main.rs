@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod error;
 mod hook;
+mod mcp;
 mod render;
 mod ui;
 

@@ -9,7 +9,7 @@ from harness.agent import DUMMY_KEY, Agent, Launch, Options, Run, events, sessio
 from harness.mock_anthropic import AnthropicModel
 from harness.mock_server import Call
 from harness.repository import Repository
-from harness.script import Action, Delegate, Edit, Read, Shell, Skill, Write
+from harness.script import Action, Consult, Delegate, Edit, Read, Shell, Skill, Write
 
 OFFLINE = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -32,7 +32,8 @@ class ClaudeCode(Agent):
     project_hooks = ".claude/settings.local.json"
 
     def prepare(self, where: Repository, prompt: str, url: str, options: Options) -> Launch:
-        args = ["--allowedTools=Bash,Read,Write,Edit,Agent,Skill", "--permission-mode=acceptEdits"]
+        tools = "Bash,Read,Write,Edit,Agent,Skill,mcp__backtrail"
+        args = [f"--allowedTools={tools}", "--permission-mode=acceptEdits"]
         if options.get("interactive"):
             _skip_onboarding(where)
         else:
@@ -63,6 +64,8 @@ class ClaudeCode(Agent):
                 return "Bash", {"command": command, "description": "Run a command"}
             case Skill(name):
                 return "Skill", {"skill": name}
+            case Consult(tool, arguments):
+                return f"mcp__backtrail__{tool}", arguments
             case Delegate(task, _, background):
                 return "Agent", {
                     "description": task,

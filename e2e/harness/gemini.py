@@ -7,7 +7,7 @@ from harness.agent import DUMMY_KEY, Agent, Launch, Options, Run, events, sessio
 from harness.mock_gemini import GeminiModel
 from harness.mock_server import Call
 from harness.repository import Repository
-from harness.script import Action, Delegate, Edit, Read, Shell, Write
+from harness.script import Action, Consult, Delegate, Edit, Read, Shell, Write
 
 SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -61,6 +61,8 @@ class Gemini(Agent):
                 return "replace", {"file_path": str(folder / path), **change}
             case Shell(command):
                 return "run_shell_command", {"command": command}
+            case Consult(tool, arguments):
+                return f"mcp_backtrail_{tool}", arguments
             case Delegate(task):
                 return "invoke_agent", {"agent_name": "generalist", "prompt": task}
         raise NotImplementedError(action)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -46,6 +46,14 @@ class Skill:
 
 
 @dataclass(frozen=True)
+class Consult:
+    """Calls a tool of `backtrail mcp`."""
+
+    tool: str
+    arguments: Mapping[str, object]
+
+
+@dataclass(frozen=True)
 class Delegate:
     """Hands `task` to a subagent, which follows a script of its own."""
 
@@ -54,7 +62,7 @@ class Delegate:
     background: bool = False
 
 
-Action = Read | Write | Edit | Shell | Skill | Delegate
+Action = Read | Write | Edit | Shell | Skill | Consult | Delegate
 
 
 @dataclass(frozen=True)

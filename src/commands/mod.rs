@@ -17,6 +17,7 @@ mod gc;
 mod hook;
 mod import;
 mod log;
+mod mcp;
 mod pause;
 mod purge;
 mod push;
@@ -63,6 +64,7 @@ pub(crate) enum Command {
     Hook(hook::Args),
     Import(import::Args),
     Log(log::Args),
+    Mcp(mcp::Args),
     Pause(pause::Args),
     Purge(purge::Args),
     Push(push::Args),
@@ -106,6 +108,7 @@ impl Command {
             Self::Hook(args) => hook::run(&args, context),
             Self::Import(args) => import::run(&args, context, ui),
             Self::Log(args) => log::run(&args, context, ui),
+            Self::Mcp(_) => mcp::run(context, ui),
             Self::Pause(_) => pause::run(context, ui),
             Self::Purge(args) => purge::run(&args, context, ui),
             Self::Push(args) => push::run(&args, context, ui),

@@ -8,6 +8,7 @@ mod dialects;
 mod digest;
 mod effect;
 mod events;
+mod images;
 mod inspect;
 mod install;
 mod install_others;

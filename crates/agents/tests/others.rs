@@ -125,3 +125,19 @@ impl Sample {
         self.with(String::from_utf8(copy).expect("it is text"))
     }
 }
+
+#[test]
+fn copilots_subagent_is_read_out_of_its_parents_file() {
+    let sample = include_str!("samples/copilot/subagent.jsonl");
+    let texts = |call| {
+        let (copilot, mut texts) = (backtrail_agents::by_name("copilot").unwrap(), Vec::new());
+        let read = copilot.inline_subagent(&mut sample.as_bytes(), 1, call, &mut |message| {
+            texts.push(message.text);
+            Ok(())
+        });
+        read.map(|()| texts).unwrap()
+    };
+    let own = texts("toolu_7185ebb011d569525752e5d1");
+    assert!(own.len() > 1 && own[0] == "SUBTASK write notes", "{own:?}");
+    assert!(texts("another").is_empty());
+}

@@ -53,7 +53,7 @@ pub enum Error {
     #[error("there is no file {} in {}", backtrail_steps::spell_path(path), commit.map_or("the work tree".into(), |id| format!("commit {id:.7}")))]
     NoSuchFile { path: BString, commit: Option<ObjectId> },
     #[error(
-        "{} is not shown: git ignores it, it lies beyond a link, or it may hold secrets",
+        "the file {} is not shown: git ignores it, it lies beyond a link, or it may hold secrets",
         backtrail_steps::spell_path(path)
     )]
     PrivateFile { path: BString },

@@ -183,6 +183,9 @@ impl Page<'_> {
                 messages.push(message);
                 Ok(ControlFlow::Continue(()))
             })?;
+            // Its last words are the call's result.
+            let result = call.result.as_deref().unwrap_or_default();
+            messages.pop_if(|last| last.tool_calls.is_empty() && result.contains(&last.text));
             setting.depth += 1;
             messages.iter().try_for_each(|message| self.message(message, setting))?;
             setting.depth -= 1;

@@ -4,12 +4,17 @@ mod markdown;
 mod trace;
 
 use backtrail_checkpoint::CheckpointId;
-use backtrail_recorder::{Error, LinkedCommit, Recorder, Result, SessionTurn, Target};
+use backtrail_recorder::{
+    Error, LinkedCommit, Recorder, Result, SessionTurn, Target, redactor_for,
+};
 use backtrail_search::{Index, Outline, Session, Turn};
 use backtrail_steps::SavedStep;
+use backtrail_words::one_line;
 
 pub use self::markdown::write_markdown;
 pub use self::trace::write_trace;
+
+const TITLE_WIDTH: usize = 80;
 
 /// The turns that a name stands for.
 #[derive(Clone, Debug)]
@@ -20,6 +25,7 @@ pub struct Export {
     pub parts: Vec<Part>,
     /// Those of a commit's checkpoints that this clone lacks.
     pub missing: Vec<CheckpointId>,
+    title: Option<String>,
 }
 
 /// What an export is of.
@@ -91,11 +97,22 @@ impl Export {
                 (Subject::Step(saved.step.id.clone()), Vec::from_iter(part))
             }
         };
-        match missing.first() {
-            _ if !parts.is_empty() => Ok(Self { subject, parts, missing }),
-            Some(id) => Err(Error::CheckpointMissing { id: id.clone() }),
-            None => Err(Error::NoConversation { name: name.into() }),
-        }
+        let Some(first) = parts.first() else {
+            let none = || Error::NoConversation { name: name.into() };
+            return Err(missing.pop().map_or_else(none, |id| Error::CheckpointMissing { id }));
+        };
+        let title = match &subject {
+            Subject::Session => first.session.title.clone(),
+            Subject::Commit(commit) => {
+                let redactor = redactor_for(recorder.repo().env(), recorder.repo().work_tree())?;
+                Some(redactor.text(&commit.subject())?.into_inner())
+            }
+            _ => first
+                .turns()
+                .find_map(|at| at.turn.prompt.as_deref())
+                .map(|it| one_line(it, TITLE_WIDTH)),
+        };
+        Ok(Self { subject, parts, missing, title })
     }
 
     /// Says what it is, with no recorded text but an id: "Commit 1a2b3c4".
@@ -108,9 +125,9 @@ impl Export {
         }
     }
 
-    /// Says what it is about, in recorded text: the title of its first session.
+    /// Says what it is about, in recorded text: a title, a subject or the first prompt.
     pub fn title(&self) -> Option<&str> {
-        self.parts.iter().find_map(|part| part.session.title.as_deref())
+        self.title.as_deref()
     }
 }
 
