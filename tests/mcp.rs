@@ -177,8 +177,7 @@ fn the_three_tools_lead_from_a_word_or_a_line_to_a_turn() {
         | Round
         Turn 2, TIME:
         | Write NEWS
-        Led to commit ID:
-        | Round
+        Led to commit ID too.
         =====
 
         Turn 2 of 2.

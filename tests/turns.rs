@@ -149,7 +149,7 @@ fn entires_commit_is_shown_whole_and_once_with_its_inline_subagent_redacted() {
 
     assert_eq!(diffs(&project, "HEAD"), [&[][..], &["`shed` (new, +1 −0)", "+green"]]);
     let text = markdown(&project, ID);
-    assert!(text.contains("*The diff is with turn 2.*") && text.contains("#### Whole commits"));
+    assert!(text.contains("*Its commit is with turn 2.*") && text.contains("#### Whole commits"));
     assert!(text.contains("Green, says REDACTED") && !text.contains("Not this one"));
 }
 

@@ -1,5 +1,6 @@
 //! The tool `show`.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use backtrail_recorder::{Recorder, SessionTurn};
@@ -89,13 +90,19 @@ fn list(reply: &mut Reply, recorder: &Recorder, part: &Part) -> CommandResult {
         model.unwrap_or_default()
     ));
     let changes = recorder.turn_changes(session, &part.outline)?;
+    let mut named = HashSet::new();
     for SessionTurn { turn, .. } in part.turns() {
         let when = turn.timestamp.map(|time| format!(", {time:.0}")).unwrap_or_default();
         match &turn.prompt {
             Some(prompt) => reply.quote(format_args!("Turn {}{when}", turn.number), prompt),
             None => reply.say("Turn 0 is what came before the first prompt."),
         }
-        changes.commits_of(turn).iter().for_each(|link| turn::commit(reply, link));
+        for link in changes.commits_of(turn) {
+            match named.insert(link.id) {
+                true => turn::commit(reply, &link),
+                false => reply.say(format_args!("Led to commit {:.12} too.", link.id)),
+            }
+        }
     }
     Ok(())
 }

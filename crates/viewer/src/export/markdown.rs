@@ -232,14 +232,14 @@ impl Page<'_> {
             self.block("*The record of this turn's changes is incomplete.*");
         }
         for commit in &changes.commits {
-            self.block(format_args!(
-                "**Led to commit {:.7}** {}",
-                commit.id,
-                span(&commit.subject)
-            ));
+            let (id, subject) = (commit.id, span(&commit.subject));
+            // The turn that has the diff names it too.
+            if changes.shown_with.is_none() || changes.source.is_some() {
+                self.block(format_args!("**Led to commit {id:.7}** {subject}"));
+            }
         }
         if let Some(number) = changes.shown_with {
-            self.block(format_args!("*The diff is with turn {number}.*"));
+            self.block(format_args!("*Its commit is with turn {number}.*"));
         }
     }
 

@@ -106,9 +106,13 @@ struct Models {
 
 impl Models {
     fn of(recorder: &Recorder, turn: &LineTurn) -> Result<Self> {
-        let mut models = Self::default();
+        // Some agents name their model only before the prompt, and a transcript may be withheld.
+        let checkpoint = turn.checkpoint_id.as_ref().map(|id| recorder.checkpoints().read(id));
+        let checkpoint = checkpoint.transpose().map_err(backtrail_recorder::Error::from)?.flatten();
+        let slot = checkpoint.as_ref().and_then(|it| it.session(&turn.session_id));
+        let (named, mut models) = (slot.map(|slot| &slot.record.model), Self::default());
         let reading = recorder.read_turn(turn, &mut |agent, _, message| {
-            let Some(model) = &message.model else { return };
+            let Some(model) = message.model.as_ref().or(named) else { return };
             for call in &message.tool_calls {
                 match agent.effect(call) {
                     Effect::None => continue,
@@ -120,12 +124,8 @@ impl Models {
                 models.all.insert(model.clone());
             }
         })?;
-        // With no transcript, there is still the model that the checkpoint names.
-        if let (None, Some(id)) = (reading.place, &turn.checkpoint_id) {
-            let checkpoint =
-                recorder.checkpoints().read(id).map_err(backtrail_recorder::Error::from)?;
-            let slot = checkpoint.as_ref().and_then(|it| it.session(&turn.session_id));
-            models.all.extend(slot.map(|slot| slot.record.model.clone()));
+        if reading.place.is_none() {
+            models.all.extend(named.cloned());
         }
         Ok(models)
     }
