@@ -15,7 +15,7 @@ use crate::ui::Ui;
 /// The order of the commands in the help.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Everyday commands", &["enable", "undo", "log", "show", "blame", "why", "review", "status"]),
-    ("Finding and viewing", &["search", "stats", "export", "mcp"]),
+    ("Finding and viewing", &["search", "ui", "stats", "export", "mcp"]),
     ("Steps", &["steps", "save", "diff", "rewind", "redo", "gc"]),
     (
         "Conversations",

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use backtrail_fs::{AtomicFile, Context as _, PRIVATE_FILE};
 use backtrail_recorder::{LinkedCommit, Recorder, Target};
-use backtrail_viewer::export::{Export, Subject, write_markdown, write_trace};
+use backtrail_viewer::export::{Export, Subject, write_html, write_markdown, write_trace};
+use jiff::tz::TimeZone;
 
 use crate::context::{self, Context, normalize};
 use crate::error::{CommandError, CommandResult};
@@ -31,6 +32,8 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// The conversation as the viewer shows it, with its images, in one page that needs nothing else
+    Html,
     /// The conversation with each turn's diff, as Markdown that is safe to post
     Md,
     /// Who wrote each line, as one line of Agent Trace JSON for each commit
@@ -54,6 +57,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Ok(())
     };
     match args.format {
+        Format::Html => {
+            let (export, zone) = (choose(args, &recorder, &target, ui)?, TimeZone::system());
+            deliver(ui, &|out| write_html(&recorder, &export, &zone, out))
+        }
         Format::Md => {
             let export = choose(args, &recorder, &target, ui)?;
             deliver(ui, &|out| write_markdown(&recorder, &export, out))

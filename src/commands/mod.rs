@@ -36,6 +36,7 @@ mod status;
 mod steps;
 mod summarize;
 mod transcript;
+mod ui;
 mod undo;
 mod unpause;
 mod why;
@@ -82,6 +83,7 @@ pub(crate) enum Command {
     Steps(steps::Args),
     Summarize(summarize::Args),
     Transcript(transcript::Args),
+    Ui(ui::Args),
     Undo(undo::Args),
     Unpause(unpause::Args),
     Why(why::Args),
@@ -126,6 +128,7 @@ impl Command {
             Self::Steps(args) => steps::run(&args, context, ui),
             Self::Summarize(args) => summarize::run(&args, context, ui),
             Self::Transcript(args) => transcript::run(&args, context, ui),
+            Self::Ui(args) => ui::run(&args, context, ui),
             Self::Undo(args) => undo::run(&args, context, ui),
             Self::Unpause(_) => unpause::run(context, ui),
             Self::Why(args) => why::run(&args, context, ui),

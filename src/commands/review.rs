@@ -30,6 +30,7 @@ enum Format {
     Text,
     #[value(alias = "markdown")]
     Md,
+    Html,
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
@@ -52,10 +53,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         return Ok(());
     }
     ui.page();
-    Ok(match args.format {
-        Format::Text => review::text::write(Page::new(ui, None), context.flag(), &found),
-        Format::Md => review::markdown::write(ui, &found),
-    }?)
+    match args.format {
+        Format::Text => review::text::write(Page::new(ui, None), context.flag(), &found)?,
+        Format::Md => review::markdown::write(ui, &found)?,
+        Format::Html => backtrail_viewer::export::write_review(&found, ui.document())?,
+    }
+    Ok(())
 }
 
 fn describe(review: &Review) -> Value {

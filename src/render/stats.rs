@@ -129,14 +129,7 @@ fn label(row: &StatsRow, by: Grouping) -> String {
 
 /// "$1,234.50", or ">$3.00" if some tokens have no price.
 fn cost(figures: &Figures) -> String {
-    let Some(dollars) = figures.cost() else { return UNKNOWN.into() };
-    let cents = (dollars * 100.0).round() as u64;
-    let sign = match (figures.unpriced_tokens, cents) {
-        (0, 0) if dollars > 0.0 => return "<$0.01".into(),
-        (0, _) => "",
-        _ => ">",
-    };
-    format!("{sign}${}.{:02}", indicatif::HumanCount(cents / 100), cents % 100)
+    figures.cost().map_or(UNKNOWN.into(), |amount| words::cost(amount, figures.unpriced_tokens > 0))
 }
 
 /// Each row's cost, beside the highest.

@@ -14,4 +14,15 @@ pub enum Error {
     /// The output could not be written.
     #[error("cannot write the output")]
     Write(#[source] io::Error),
+    /// The viewer could not have its port.
+    #[error("cannot listen on port {port}")]
+    Listen {
+        /// The port, or 0 for any.
+        port: u16,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The viewer could not take requests.
+    #[error("cannot serve the viewer")]
+    Serve(#[source] io::Error),
 }

@@ -29,6 +29,25 @@ pub fn rounded(number: u64) -> String {
     }
 }
 
+/// "$1,234.50", or "<$0.01".
+pub fn dollars(amount: f64) -> String {
+    let cents = (amount * 100.0).round() as u64;
+    if cents == 0 && amount > 0.0 {
+        return "<$0.01".into();
+    }
+    let mut whole = (cents / 100).to_string();
+    (1..whole.len()).rev().skip(2).step_by(3).for_each(|at| whole.insert(at, ','));
+    format!("${whole}.{:02}", cents % 100)
+}
+
+/// An amount to which some more must be added if `is_partial`: ">$3.00".
+pub fn cost(amount: f64, is_partial: bool) -> String {
+    match is_partial {
+        true => format!(">{}", dollars((amount * 100.0).round() / 100.0)),
+        false => dollars(amount),
+    }
+}
+
 /// "just now", "5 minutes ago", or the date in `zone` once it is a month old.
 pub fn ago_at(time: Timestamp, now: Timestamp, zone: &TimeZone) -> String {
     const HOUR: i64 = 3600;
@@ -158,6 +177,13 @@ mod tests {
     fn an_id_that_begins_with_the_time_is_cut_later() {
         let ids = ["4", "7"].map(|version| format!("01a2ac68-82ac-{version}402-8cdd-d02e5870fdef"));
         assert_eq!(ids.map(|id| session(&id)), ["01a2ac68", "01a2ac68-82ac"]);
+    }
+
+    #[test]
+    fn dollars_have_cents_and_thousands() {
+        let spelled = [0.0, 0.001, 999.994, 1_234_567.5].map(dollars);
+        assert_eq!(spelled, ["$0.00", "<$0.01", "$999.99", "$1,234,567.50"]);
+        assert_eq!(cost(0.001, true), ">$0.00");
     }
 
     #[test]

@@ -32,11 +32,17 @@ impl TurnImages {
 impl Recorder {
     /// Reads a turn's images. For a turn with none, that costs less than reading its messages.
     pub fn turn_images(&self, at: SessionTurn) -> Result<TurnImages> {
+        self.turn_images_until(at, u64::MAX)
+    }
+
+    /// Reads those up to a line of the transcript, and no further. Their positions are the same.
+    pub fn turn_images_until(&self, at: SessionTurn, last_line: u64) -> Result<TurnImages> {
         let SessionTurn { session, outline, turn } = at;
         let (mut images, mut size) = (TurnImages::default(), 0);
         let Some(place) = &turn.place else { return Ok(images) };
         let starts = outline.turns.iter().filter(|it| it.place == turn.place).map(|it| it.line);
-        let end = starts.filter(|line| *line > turn.line).min().unwrap_or(u64::MAX);
+        let end =
+            starts.filter(|line| *line > turn.line).fold(last_line.saturating_add(1), u64::min);
         let mut keep = |found: Sighting| {
             // Some agents write a message again when it changes.
             if images.all.iter().all(|it| (&it.call, &it.image) != (&found.call, &found.image)) {
@@ -54,6 +60,9 @@ impl Recorder {
         // Those lines may also hold subagents, and turns that are better read elsewhere.
         let (mut calls, mut first_reply) = (HashSet::new(), u64::MAX);
         self.read_session_turn(at, &mut |message| {
+            if message.line > last_line {
+                return Ok(ControlFlow::Break(()));
+            }
             if message.kind == MessageKind::Reply {
                 first_reply = first_reply.min(message.line);
             }

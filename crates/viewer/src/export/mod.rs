@@ -1,5 +1,6 @@
 //! Conversations as files that stand on their own.
 
+mod html;
 mod markdown;
 mod trace;
 
@@ -11,6 +12,7 @@ use backtrail_search::{Index, Outline, Session, Turn};
 use backtrail_steps::SavedStep;
 use backtrail_words::one_line;
 
+pub use self::html::{write_html, write_review};
 pub use self::markdown::write_markdown;
 pub use self::trace::write_trace;
 
