@@ -23,6 +23,7 @@ mod storage;
 mod table;
 mod transcripts;
 mod turn;
+mod ui;
 
 use std::env;
 use std::path::{self, Path, PathBuf};
@@ -97,6 +98,8 @@ enum Name {
     Search,
     /// How long `stats` takes
     Stats,
+    /// How long the viewer takes to open a long session
+    Ui,
 }
 
 impl Name {
@@ -174,6 +177,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Recovery => recovery::measure(binary),
         Name::Share => share::measure(binary, transcripts),
         Name::Search => search::measure(binary, transcripts, needed()),
+        Name::Ui => ui::measure(binary, transcripts),
         Name::Stats => stats::measure(binary, transcripts, needed()),
     };
     for row in rows? {

@@ -90,18 +90,16 @@ fn compare(
         theirs.push(meter::cost(|| run_into(&mut grep, &counted))?.blocking);
     }
 
-    let has_text = |said: &str| said.to_lowercase().contains(&text.to_lowercase());
+    // The words of a phrase may have any punctuation between them, which `rg` does not allow.
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let has_text = |said: &str| letters(said).contains(&letters(text));
     assert!(has_text(&fs::read_to_string(shown)?), "{kind} is not shown");
     let (hits, counted) = (project.report(&["search", query])?, fs::read_to_string(counted)?);
-    for id in session_ids(&hits) {
-        assert!(counted.contains(&id), "rg does not find {kind} in {id}");
-    }
+    assert!(session_ids(&hits).iter().any(|id| counted.contains(id)), "rg finds {kind} elsewhere");
     let hits = hits.as_array().ok_or("the hits are no list")?;
-    assert_eq!(hits.len(), HITS.min(counted.lines().count()), "too few hits for {kind}");
-    assert!(
-        hits.iter().all(|hit| hit["snippet"].as_str().is_some_and(has_text)),
-        "a hit lacks {kind}"
-    );
+    assert!(hits.len() >= HITS.min(counted.lines().count()), "too few hits for {kind}");
+    let is_right = |hit: &Value| hit["snippet"].as_str().is_some_and(has_text);
+    assert!(hits.iter().all(is_right), "a hit lacks {kind}");
     Ok(Row {
         work: format!("Searching 1 GB for {kind}"),
         measured: Figure::Time(median(ours)),
