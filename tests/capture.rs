@@ -195,3 +195,15 @@ fn staged_bytes_are_stored_even_if_their_job_and_their_clone_are_gone() {
     assert_eq!(strings(&second.json(&["sessions"]), "title"), ["Write a"]);
     second.shell("! ls ../.backtrail.noindex/transcripts/*/staging | grep raw");
 }
+
+#[test]
+fn a_session_has_the_branch_of_its_last_turn_however_late_the_worker_runs() {
+    let project = Project::enabled();
+    let (held, mut agent) = (project.without_workers(), project.agent());
+    agent.prompt("Start a branch").unwrap();
+    agent.shell("git switch --quiet --create topic").unwrap();
+    agent.finish("Done.").unwrap();
+    project.git(&["switch", "--create", "later"]);
+    drop(held);
+    assert_eq!(project.json(&["sessions"])[0]["branch"], "topic");
+}

@@ -49,13 +49,16 @@ pub(crate) struct Origin {
     pub(crate) transcript: Option<PathBuf>,
     /// The work tree in which its latest turn began.
     pub(crate) work_tree: PathBuf,
+    /// The branch there when a turn last began or ended. By the worker's time it may be another.
+    pub(crate) branch: Option<String>,
     pub(crate) context_window_size: Option<u64>,
 }
 
 impl Origin {
     /// Describes a session whose files are not known yet.
     pub(crate) fn new(key: SessionKey, work_tree: &Path) -> Self {
-        Self { key, transcript: None, work_tree: work_tree.to_owned(), context_window_size: None }
+        let work_tree = work_tree.to_owned();
+        Self { key, transcript: None, work_tree, branch: None, context_window_size: None }
     }
 
     /// The transcript's length now. One that is not written yet has none.

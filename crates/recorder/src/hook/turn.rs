@@ -30,6 +30,7 @@ impl Recorder {
         prompt: Option<&str>,
     ) -> Result<()> {
         live.origin.work_tree = self.repo().work_tree().to_owned();
+        live.origin.branch.clone_from(&self.head().branch);
         let is_kept = !self.has_forgotten(&live.origin.key.session_id);
         let turn = live.turn.insert(Turn {
             id: id.map_or_else(backtrail_fs::random_hex::<6>, str::to_owned),
@@ -107,6 +108,9 @@ impl Recorder {
         continues: bool,
         reply: Option<&ReplyMark>,
     ) -> Result<()> {
+        if live.origin.work_tree == self.repo().work_tree() {
+            live.origin.branch.clone_from(&self.head().branch);
+        }
         let mut context = step_context(&live.origin, live.turn.as_ref());
         context.continues = continues;
         let mut left = Ok(());

@@ -141,7 +141,7 @@ impl Recorder {
             agent: origin.key.agent.clone(),
             id: origin.key.session_id.clone(),
             work_tree: origin.work_tree.clone(),
-            branch: self.head().branch.clone().filter(|_| here),
+            branch: origin.branch.clone().or(self.head().branch.clone().filter(|_| here)),
         }
     }
 }
