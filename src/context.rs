@@ -160,13 +160,8 @@ pub(crate) fn with_indexes<T>(
     };
     drop(bar);
     let (results, skipped): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-    if let [first, others @ ..] = &skipped.concat()[..] {
-        let more = match others.len() {
-            0 => String::new(),
-            more => format!(" Nor can {more} more."),
-        };
-        let Skipped { subject, reason } = first;
-        ui.warn(ui.with_tilde(&format!("Not all of {subject} can be read: {reason}.{more}")));
+    if let Some(gap) = Skipped::sum_up(&skipped.concat()) {
+        ui.warn(ui.with_tilde(&gap));
     }
     Ok(results)
 }

@@ -241,6 +241,32 @@ fn entires_checkpoints_are_searched_with_no_set_up() {
 }
 
 #[test]
+fn entires_list_of_prompts_adds_only_the_users_words_and_dates_only_those() {
+    use crate::entire::{ID, TRACKING, slot, turn};
+    let project = Project::plain();
+    let agent = json!({"agent": "Claude Code"});
+    project.entire_writes(TRACKING, ID, 1, &slot(ID, 0, agent, Some(&turn("Paint the shed"))));
+    let list = |id: &str, day: &str, prompts: &[&str]| {
+        let more = json!({"agent": "Claude Code", "created_at": format!("{day}T00:00:00Z")});
+        let mut files = slot(id, 0, more, None);
+        files[2].1 = prompts.join("\n\n---\n\n");
+        project.entire_writes(TRACKING, id, 2, &files);
+        let listed = project.recorder().with_index(&|_, _| {}, |index| Ok(index.sessions()?));
+        let session = listed.unwrap().remove(0);
+        (session.turn_count, session.updated_at.to_string())
+    };
+    let added = [
+        "Paint the shed",
+        "[Request interrupted by user]",
+        "This session is being continued from a previous conversation that ran out of context.",
+        "Base directory for this skill: /skills/paint",
+        "<system-reminder>Be brief.</system-reminder>",
+    ];
+    assert_eq!(list("b1b2c3d4e5f6", "2026-02-01", &added), (1, "2026-01-01T09:00:00Z".into()));
+    assert_eq!(list("c1b2c3d4e5f6", "2026-03-01", &["Again"]), (2, "2026-03-01T00:00:00Z".into()));
+}
+
+#[test]
 fn other_repositories_are_searched_only_on_request() {
     let here = Project::enabled();
     let there = Project(here.sandbox().init_repo("home/other"));

@@ -12,7 +12,7 @@ use backtrail_testkit::run_with_input;
 use crate::harness::{Project, fake_token, files_below, strings};
 
 impl Project {
-    fn recorder(&self) -> Recorder {
+    pub(crate) fn recorder(&self) -> Recorder {
         Recorder::open(&self.sandbox().env(), self.root()).unwrap()
     }
 

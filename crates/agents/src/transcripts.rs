@@ -79,6 +79,11 @@ pub trait Transcripts {
         each: &mut dyn FnMut(Heard) -> io::Result<()>,
     ) -> io::Result<Digest>;
 
+    /// Whether a text that another tool has listed as a prompt can be the user's own.
+    fn is_users(&self, _listed: &str) -> bool {
+        true
+    }
+
     /// Says what one of its tool calls can have done to files. A subagent's own calls are apart.
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a>;
 

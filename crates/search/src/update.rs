@@ -36,6 +36,19 @@ pub struct Skipped {
     pub reason: String,
 }
 
+impl Skipped {
+    /// Sums some up in a sentence, if there are any.
+    pub fn sum_up(all: &[Self]) -> Option<String> {
+        let Self { subject, reason } = all.first()?;
+        Some(match all.len() {
+            1 => format!("Not all of {subject} can be read: {reason}."),
+            count => {
+                format!("{count} records cannot be read in full, such as {subject}: {reason}.")
+            }
+        })
+    }
+}
+
 impl Index {
     /// Opens a lane's index with all that the sources have. One that is damaged is built anew.
     ///

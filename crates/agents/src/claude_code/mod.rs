@@ -161,6 +161,10 @@ impl Transcripts for ClaudeCode {
         hear::read(part, first_line, each)
     }
 
+    fn is_users(&self, listed: &str) -> bool {
+        speech::is_users(listed)
+    }
+
     fn effect<'a>(&self, call: &'a ToolCall) -> Effect<'a> {
         tools::TOOLS.effect(call)
     }

@@ -19,6 +19,11 @@ const CONTEXT_TAGS: [&str; 6] = [
 /// Commands that come with Claude Code and prompt the model. They are not skills.
 const BUILT_IN_PROMPTS: [&str; 6] =
     ["init", "insights", "pr-comments", "review", "security-review", "statusline"];
+/// How a compaction's summary and a skill's text begin. In a transcript, fields say what they are.
+const ADDED_OPENINGS: [&str; 2] = [
+    "This session is being continued from a previous conversation",
+    "Base directory for this skill:",
+];
 /// More than a person types ahead. The rest is forgotten, to bound the memory.
 const MAX_QUEUED: usize = 64;
 const MAX_QUEUED_LENGTH: usize = 256 << 10;
@@ -208,6 +213,13 @@ pub(super) fn kind_of(text: &str) -> MessageKind {
         _ if is_interruption(text) => MessageKind::Interruption,
         _ => MessageKind::Prompt,
     }
+}
+
+/// Whether a text can be a prompt, where the record that it comes from is not at hand.
+pub(super) fn is_users(text: &str) -> bool {
+    let text = peel_context(text, &mut Vec::new());
+    let is_added = ADDED_OPENINGS.iter().any(|opening| text.starts_with(opening));
+    !text.is_empty() && !is_added && kind_of(text) == MessageKind::Prompt
 }
 
 /// Turns tagged commands and their output back into what the user typed and saw.

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use backtrail_agents::{Agent, Charge, Redacting, one_line};
 use backtrail_checkpoint::{Checkpoint, CheckpointId, Session, StoredTask, Usage};
 use backtrail_fs::describe;
-use backtrail_redact::{Format, Redactor};
+use backtrail_redact::{Format, Redacted, Redactor};
 use jiff::Timestamp;
 use rusqlite::params;
 
@@ -46,7 +46,7 @@ impl Slot {
     ) -> Result<Self> {
         let (session_id, id) = (record.session_id.without_date(), checkpoint.id());
         let session = writer.session(agent.map_or(UNKNOWN, |it| it.name()), session_id)?;
-        let prompts = checkpoint.prompts(*number).unwrap_or_default();
+        let prompts = prompts_of(checkpoint, *number, agent);
         let prompts: Vec<_> = prompts.iter().map(|prompt| prompt_key(prompt)).collect();
         let has_transcript = match checkpoint.transcript(*number) {
             Ok(stream) => stream.is_some() && agent.is_some(),
@@ -165,11 +165,15 @@ impl Slot {
     ) -> Result<()> {
         let (owner, record) = (self.owner(None), &checkpoint.slot(self.number)?.record);
         let clean = |text: &str| redactor.text(text).ok().map(|text| text.into_inner());
-        let prompts = checkpoint.prompts(self.number).unwrap_or_default();
+        let prompts = prompts_of(checkpoint, self.number, self.agent);
         let prompts: Vec<_> = prompts.iter().filter_map(|prompt| clean(prompt)).collect();
-        let mut last = None;
+        let sql = "SELECT updated_at FROM session WHERE id = ?1";
+        // Entire may store a session again, weeks after its last turn.
+        let (mut last, mut is_news) =
+            (None, writer.index.value::<i64>(sql, [self.session])?.is_none());
         for prompt in &prompts {
             if self.turn_of(writer.index, prompt_key(prompt))?.is_none() {
+                is_news = true;
                 let mut batches = Vec::new();
                 let mut send = |batch| {
                     batches.push(batch);
@@ -185,8 +189,8 @@ impl Slot {
             title: prompts.first().map(|prompt| one_line(prompt, TITLE_LENGTH)),
             branch: record.branch.as_deref().and_then(clean),
             model: clean(&record.model).filter(|model| !model.is_empty()),
-            started_at: Some(self.created_at),
-            updated_at: Some(self.created_at),
+            started_at: is_news.then_some(self.created_at),
+            updated_at: is_news.then_some(self.created_at),
             parent: None,
         };
         writer.describe(self.session, i64::MIN, &facts)?;
@@ -245,6 +249,15 @@ impl Slot {
         let note = |error| writer.note_skipped(&subject(&self.checkpoint), Some(describe(&error)));
         failure.map_or(Ok(()), note)
     }
+}
+
+/// Entire also lists what the agent said in the user's name.
+fn prompts_of(checkpoint: &Checkpoint, slot: u32, agent: Option<&dyn Agent>) -> Vec<Redacted> {
+    let mut prompts = checkpoint.prompts(slot).unwrap_or_default();
+    if checkpoint.slot(slot).is_ok_and(|session| session.record.is_foreign()) {
+        prompts.retain(|prompt| agent.is_none_or(|agent| agent.is_users(prompt)));
+    }
+    prompts
 }
 
 fn tokens_of(usage: &Usage) -> [u64; 4] {

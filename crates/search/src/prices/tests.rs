@@ -29,7 +29,7 @@ fn a_model_is_found_wherever_it_runs() {
         ("gpt-4o-2024-05-13", "gpt-4o-2024-05-13"),
         ("models/gemini-2.5-pro", "gemini-2-5-pro"),
     ] {
-        let is_listed = |found| std::ptr::eq(found, &prices.layers[0][listed]);
+        let is_listed = |found: &Price| std::ptr::eq(found, &prices.layers[0][listed]);
         assert!(prices.find(spelled).is_some_and(is_listed), "{spelled}");
     }
 }
