@@ -88,7 +88,7 @@ fn no_stored_byte_is_left_and_all_else_survives() {
     let checkpoints = project.json(&["checkpoints"]);
     private.say(MARKER).unwrap();
     project.losing_jobs(|| drop(private.hook("PreCompact", json!({"trigger": "auto"})).unwrap()));
-    let expected = "checkpoints.git objects, lines, live, quarantine, records, staging, state, steps.git objects";
+    let expected = "checkpoints.git objects, index, lines, live, quarantine, records, staging, state, steps.git objects";
     assert_eq!(Vec::from_iter(places_with(&project, MARKER)).join(", "), expected);
 
     let gone = forget(&project, &private);

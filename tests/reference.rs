@@ -18,7 +18,8 @@ failure or a finding, and 2 for a usage error. [json.md](json.md) describes what
 fn commands_in(help: &str) -> Vec<&str> {
     let lists = help.split("\n\n").filter(|block| {
         let title = block.lines().next().unwrap_or_default();
-        title.ends_with(':') && !["Options:", "Arguments:"].contains(&title)
+        let is_heading = title.ends_with(':') && !title.starts_with(' ');
+        is_heading && !["Options:", "Arguments:"].contains(&title)
     });
     let names = lists
         .flat_map(|list| list.lines().skip(1))

@@ -96,11 +96,21 @@ fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     files_below(dir).into_iter().map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
 
-fn corpus(project: &Project) -> BTreeMap<PathBuf, Vec<u8>> {
-    contents(&project.sandbox().home().join(".backtrail.noindex"))
+/// Every file in the home, with those of the search index apart.
+fn home(project: &Project) -> (BTreeMap<PathBuf, Vec<u8>>, BTreeMap<PathBuf, Vec<u8>>) {
+    let all = contents(&project.sandbox().home().join(".backtrail.noindex"));
+    all.into_iter().partition(|(path, _)| !path.parent().unwrap().ends_with("index"))
 }
 
-/// How many files of the corpus have `text`.
+fn corpus(project: &Project) -> BTreeMap<PathBuf, Vec<u8>> {
+    home(project).0
+}
+
+/// How many files of the corpus have `text`. If none has, nor may the index.
 fn holding(project: &Project, text: &str) -> usize {
-    corpus(project).values().filter(|bytes| String::from_utf8_lossy(bytes).contains(text)).count()
+    let (corpus, index) = home(project);
+    let has = |bytes: &&Vec<u8>| String::from_utf8_lossy(bytes).contains(text);
+    let count = corpus.values().filter(has).count();
+    assert!(count > 0 || index.values().filter(has).count() == 0, "only the index has {text}");
+    count
 }
