@@ -51,6 +51,8 @@ mod steps;
 mod summarize;
 mod summarize_after_commit;
 mod turns;
+mod viewer;
+mod viewer_pages;
 mod why;
 mod work_trees;
 

@@ -49,7 +49,7 @@ function say(text) {
 async function copy(text) {
   try {
     await navigator.clipboard.writeText(text);
-    say("Copied");
+    say(`Copied ${text.startsWith(location.origin) ? "the link" : text}`);
   } catch {
     say("The browser does not allow copying");
   }
@@ -241,6 +241,8 @@ const KEYS = {
   k: () => { move(-1); },
   n: press("main a[rel=next][href]"),
   p: press("main a[rel=prev][href]"),
+  "[": press("#newer"),
+  "]": press("#older"),
   e: unfold,
   t: switchTheme,
   y: () => copy(currentTurn()?.querySelector("a")?.href ?? location.href),

@@ -48,12 +48,11 @@ struct CommitsPage {
 
 #[derive(Template)]
 #[template(path = "pages/commit.html")]
-struct CommitDetails {
-    id: ObjectId,
-    body: String,
-    parents: Vec<(String, Link)>,
-    files: Link,
-    summaries: Vec<Summary>,
+enum CommitPart {
+    #[template(block = "links")]
+    Links { id: ObjectId, parents: Vec<(String, Link)>, files: Link },
+    #[template(block = "details")]
+    Details { body: String, summaries: Vec<Summary> },
 }
 
 impl CommitsPage {
@@ -135,13 +134,10 @@ pub(super) fn one(visit: &Visit) -> Result<Answer, Failure> {
     sheet.drop_sole_commit();
     sheet.title = commit.subject();
     sheet.facts = vec![author_of(&commit), view.moment(git_time(commit.commit.time))];
-    sheet.details = Html::of(&CommitDetails {
-        id,
-        body: body.join("\n").trim().into(),
-        parents: commit.commit.parents.iter().map(parent).collect(),
-        files: Link::to("files").with("rev", id),
-        summaries,
-    });
+    let parents = commit.commit.parents.iter().map(parent).collect();
+    let (files, body) = (Link::to("files").with("rev", id), body.join("\n").trim().into());
+    sheet.links = Html::of(&CommitPart::Links { id, parents, files });
+    sheet.details = Html::of(&CommitPart::Details { body, summaries });
     Answer::page(&commit.subject(), &sheet)
 }
 

@@ -8,8 +8,8 @@ use backtrail_search::{Hit, Query, Role};
 use super::controls::{Pager, Select};
 use super::{Answer, Failure, Visit};
 use crate::html::Link;
-use crate::parts::session::title;
-use crate::parts::trails::CommitChip;
+use crate::parts::titles::title;
+use crate::parts::trails::{CommitChip, Trails};
 
 const ROWS: usize = 20;
 const MAX_COMMITS: usize = 3;
@@ -59,21 +59,22 @@ pub(super) fn hits(visit: &Visit) -> Result<Answer, Failure> {
     let linked = hits.iter().map(|hit| &hit.turn).filter(|turn| !turn.checkpoints.is_empty());
     let since = linked.clone().map(|turn| turn.timestamp).min().flatten();
     let commits = recorder.commits_of(linked.flat_map(|turn| &turn.checkpoints), since)?;
+    let mut trails = Trails::new(index);
     let row = |hit: Hit| {
         let (own, mut seen) =
             (hit.turn.checkpoints.iter().filter_map(|id| commits.get(id)), HashSet::new());
         // A rebased copy has the same subject.
         let own = own.flatten().filter(|commit| seen.insert(&commit.subject)).take(MAX_COMMITS);
         let link = Link::turn(&hit.session.id, hit.turn.number);
-        Row {
+        Ok(Row {
             commits: own.map(|commit| CommitChip::of(view, commit)).collect(),
-            title: title(&hit.session),
+            title: title(&hit.session, trails.outline(&hit.session)?, None),
             link: link.with_some("time", hit.timestamp).with("q", &text),
             when: hit.timestamp.map(|time| view.ago(time)).unwrap_or_default(),
             hit,
-        }
+        })
     };
-    let rows = hits.into_iter().map(row).collect();
+    let rows = hits.into_iter().map(row).collect::<Result<_, Failure>>()?;
     let selects = vec![
         Select::new(visit, "role", "Everything", Role::ALL.map(|it| (it.name(), role_name(&it)))),
         Select::agent(visit, backtrail_agents::all().iter().map(|agent| agent.name())),

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Answer, Failure, Visit};
 use crate::html::{Html, Link};
 use crate::parts::figures;
-use crate::parts::session::{SessionSheet, title};
+use crate::parts::session::SessionSheet;
 use crate::parts::turn::{Address, PAGE_WEIGHT, Turns};
 
 /// How many turns a page has, however short they are.
@@ -50,6 +50,11 @@ pub(super) fn turns(visit: &Visit) -> Result<Answer, Failure> {
     let link = |turn: &Turn| Link::turn(&session.id, turn.number);
     let link_at = |at: Option<usize>| at.and_then(|at| all.get(at)).map(link).unwrap_or_default();
     sheet.beyond = [listed.start.checked_sub(1), Some(listed.end)].map(link_at);
+    let sessions = index.sessions()?;
+    let place = sessions.iter().position(|it| it.id == session.id).unwrap_or(0);
+    let neighbour = |at: Option<usize>| Some(Link::session(&sessions.get(at?)?.id));
+    sheet.neighbours =
+        [place.checked_sub(1), Some(place + 1)].map(|at| neighbour(at).unwrap_or_default());
 
     let (mut focus, mut from) = (None, visit.optional("from")?.unwrap_or(0));
     if let Some((turn, time)) = all.get(first).zip(sought(visit)?) {
@@ -78,7 +83,7 @@ pub(super) fn turns(visit: &Visit) -> Result<Answer, Failure> {
             break;
         }
     }
-    Answer::page(&title(&session), &sheet)
+    Answer::page(&turns.title(), &sheet)
 }
 
 /// The time of the message that the page is to open at.
@@ -96,7 +101,7 @@ fn of_turn(
     let mut turns = Turns::new(visit.recorder, &visit.view, &session, &outline)?;
     let address = turns.address(turn, call.as_deref());
     let (back, label) = (Link::turn(&session.id, turn.number), format!("Turn {}", turn.number));
-    detail(&title(&session), back, &label, show(&mut turns, address)?)
+    detail(&turns.title(), back, &label, show(&mut turns, address)?)
 }
 
 pub(super) fn message(visit: &Visit) -> Result<Answer, Failure> {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use askama::Template;
-use backtrail_search::{Query, Session};
+use backtrail_search::{Outline, Query, Session, Skipped};
 use backtrail_words as words;
 
 use super::controls::{Pager, ROWS, Select};
 use super::{Answer, Failure, Visit};
 use crate::html::Link;
 use crate::parts::figures;
-use crate::parts::session::title;
+use crate::parts::titles::title;
 
 /// The origin of what was not fetched. No remote can have this name.
 const HERE: &str = ".";
@@ -62,7 +62,7 @@ pub(super) fn list(visit: &Visit) -> Result<Answer, Failure> {
     let hits: HashSet<_> = index.search(&query)?.into_iter().map(|hit| hit.session.id).collect();
     let lowered = text.to_lowercase();
     let is_named = |it: &Session| {
-        let name = format!("{} {}", it.id, title(it)).to_lowercase();
+        let name = format!("{} {}", it.id, it.title.as_deref().unwrap_or_default()).to_lowercase();
         lowered.split_whitespace().all(|word| name.contains(word))
     };
     let fits = |it: &&Session| {
@@ -78,11 +78,16 @@ pub(super) fn list(visit: &Visit) -> Result<Answer, Failure> {
 
     let spent =
         figures::by_session(recorder, index, view, shown.iter().map(|it| it.started_at).min())?;
-    let row = |session| {
-        let (session, spent): (&Session, _) = (session, spent.get(&session.id));
+    let outlines = shown.iter().map(|it| index.outline(it)).collect::<Result<Vec<_>, _>>()?;
+    let silent = outlines.iter().filter(|outline| outline.turns.is_empty());
+    let commits = recorder.commits_of(silent.flat_map(|outline| &outline.checkpoints), None)?;
+    let row = |(session, outline)| {
+        let (session, outline): (&Session, &Outline) = (session, outline);
+        let commit = outline.checkpoints.iter().find_map(|id| commits.get(id)?.first());
+        let spent = spent.get(&session.id);
         Row {
             session,
-            title: title(session),
+            title: title(session, outline, commit),
             link: Link::session(&session.id),
             day: view.day(session.updated_at),
             time: view.clock(session.updated_at),
@@ -92,19 +97,14 @@ pub(super) fn list(visit: &Visit) -> Result<Answer, Failure> {
             cost: spent.map(figures::cost).unwrap_or_default(),
         }
     };
-    let skipped = index.skipped()?;
-    let gap = skipped.first().map(|first| {
-        let count = words::count(skipped.len(), "record");
-        format!("{count} cannot be read in full, such as {}: {}.", first.subject, first.reason)
-    });
     let page = SessionsPage {
         has_any: !all.is_empty(),
         count: words::count(found.len(), "session"),
-        rows: shown.into_iter().map(row).collect(),
+        rows: shown.into_iter().zip(&outlines).map(row).collect(),
         selects: vec![agent, branch, origin, Select::period(visit)],
         text,
         pager,
-        gap,
+        gap: Skipped::sum_up(&index.skipped()?),
     };
     Answer::page("Sessions", &page)
 }

@@ -25,7 +25,7 @@ struct Tile {
 struct Row {
     name: String,
     link: Link,
-    /// Its tokens beside the highest, in percent.
+    /// Its cost beside the highest, in percent.
     bar: u64,
     tokens: String,
     cost: String,
@@ -55,9 +55,14 @@ pub(super) fn charts(visit: &Visit) -> Result<Answer, Failure> {
         tables.push((name, table(&stats(by)?, by)));
     }
     let mut footnote = format!("Costs are estimates at the list prices of {}.", days.prices_date);
+    if days.total.unpriced_tokens > 0 {
+        let tokens = words::rounded(days.total.unpriced_tokens);
+        footnote
+            .push_str(&format!(" They leave out {tokens} tokens of models with no known price."));
+    }
     if !days.unpriced_models.is_empty() {
         let models = words::some_of(&Vec::from_iter(&days.unpriced_models), 5);
-        footnote.push_str(&format!(" There is no price for {models}."));
+        footnote.push_str(&format!(" Among those are {models}."));
     }
     let page = StatsPage {
         period: Select::period(visit),
@@ -103,7 +108,8 @@ fn tiles(days: &Stats, sessions: usize) -> Vec<Tile> {
 
 fn table(stats: &Stats, by: Grouping) -> Vec<Row> {
     let tokens = |row: &StatsRow| row.figures.usage.total_tokens();
-    let highest = stats.rows.iter().take(ROWS).map(tokens).max().unwrap_or(0).max(1);
+    let dollars = |row: &StatsRow| row.figures.cost().unwrap_or(0.0);
+    let highest = stats.rows.iter().map(dollars).fold(f64::MIN_POSITIVE, f64::max);
     let row = |row: &StatsRow| {
         let key = row.key.as_deref().unwrap_or("Unknown");
         let (name, link) = match by {
@@ -114,7 +120,7 @@ fn table(stats: &Stats, by: Grouping) -> Vec<Row> {
         Row {
             name: name.into(),
             link,
-            bar: (100.0 * tokens(row) as f64 / highest as f64).ceil() as u64,
+            bar: (100.0 * (dollars(row) / highest)).ceil() as u64,
             tokens: words::rounded(tokens(row)),
             cost: cost(&row.figures),
             share: percentage(&row.figures),

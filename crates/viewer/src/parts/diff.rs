@@ -110,8 +110,8 @@ impl Lines {
                     self.rows.extend(credit.clone().map(Row::Credit));
                     credited = credit;
                 }
-                let is_paired = 2 * removed == run.len();
-                let partner = is_paired.then(|| &texts[(at + removed) % run.len()]);
+                let (olds, news) = texts.split_at(removed);
+                let partner = if at < removed { news.get(at) } else { olds.get(at - removed) };
                 let marked = partner.map_or(0..0, |partner| difference(&texts[at], partner));
                 let (class, side) = match line.sign {
                     Sign::Kept => ("", &mut new_side),

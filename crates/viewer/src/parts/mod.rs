@@ -9,6 +9,7 @@ pub(crate) mod review;
 pub(crate) mod session;
 pub(crate) mod text;
 mod thread;
+pub(crate) mod titles;
 pub(crate) mod trails;
 pub(crate) mod turn;
 pub(crate) mod view;

@@ -38,7 +38,8 @@ struct Prompt {
 pub(crate) struct ReviewSheet {
     pub(crate) title: String,
     pub(crate) facts: Vec<String>,
-    /// What stands below the heading.
+    /// What stands beside those, and what below.
+    pub(crate) links: Html,
     pub(crate) details: Html,
     share: Html,
     warnings: Vec<String>,
@@ -94,6 +95,7 @@ impl ReviewSheet {
         Ok(Self {
             title: String::new(),
             facts: facts.map(|(number, noun)| words::count(number, noun)).into(),
+            links: Html::default(),
             details: Html::default(),
             share: share_bar(Some(review.share).filter(|_| has_authors(review)), false),
             warnings: warning.into_iter().collect(),

@@ -8,13 +8,8 @@ use backtrail_words as words;
 use super::figures;
 use super::trails::CommitChip;
 use super::turn::Turns;
-use super::view::View;
+use super::view::{Reach, View};
 use crate::html::{Html, Link};
-
-pub(crate) fn title(session: &Session) -> String {
-    let title = session.title.as_deref().filter(|title| !title.trim().is_empty());
-    title.map_or_else(|| format!("Session {}", words::session(&session.id)), str::to_owned)
-}
 
 struct Entry {
     number: u32,
@@ -28,8 +23,12 @@ struct Entry {
 pub(crate) struct SessionSheet<'a> {
     session: &'a Session,
     title: String,
+    /// The commits of a session that has no turns on record.
+    loose: Vec<CommitChip>,
     facts: Vec<String>,
     parent: Link,
+    /// The command that goes on with it.
+    resume: Option<String>,
     entries: Vec<Entry>,
     pub(crate) turns: Html,
     /// The pages before and after this one.
@@ -39,6 +38,8 @@ pub(crate) struct SessionSheet<'a> {
     pub(crate) end_of_turn: Link,
     /// The turns just beyond those in the outline.
     pub(crate) beyond: [Link; 2],
+    /// The next newer session, and the next older.
+    pub(crate) neighbours: [Link; 2],
 }
 
 impl<'a> SessionSheet<'a> {
@@ -62,14 +63,18 @@ impl<'a> SessionSheet<'a> {
             facts.push(format!("{} tokens", words::rounded(spent.usage.total_tokens())));
             facts.extend(spent.cost().map(|_| figures::cost(spent)));
         }
-        let (turns, previous, next, end_of_turn, beyond) = Default::default();
+        let (previous, next, end_of_turn, beyond, neighbours) = Default::default();
+        let resume = ["backtrail", "resume", &session.id].map(String::from);
         Self {
             session,
-            title: title(session),
+            title: turns.title(),
+            loose: turns.loose_commits.iter().map(|it| CommitChip::of(view, it)).collect(),
             facts,
             parent: view.link(session.parent_id.as_deref().map(Link::session).unwrap_or_default()),
             entries: listed.iter().filter(|turn| turn.prompt.is_some()).map(entry).collect(),
-            turns,
+            turns: Html::default(),
+            resume: (view.reach != Reach::File).then(|| words::command_line(&resume)),
+            neighbours,
             previous,
             next,
             end_of_turn,

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::LineTurn;
-use backtrail_recorder::{CommitLink, Result};
+use backtrail_recorder::{CommitLink, Recorder, Result};
 use backtrail_search::{Index, Outline, Session, Turn};
 use backtrail_words as words;
 
@@ -26,6 +26,16 @@ impl CommitChip {
         let link = view.link(Link::commit(commit.id));
         Self { id: format!("{:.7}", commit.id), subject: words::cut(&commit.subject, 200), link }
     }
+}
+
+/// The commits of a session that has no turns to show them in, oldest first.
+pub(crate) fn loose_commits(recorder: &Recorder, outline: &Outline) -> Result<Vec<CommitLink>> {
+    let checkpoints = outline.checkpoints.iter().filter(|_| outline.turns.is_empty());
+    let found = recorder.commits_of(checkpoints, None)?.into_values();
+    let mut commits: Vec<_> = found.filter_map(|copies| copies.into_iter().next()).collect();
+    commits.sort_by_key(|commit| (commit.time, commit.id));
+    commits.dedup();
+    Ok(commits)
 }
 
 /// A turn, in a few words.
@@ -85,7 +95,7 @@ impl<'a> Trails<'a> {
         Ok(self.outline(&session)?.turn_of(writer).map(|turn| Lead::of(&session, turn)))
     }
 
-    fn outline(&mut self, session: &Session) -> Result<&Outline> {
+    pub(crate) fn outline(&mut self, session: &Session) -> Result<&Outline> {
         Ok(match self.outlines.entry((session.agent.clone(), session.id.clone())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(self.index.outline(session)?),

@@ -16,7 +16,8 @@ use jiff::Timestamp;
 
 use super::diff::{FileDiff, Layout, Lines, SplitPath};
 use super::thread::{Thread, weight};
-use super::trails::CommitChip;
+use super::titles::title;
+use super::trails::{CommitChip, loose_commits};
 use super::view::{Reach, View, duration};
 use crate::html::{Html, Link};
 
@@ -74,6 +75,8 @@ pub(crate) struct Turns<'a> {
     changes: TurnChanges<'a>,
     /// The last turn that led to each commit, which has its marker.
     last_turns: HashMap<ObjectId, u32>,
+    /// Those of a session that has no turns.
+    pub(crate) loose_commits: Vec<CommitLink>,
     /// What the ids of its elements begin with, to tell it from other sessions in one file.
     pub(crate) prefix: String,
 }
@@ -123,8 +126,18 @@ impl<'a> Turns<'a> {
             last_turns.extend(changes.commits_of(turn).iter().map(|it| (it.id, turn.number)));
         }
         let subagents = recorder.subagents_of(session, outline);
-        let prefix = String::new();
-        Ok(Self { recorder, view, session, outline, subagents, changes, last_turns, prefix })
+        let (prefix, loose_commits) = (String::new(), loose_commits(recorder, outline)?);
+        Ok(Self {
+            recorder,
+            view,
+            session,
+            outline,
+            subagents,
+            changes,
+            last_turns,
+            loose_commits,
+            prefix,
+        })
     }
 
     pub(crate) fn address<'t>(&self, turn: &'t Turn, subagent: Option<&'t str>) -> Address<'t>
@@ -132,6 +145,10 @@ impl<'a> Turns<'a> {
         'a: 't,
     {
         Address { session: &self.session.id, turn, subagent }
+    }
+
+    pub(crate) fn title(&self) -> String {
+        title(self.session, self.outline, self.loose_commits.first())
     }
 
     /// The link to a turn: its page, or in a file its element.
