@@ -26,6 +26,7 @@ mod dotenv;
 mod escapes;
 mod finding;
 mod json;
+mod keywords;
 mod known;
 mod line;
 mod pattern;

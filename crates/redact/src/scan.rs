@@ -3,18 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
-use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::automaton::Automaton as _;
-use aho_corasick::dfa::DFA;
-
 use crate::detect::home::Home;
-use crate::detect::name::{self, Name};
+use crate::detect::name::Name;
 use crate::detect::private_key::{self, KeyBlock};
-use crate::detect::{assignment, formats, phrase, url, vendor};
+use crate::detect::{assignment, phrase, url, vendor};
 use crate::escapes::{self, Encoding, RawOffsets};
 use crate::finding::Finding;
+use crate::keywords::{Keywords, Trigger};
 use crate::known::Matcher;
 use crate::rules::Rule;
 use crate::{AllowList, PersonalData};
@@ -51,53 +48,6 @@ pub(crate) struct Scanner {
 impl fmt::Debug for Scanner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scanner").field("rules", &self.rules.len()).finish_non_exhaustive()
-    }
-}
-
-/// What to look at when a keyword occurs.
-#[derive(Clone, Copy)]
-enum Trigger {
-    Vendor(usize),
-    Phrase(usize),
-    Custom(usize),
-    Assignment,
-    PrivateKey,
-    Url,
-}
-
-struct Keywords {
-    automaton: DFA,
-    triggers: Vec<Trigger>,
-}
-
-impl Keywords {
-    fn new(rules: &[Rule]) -> Self {
-        let mut all = vec![(url::KEYWORD, Trigger::Url)];
-        all.extend(name::KEYWORDS.iter().map(|&word| (word, Trigger::Assignment)));
-        all.extend(private_key::KEYWORDS.iter().map(|&word| (word, Trigger::PrivateKey)));
-        for (index, format) in formats::FORMATS.iter().enumerate() {
-            all.extend(format.keywords.iter().map(|&word| (word, Trigger::Vendor(index))));
-        }
-        for (index, phrase) in phrase::PHRASES.iter().enumerate() {
-            all.extend(phrase.keywords.iter().map(|&word| (word, Trigger::Phrase(index))));
-        }
-        for (index, rule) in rules.iter().enumerate() {
-            all.extend(rule.keywords.iter().map(|word| (word.as_str(), Trigger::Custom(index))));
-        }
-        let (words, triggers): (Vec<_>, _) = all.into_iter().unzip();
-        let automaton = DFA::builder()
-            .ascii_case_insensitive(true)
-            .prefilter(false)
-            .build(words)
-            .expect("the size of keywords is bounded when rules are loaded");
-        Self { automaton, triggers }
-    }
-
-    fn each_hit(&self, text: &[u8], mut hit: impl FnMut(Trigger, Range<usize>)) {
-        let hits = self.automaton.try_find_overlapping_iter(text.into());
-        for found in hits.expect("the automaton supports unanchored overlapping searches") {
-            hit(self.triggers[found.pattern()], found.range());
-        }
     }
 }
 
