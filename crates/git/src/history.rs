@@ -25,6 +25,9 @@ pub(crate) fn up_to(git: Git, tip: ObjectId) -> Result<Vec<ObjectId>> {
 impl Repository {
     /// Lists the refs that match one of `patterns` or lie below one, by full name.
     pub fn refs(&self, patterns: &[&str]) -> Result<BTreeMap<String, ObjectId>> {
+        if self.surely_lacks_refs(patterns) {
+            return Ok(BTreeMap::new());
+        }
         refs(self.git(), patterns)
     }
 

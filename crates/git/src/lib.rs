@@ -25,6 +25,7 @@ mod moves;
 mod pack;
 mod private;
 mod reader;
+mod ref_files;
 mod repository;
 mod transport;
 mod tree;

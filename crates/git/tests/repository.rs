@@ -109,3 +109,25 @@ fn a_hooks_shortcut_agrees_with_git_or_gives_way_to_it() {
         assert!(Repository::at_top(&sandbox.env(), repo.root()).is_none(), "{change}");
     }
 }
+
+#[test]
+fn refs_are_listed_as_git_lists_them_whether_loose_packed_or_absent() {
+    let repo = Sandbox::new().init_repo("project");
+    repo.git(&["commit", "--allow-empty", "-qm", "Start"]);
+    let patterns =
+        ["refs/a", "refs/a/", "refs/r/*/a/b", "refs/r/*/*/a/b", "refs/r/*", "refs/r/*/?/b"];
+    let compare = || {
+        for pattern in patterns {
+            let names = Vec::from_iter(crate::open(&repo).refs(&[pattern]).unwrap().into_keys());
+            let expected = repo.git(&["for-each-ref", "--format=%(refname)", pattern]);
+            assert_eq!(names.join("\n"), expected, "{pattern}");
+        }
+    };
+    for name in ["refs/ab", "refs/r/plain", "refs/a/b/c", "refs/r/one/a/b", "refs/r/two/x/a/b"] {
+        compare();
+        repo.git(&["update-ref", name, "HEAD"]);
+        compare();
+        repo.git(&["pack-refs", "--all"]);
+    }
+    compare();
+}
