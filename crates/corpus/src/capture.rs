@@ -323,7 +323,7 @@ impl<'a, 'o> Capture<'a, 'o> {
         let Record { dir, header } = &self.record;
         // The names of new files must be durable before the header that lists them.
         sync_dir(dir)?;
-        save_document(&dir.join(header.file_name()), header)?;
+        self.lane.changing(|| Ok(save_document(&dir.join(header.file_name()), header)?))?;
         self.saved = Some(header.clone());
         self.undigested = false;
         Ok(())

@@ -1,6 +1,7 @@
 //! Finding records. Nothing here takes a lock, and only `verify` reads more than headers.
 
 use std::cmp::Reverse;
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -44,6 +45,23 @@ pub struct Filed {
 }
 
 impl Lane {
+    /// A time that changes whenever a session comes, goes or gets a new header.
+    pub fn changed_at(&self) -> Option<SystemTime> {
+        self.records_dir().symlink_metadata().and_then(|found| found.modified()).ok()
+    }
+
+    /// Runs something that writes headers, and moves [`Self::changed_at`] on.
+    ///
+    /// That is done before too, for the process may be killed.
+    pub(crate) fn changing<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let records = self.records_dir();
+        let touch = || File::open(&records)?.set_modified(SystemTime::now());
+        touch().context("touch", &records)?;
+        let changed = change();
+        touch().context("touch", &records)?;
+        changed
+    }
+
     /// Lists the sessions without opening anything of theirs.
     pub fn filed(&self) -> Result<Vec<Filed>> {
         let (records, mut filed) = (self.records_dir(), Vec::new());

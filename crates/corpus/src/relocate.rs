@@ -119,8 +119,10 @@ impl Move {
         for session in sessions {
             let to = to.join(session.file_name().unwrap_or_default());
             self.attempt(|progress| {
-                put_the_later_last(&session, &to)?;
-                progress.dir(&session, &to)
+                new.changing(|| {
+                    put_the_later_last(&session, &to)?;
+                    progress.dir(&session, &to)
+                })
             });
             // It is not empty if files were left, and those are counted.
             fs::remove_dir(&session).ok();

@@ -24,23 +24,32 @@ const LONG_TICK: Duration = Duration::from_secs(2);
 /// The stamp of a session that must be looked at again.
 const UNSETTLED: i64 = 0;
 
+pub(crate) fn is_current(index: &Index, lane: &Lane) -> Result<bool> {
+    let stamp = stamp_of_lane(lane);
+    Ok(stamp != UNSETTLED && index.value("SELECT stamp FROM lane", [])? == Some(stamp))
+}
+
+fn stamp_of_lane(lane: &Lane) -> i64 {
+    stamp_of(lane.changed_at().unwrap_or(SystemTime::UNIX_EPOCH + Duration::from_secs(1)))
+}
+
 /// Lists the sessions that may have changed. If one has gone, the index counts as damaged.
-pub(crate) fn due(index: &Index, lane: &Lane) -> Result<Vec<Filed>> {
+fn due(index: &Index, lane: &Lane) -> Result<Vec<Filed>> {
     let sql = "SELECT agent, name, stamp FROM session WHERE stamp IS NOT NULL";
     let known = index.rows(sql, [], |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))?;
     let mut known: HashMap<(String, String), i64> = known.into_iter().collect();
     let mut filed = lane.filed()?;
     filed.retain(|one| {
         let seen = known.remove(&(one.agent.clone(), one.session_id.clone()));
-        seen.is_none_or(|seen| seen == UNSETTLED || seen != stamp_of(one))
+        seen.is_none_or(|seen| seen == UNSETTLED || seen != stamp_of(one.changed_at))
     });
     if known.is_empty() { Ok(filed) } else { Err(Error::Damaged) }
 }
 
-fn stamp_of(filed: &Filed) -> i64 {
-    let Ok(time) = filed.changed_at.duration_since(SystemTime::UNIX_EPOCH) else { return -1 };
+fn stamp_of(changed_at: SystemTime) -> i64 {
+    let Ok(time) = changed_at.duration_since(SystemTime::UNIX_EPOCH) else { return -1 };
     let tick = if time.subsec_nanos() == 0 { LONG_TICK } else { TICK };
-    let is_recent = filed.changed_at.elapsed().is_ok_and(|age| age < tick);
+    let is_recent = changed_at.elapsed().is_ok_and(|age| age < tick);
     if is_recent { UNSETTLED } else { time.as_nanos() as i64 }
 }
 
@@ -54,7 +63,7 @@ struct Due {
 }
 
 pub(crate) fn update(update: &mut Update, lane: &Lane) -> Result<()> {
-    let mut sessions = Vec::new();
+    let (mut sessions, mut lane_stamp) = (Vec::new(), stamp_of_lane(lane));
     for filed in due(update.writer.index, lane)? {
         if !lane.home().has_forgotten(&filed.session_id) {
             sessions.push(load(&update.writer, lane, filed)?);
@@ -85,14 +94,18 @@ pub(crate) fn update(update: &mut Update, lane: &Lane) -> Result<()> {
         let failure = failures.remove(&due.row).or(due.failure);
         // The cause may pass while the folder stays as it is.
         let stamp = if failure.is_some() { UNSETTLED } else { due.stamp };
+        if stamp == UNSETTLED {
+            lane_stamp = UNSETTLED;
+        }
         update.writer.note_skipped(&format!("session {}", due.filed.session_id), failure)?;
         update.writer.index.run("UPDATE session SET stamp = ?2 WHERE id = ?1", [due.row, stamp])?;
     }
-    Ok(())
+    update.writer.index.run("UPDATE lane SET stamp = ?1", [lane_stamp]).map(drop)
 }
 
 fn load(writer: &Writer, lane: &Lane, filed: Filed) -> Result<Due> {
-    let (row, stamp) = (writer.session(&filed.agent, &filed.session_id)?, stamp_of(&filed));
+    let (row, stamp) =
+        (writer.session(&filed.agent, &filed.session_id)?, stamp_of(filed.changed_at));
     writer.index.run("UPDATE session SET stamp = ?2 WHERE id = ?1", [row, UNSETTLED])?;
     let (records, failure) = match lane.generations(&filed.agent, &filed.session_id) {
         Ok(listing) => (listing.items, listing.unreadable.first().map(|error| describe(error))),

@@ -8,13 +8,14 @@ use backtrail_corpus::Lane;
 use backtrail_fs::{Context as _, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, random_hex};
 use backtrail_redact::{Counts, Redactor};
 use jiff::Timestamp;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::pages::unpack;
 use crate::{Error, Result, Role};
 
 /// Rises with any change to the schema or to what is derived. Another format is built anew.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 const EXTENSION: &str = "sqlite";
 /// Long enough for another process to index some gigabytes.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -132,6 +133,9 @@ impl Index {
         let db = Connection::open_with_flags(&path, flags)?;
         db.busy_timeout(BUSY_PATIENCE)?;
         db.set_prepared_statement_cache_capacity(64);
+        // A reader is quicker if it uses few buffers, and leaves the log's files for the next.
+        db.pragma_update(None, "cache_size", -400)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         Ok(Self { db, path })
     }
 

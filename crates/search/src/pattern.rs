@@ -6,15 +6,17 @@
 
 use std::ops::Range;
 
-use crate::words::{MIN_PREFIX, Words, shorten};
+use memchr::memmem::Finder;
+
+use crate::words::{MIN_PREFIX, Words, shorten, skeleton};
 
 /// SQLite is asked about no more words than this. The text then decides about the rest.
 const MAX_ASKED: usize = 32;
 /// How quickly repeating a word stops counting, and how much a long passage is held against it.
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.6;
-/// In parts.
-const USUAL_LENGTH: f32 = 120.0;
+/// In bytes.
+const USUAL_LENGTH: f32 = 720.0;
 
 pub(crate) struct Pattern {
     terms: Vec<Term>,
@@ -28,6 +30,8 @@ struct Term {
     words: Words,
     /// Whether its last word may be the start of a longer one.
     is_open: bool,
+    /// Finds its skeleton.
+    finder: Finder<'static>,
 }
 
 /// How a text fits a pattern.
@@ -71,33 +75,29 @@ impl Pattern {
         (!asked.is_empty()).then(|| asked.join(" AND "))
     }
 
+    /// Quickly gives a score that `text` cannot exceed, unless it surely does not fit.
+    pub(crate) fn promise(&self, text: &str, room: &mut Vec<u8>) -> Option<f32> {
+        skeleton(text, room);
+        let counts = self.terms.iter().map(|term| term.most_places(room).min(text.len()) as f32);
+        let has_phrase = self.phrase.as_ref().is_some_and(|phrase| phrase.most_places(room) > 0);
+        self.score(text, counts, has_phrase)
+    }
+
     /// Looks for it in `text`. `words` is only room to work in.
     pub(crate) fn fit(&self, text: &str, words: &mut Words) -> Option<Fit> {
-        let literal = self.literal.as_deref().filter(|literal| text.contains(literal));
-        let (mut score, mut spans) = (0.0, Vec::new());
-        if self.terms.is_empty() {
-            literal?;
-        } else {
-            words.read(text);
-        }
-        let length = words.parts.len() as f32 / USUAL_LENGTH;
-        let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
+        let (mut counts, mut spans) = (Vec::new(), Vec::new());
+        words.read(if self.terms.is_empty() { "" } else { text });
         for (number, term) in self.terms.iter().enumerate() {
             let mut count = 0.0;
             for (span, is_whole) in term.find(words) {
                 count += if is_whole { 1.0 } else { 0.3 };
                 spans.push((span, number));
             }
-            if count == 0.0 {
-                return None;
-            }
-            score += count / (count + damping) / self.terms.len() as f32;
+            counts.push(count);
         }
-        if self.phrase.as_ref().is_some_and(|phrase| phrase.find(words).next().is_some()) {
-            score += 0.5;
-        }
-        if let Some(literal) = literal {
-            score += 0.5;
+        let has_phrase = self.phrase.as_ref().is_some_and(|it| it.find(words).next().is_some());
+        let score = self.score(text, counts.into_iter(), has_phrase)?;
+        if let Some(literal) = &self.literal {
             spans.extend(
                 text.match_indices(literal).map(|(at, it)| (at..at + it.len(), usize::MAX)),
             );
@@ -112,6 +112,23 @@ impl Pattern {
         });
         Some(Fit { score, spans })
     }
+
+    /// Scores a text that has each term so often, unless it lacks one.
+    fn score(
+        &self,
+        text: &str,
+        counts: impl Iterator<Item = f32>,
+        has_phrase: bool,
+    ) -> Option<f32> {
+        let length = text.len() as f32 / USUAL_LENGTH;
+        let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
+        let weigh = |count: f32| (count > 0.0).then(|| count / (count + damping));
+        let sum: f32 = counts.map(weigh).sum::<Option<_>>()?;
+        let has_literal = self.literal.as_ref().is_some_and(|literal| text.contains(literal));
+        let bonus = 0.5 * f32::from(u8::from(has_phrase) + u8::from(has_literal));
+        (has_literal || !self.terms.is_empty())
+            .then(|| sum / self.terms.len().max(1) as f32 + bonus)
+    }
 }
 
 impl Term {
@@ -119,7 +136,19 @@ impl Term {
         let words = Words::of(text);
         let last = words.words().last()?;
         let is_long = words.letters_of(last.clone()).len() >= MIN_PREFIX;
-        Some(Self { is_open: is_open && is_long && !words.parts[last.start].is_glyph, words })
+        let is_open = is_open && is_long && !words.parts[last.start].is_glyph;
+        let ascii = Vec::from_iter(words.letters.bytes().filter(u8::is_ascii));
+        Some(Self { words, is_open, finder: Finder::new(&ascii).into_owned() })
+    }
+
+    /// How often it can be in a text with this skeleton.
+    fn most_places(&self, skeleton: &[u8]) -> usize {
+        if self.finder.needle().is_empty() {
+            return usize::MAX;
+        }
+        // They may overlap.
+        let after = |from: &usize| Some(from + self.finder.find(&skeleton[*from..])? + 1);
+        std::iter::successors(Some(0), after).count() - 1
     }
 
     /// Finds it, and says of each place whether it is whole words there.
@@ -218,6 +247,13 @@ mod tests {
         assert!(score("run()", "call run() now") > score("run()", "call run now"));
     }
 
+    #[test]
+    fn words_that_stand_apart_are_ruled_out_quickly() {
+        let pattern = Pattern::parse("\"café open\"");
+        let may_fit = |text| pattern.promise(text, &mut Vec::new()).is_some();
+        assert!(may_fit("The CAFÉ → open") && !may_fit("The café is open"));
+    }
+
     /// A passage that fits and is no candidate would be lost without a word.
     #[test]
     fn any_stretch_of_parts_finds_its_text_through_sqlite() {
@@ -241,6 +277,8 @@ mod tests {
             let pattern = Pattern::parse(query);
             let fit = pattern.fit(&text, &mut Words::default());
             let fit = fit.unwrap_or_else(|| panic!("{query:?} does not fit {text:?}"));
+            let promise = pattern.promise(&text, &mut Vec::new());
+            assert!(promise >= Some(fit.score), "{query:?} is underrated in {text:?}");
             let sql = "SELECT count(*) FROM t WHERE t MATCH ?1 AND rowid = ?2";
             let count = db.query_one(sql, (pattern.candidates(), row), |row| row.get::<_, u8>(0));
             assert_eq!(count.unwrap(), 1, "{query:?} in {text:?}");

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::index::{key_of, millis};
-use crate::pages::{PAGE_LENGTH, pack};
+use crate::pages::{PAGE_LENGTH, TALK_PAGE_LENGTH, pack};
 use crate::passage::{self, Role};
 use crate::words::Words;
 
@@ -213,7 +213,7 @@ impl<'a> Reader<'a> {
         passages.push(Passage { key, role, range, tokens, turn, time });
         page.extend([text, "\0"]);
         self.length += text.len();
-        if page.len() >= PAGE_LENGTH {
+        if page.len() >= if role <= Role::Assistant { TALK_PAGE_LENGTH } else { PAGE_LENGTH } {
             self.close_page(role);
         }
     }

@@ -1,5 +1,9 @@
 -- Times are milliseconds since the Unix epoch. Lines are counted from 1.
 
+-- The lane's time when all its sessions were last read, or 0 if they must be looked at again.
+CREATE TABLE lane (stamp INTEGER NOT NULL);
+INSERT INTO lane VALUES (0);
+
 CREATE TABLE session (
     id INTEGER PRIMARY KEY,
     agent TEXT NOT NULL,

@@ -4,15 +4,15 @@
 //! the words stand as they must, and how well the passage fits.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use rusqlite::params;
 
 use crate::index::{millis, time_of};
 use crate::pages::{Location, Pages};
-use crate::pattern::Pattern;
+use crate::pattern::{Fit, Pattern};
 use crate::words::Words;
 use crate::{Error, Index, Outline, Result, Role, Session, Snippet, Turn};
 
@@ -21,10 +21,10 @@ const GROUPS: [&[Role]; 4] =
     [&[Role::User, Role::Assistant], &[Role::Reasoning], &[Role::Tool], &[Role::System]];
 /// A prompt counts for this much more than a reply.
 const PROMPT_WEIGHT: f32 = 1.25;
-/// Older passages of a role are left unranked once enough turns are found, and either so many
-/// passages or so many bytes have fitted.
-const MAX_RANKED: usize = 500;
-const MAX_RANKED_BYTES: usize = 512 << 10;
+/// The passages of a role are ranked from the newest on, until so many may fit or so many bytes
+/// have been read. If that gives enough turns, the older ones are left.
+const MAX_RANKED: usize = 200;
+const MAX_READ: usize = 256 << 10;
 
 /// What to look for.
 #[derive(Clone, Debug, Default)]
@@ -91,12 +91,32 @@ struct Found {
     location: Location,
 }
 
+/// A passage that may fit.
+struct Scored {
+    passage: i64,
+    score: f32,
+    /// If not, the score is only the most that it can have.
+    is_exact: bool,
+    location: Location,
+}
+
+/// A turn that has a passage, and that the filters allow.
+struct Mention {
+    /// The same in every session that has the turn.
+    key: i64,
+    turn: i64,
+    session: i64,
+    time: Option<i64>,
+    seniority: (bool, i64, i64),
+}
+
 struct Search<'a> {
     index: &'a Index,
     query: &'a Query,
     pattern: Pattern,
     pages: Pages,
     words: Words,
+    skeleton: Vec<u8>,
     /// By the key that a turn has in every session.
     found: HashMap<i64, Found>,
 }
@@ -110,8 +130,8 @@ impl Index {
         }
         // All of it must see one state of the index.
         let _reading = self.db.unchecked_transaction()?;
-        let (pages, words, found) = Default::default();
-        let mut search = Search { index: self, query, pattern, pages, words, found };
+        let (pages, words, skeleton, found) = Default::default();
+        let mut search = Search { index: self, query, pattern, pages, words, skeleton, found };
         for (group, roles) in GROUPS.into_iter().enumerate() {
             if search.found.len() < query.limit {
                 let is_wanted = |role: &&Role| query.roles.is_empty() || query.roles.contains(role);
@@ -137,23 +157,66 @@ impl Search<'_> {
             ),
         })?;
         let mut rows = statement.query([candidates])?;
-        let (mut count, mut bytes) = (0, 0);
+        let (mut scored, mut read) = (Vec::new(), 0);
+        let Query { agents, since, file, limit, .. } = self.query;
+        let is_filtered = !agents.is_empty() || since.is_some() || file.is_some();
         while let Some(row) = rows.next()? {
+            let passage = row.get(0)?;
+            if is_filtered && self.mentions(passage)?.is_empty() {
+                continue;
+            }
             let (start, length) = (row.get::<_, u32>(2)? as usize, row.get::<_, u32>(3)? as usize);
             let location = Location { page: row.get(1)?, range: start..start + length };
-            if self.weigh(group, role, row.get(0)?, &location)? {
-                (count, bytes) = (count + 1, bytes + length);
+            let text = self.pages.text(self.index, &location)?;
+            let promise = self.pattern.promise(text, &mut self.skeleton);
+            scored.extend(promise.map(|score| Scored {
+                passage,
+                score,
+                is_exact: false,
+                location,
+            }));
+            read += length;
+            if scored.len() >= MAX_RANKED || read >= MAX_READ {
+                self.offer(group, role, std::mem::take(&mut scored))?;
+                if self.found.len() >= *limit {
+                    break;
+                }
+                read = 0;
             }
-            let has_enough = self.found.len() >= self.query.limit;
-            if has_enough && (count >= MAX_RANKED || bytes >= MAX_RANKED_BYTES) {
+        }
+        self.offer(group, role, scored)
+    }
+
+    /// Offers passages to the turns that have them, the best first and no more than can matter.
+    fn offer(&mut self, group: usize, role: Role, mut scored: Vec<Scored>) -> Result<()> {
+        scored.sort_by(|one, other| one.score.total_cmp(&other.score));
+        let (mut reached, mut last) = (HashSet::new(), f32::INFINITY);
+        while let Some(best) = scored.pop() {
+            let Scored { passage, score, is_exact, location } = &best;
+            if reached.len() >= self.query.limit && *score < last {
                 break;
+            } else if !is_exact {
+                let text = self.pages.text(self.index, location)?;
+                if let Some(Fit { score, .. }) = self.pattern.fit(text, &mut self.words) {
+                    let place = scored.partition_point(|other| other.score <= score);
+                    scored.insert(place, Scored { score, is_exact: true, ..best });
+                }
+                continue;
+            }
+            last = *score;
+            let score = score * if role == Role::User { PROMPT_WEIGHT } else { 1.0 };
+            for Mention { key, turn, session, time, seniority } in self.mentions(*passage)? {
+                let (rank, location) = (Rank { group, score, time, seniority }, location.clone());
+                reached.insert(key);
+                if self.found.get(&key).is_none_or(|best| rank.order(&best.rank).is_lt()) {
+                    self.found.insert(key, Found { rank, role, session, turn, location });
+                }
             }
         }
         Ok(())
     }
 
-    /// Offers a passage to the turns that have it, and says whether it fits for any.
-    fn weigh(&mut self, group: usize, role: Role, passage: i64, at: &Location) -> Result<bool> {
+    fn mentions(&self, passage: i64) -> Result<Vec<Mention>> {
         let sql = "SELECT turn.key, turn.id, session, coalesce(mention.time, updated_at) AS said,
                 agent, parent IS NOT NULL, started_at
             FROM mention CROSS JOIN turn ON turn.id = mention.turn
@@ -163,26 +226,13 @@ impl Search<'_> {
                 WHERE touch.turn = turn.id AND instr('/' || path || '/', '/' || ?3 || '/')))";
         let Query { agents, since, file, .. } = self.query;
         let values = params![passage, since.map_or(i64::MIN, millis), file];
-        let mut turns = self.index.rows(sql, values, |row| {
+        let mentions = self.index.rows(sql, values, |row| {
             let (key, turn, session, time) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
             let seniority = (row.get(5)?, row.get::<_, Option<i64>>(6)?.unwrap_or(0), turn);
-            let rank = Rank { group, score: 0.0, time, seniority };
-            let found = Found { rank, role, session, turn, location: at.clone() };
-            Ok((agents.is_empty() || agents.contains(&row.get(4)?)).then_some((key, found)))
+            let is_allowed = agents.is_empty() || agents.contains(&row.get(4)?);
+            Ok(is_allowed.then_some(Mention { key, turn, session, time, seniority }))
         })?;
-        turns.retain(Option::is_some);
-        if turns.is_empty() {
-            return Ok(false);
-        }
-        let text = self.pages.text(self.index, at)?;
-        let Some(fit) = self.pattern.fit(text, &mut self.words) else { return Ok(false) };
-        for (key, mut found) in turns.into_iter().flatten() {
-            found.rank.score = fit.score * if role == Role::User { PROMPT_WEIGHT } else { 1.0 };
-            if self.found.get(&key).is_none_or(|best| found.rank.order(&best.rank).is_lt()) {
-                self.found.insert(key, found);
-            }
-        }
-        Ok(true)
+        Ok(mentions.into_iter().flatten().collect())
     }
 
     fn hits(mut self) -> Result<Vec<Hit>> {

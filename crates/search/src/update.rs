@@ -14,6 +14,8 @@ use crate::{Error, Index, Result, Shelf, checkpoints, corpus};
 
 /// The writer keeps up with no more.
 const MAX_READERS: usize = 4;
+/// So many batches may wait, which keeps the readers busy while the writer ends a transaction.
+const MAX_QUEUED: usize = 64;
 
 /// Hears how many transcripts are done, and of how many that are known to be due.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -77,7 +79,7 @@ impl Index {
     }
 
     fn is_current(&self, sources: Sources) -> Result<bool> {
-        let mut is_current = corpus::due(self, sources.lane)?.is_empty();
+        let mut is_current = corpus::is_current(self, sources.lane)?;
         checkpoints::require_shelves(self)?;
         for shelf in sources.shelves {
             is_current = is_current && checkpoints::is_current(self, *shelf)?;
@@ -137,7 +139,7 @@ impl Update<'_> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (next, total) = (AtomicUsize::new(0), self.done + jobs.len() as u64);
         std::thread::scope(|scope| {
-            let (sender, reports) = sync_channel(2 * MAX_READERS);
+            let (sender, reports) = sync_channel(MAX_QUEUED);
             for _ in 0..cores.min(MAX_READERS).min(jobs.len()) {
                 let (sender, next) = (sender.clone(), &next);
                 scope.spawn(move || {

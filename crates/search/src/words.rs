@@ -4,8 +4,6 @@
 //! In a script that is written without spaces, each character is a part. Case, accents and
 //! width are folded away.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
@@ -112,20 +110,21 @@ impl Words {
         })
     }
 
-    /// Lists what the index must know the text by, once each and with spaces between.
+    /// Lists what the index must know the text by, with spaces between and few repeats.
     ///
     /// That is the rest of a word from each of its parts on, so whatever begins at a part is the
     /// start of a token. Of a word without spaces, it is each pair of characters.
     pub(crate) fn tokens(&self) -> String {
-        let mut seen = HashSet::with_capacity_and_hasher(
-            self.parts.len(),
-            BuildHasherDefault::<Prehashed>::default(),
-        );
-        let mut tokens = String::new();
+        // A token that takes another's place here only makes that one come again.
+        let mut seen = vec![0; self.parts.len().next_power_of_two()];
+        let mut tokens = String::with_capacity(self.letters.len() / 2);
         let mut add = |token: &str| {
             let token = shorten(token);
-            if seen.insert(xxhash_rust::xxh3::xxh3_64(token.as_bytes())) {
-                tokens.extend([token, " "]);
+            let hash = xxhash_rust::xxh3::xxh3_64(token.as_bytes());
+            let place = hash as usize & (seen.len() - 1);
+            if std::mem::replace(&mut seen[place], hash) != hash {
+                tokens.push_str(token);
+                tokens.push(' ');
             }
         };
         for word in self.words() {
@@ -140,6 +139,43 @@ impl Words {
         tokens
     }
 }
+
+/// Gives those of a text's folded letters that are ASCII, several times faster than [`Words`].
+pub(crate) fn skeleton(text: &str, letters: &mut Vec<u8>) {
+    letters.clear();
+    let (mut rest, mut folded) = (text, String::new());
+    loop {
+        let (ascii, start) = (&rest.as_bytes()[..run(rest, |byte| byte.is_ascii())], letters.len());
+        letters.resize(start + ascii.len(), 0);
+        let mut end = start;
+        // It has no branch that depends on the text.
+        for byte in ascii {
+            let letter = SKELETON[usize::from(*byte)];
+            letters[end] = letter;
+            end += usize::from(letter != 0);
+        }
+        letters.truncate(end);
+        let mut after = rest[ascii.len()..].chars();
+        let Some(c) = after.next() else { return };
+        if class_of(c) != Class::Gap {
+            fold(c, &mut folded);
+            letters.extend(folded.drain(..).filter(char::is_ascii).map(|c| c as u8));
+        }
+        rest = after.as_str();
+    }
+}
+
+/// What each byte adds to a skeleton, or 0.
+const SKELETON: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0u8);
+    while byte < 128 {
+        if byte.is_ascii_alphanumeric() {
+            table[byte as usize] = byte.to_ascii_lowercase();
+        }
+        byte += 1;
+    }
+    table
+};
 
 /// Cuts letters to the length of a token.
 pub(crate) fn shorten(letters: &str) -> &str {
@@ -166,6 +202,8 @@ fn class_of(c: char) -> Class {
         'A'..='Z' => Class::Upper,
         '0'..='9' => Class::Digit,
         _ if c.is_ascii() => Class::Gap,
+        // Tools print these dashes, arrows and frames on every line, and the tables below are slow.
+        '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{245f}' | '\u{2500}'..='\u{2775}' => Class::Gap,
         // The vowels and finals of decomposed Hangul, and the voicing of half-width kana.
         '\u{1160}'..='\u{11ff}' | '\u{ff9e}' | '\u{ff9f}' => Class::Mark,
         _ if is_combining_mark(c) => Class::Mark,
@@ -202,23 +240,5 @@ fn fold(c: char, letters: &mut String) {
     });
     if letters.len() == before && class_of(c) != Class::Mark {
         letters.push(c);
-    }
-}
-
-/// For keys that are hashes already.
-#[derive(Default)]
-struct Prehashed(u64);
-
-impl Hasher for Prehashed {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("the keys are numbers");
-    }
-
-    fn write_u64(&mut self, hash: u64) {
-        self.0 = hash;
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use backtrail_agents::Charge;
 use jiff::Timestamp;
+use rusqlite::config::DbConfig;
 use rusqlite::params;
 
 use crate::index::{json_of, key_of, millis};
@@ -57,6 +58,7 @@ pub(crate) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub(crate) fn begin(index: &'a Index) -> Result<Self> {
+        index.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         index.db.execute_batch(
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY;
              PRAGMA wal_autocheckpoint = 4000; BEGIN IMMEDIATE",

@@ -69,7 +69,13 @@ impl Recorder {
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, total);
             report
         };
-        let reports: Vec<_> = sessions.into_iter().par_bridge().map(import).collect();
+        let import_all = || Vec::from_par_iter(sessions.into_iter().par_bridge().map(import));
+        // Each session waits for the disk several times, and another can have the core meanwhile.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let reports = match rayon::ThreadPoolBuilder::new().num_threads(cores + 2).build() {
+            Ok(pool) => pool.install(import_all),
+            Err(_) => import_all(),
+        };
         reports.into_iter().for_each(|each| report.add(each));
         report.sort();
         Ok(report)

@@ -66,7 +66,7 @@ impl SessionSubagents<'_> {
                     until_enough(&mut each, |each| {
                         agent.inline_subagent(part, turn.line, call, each)
                     })
-                })?
+                })?;
             }
             (None, None) => {}
         }

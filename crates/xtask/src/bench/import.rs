@@ -50,7 +50,7 @@ pub(super) fn measure(
         }
         let lane = lane_of(&listed)?;
         check_index(lane, || backtrail("stats", &[]))?;
-        fs::remove_dir_all(lane)?;
+        set_aside(sandbox, lane)?;
 
         let output = sandbox.path("baseline.gz");
         let mut gzip = sandbox.command(sandbox.root(), "gzip");
@@ -102,8 +102,13 @@ fn cold_index(sandbox: &Sandbox, agentsview: &Path, sessions: usize) -> Result<C
         assert!(count * 10 >= sessions * 9, "agentsview indexed only {count} sessions");
         Ok(())
     })?;
-    fs::remove_dir_all(sandbox.home().join(".agentsview"))?;
+    set_aside(sandbox, &sandbox.home().join(".agentsview"))?;
     Ok(cost)
+}
+
+/// Gets a folder out of the way. After deleting it, ext4 would be slow to create files for a while.
+fn set_aside(sandbox: &Sandbox, dir: &Path) -> Result<()> {
+    Ok(fs::rename(dir, sandbox.path(backtrail_fs::random_hex::<6>()))?)
 }
 
 /// Checks that the import has left the index nothing to add.

@@ -92,7 +92,7 @@ fn alter(key: &str, value: &mut Value, round: usize) {
             *text = text.replace('\n', &format!("{mark}\n")) + &mark;
         }
         Value::String(id) if key.to_ascii_lowercase().ends_with("id") => {
-            *id = altered_id(id, round)
+            *id = altered_id(id, round);
         }
         _ => {}
     }
