@@ -11,7 +11,7 @@ pub(crate) const TRACKING: &str = "refs/remotes/origin/entire/checkpoints/v1";
 pub(crate) const ID: &str = "a1b2c3d4e5f6";
 const OTHER: &str = "0123456789ab";
 const ULID: &str = "01KD5Z3Q9V8W7X6Y5Z4A3B2C1D";
-const SESSION: &str = "5d1c2f0e-3b7a-4c89-9e21-7f6a5b4c3d2e";
+pub(crate) const SESSION: &str = "5d1c2f0e-3b7a-4c89-9e21-7f6a5b4c3d2e";
 
 type Files = Vec<(String, String)>;
 

@@ -218,6 +218,64 @@ fn a_prompt_that_was_shared_alone_gives_way_to_its_transcript() {
 }
 
 #[test]
+fn prompts_that_are_shared_alone_stay_apart_however_alike_they_are() {
+    let server = Server::new();
+    let (ann, bob) = (server.member(), server.guest());
+    let mut agent = ann.agent();
+    let step = |which| format!("Please carry on with the migration plan, step {which}");
+    let prompts = ["continue".into(), step("one"), step("two"), "continue".into()];
+    let mut ids = Vec::new();
+    for (number, prompt) in prompts.iter().enumerate() {
+        agent.prompt(prompt).unwrap();
+        agent.write(&format!("file{number}"), &format!("The text of file {number}.\n")).unwrap();
+        agent.finish("Done.").unwrap();
+        ann.commit_all("Work");
+        ids.push(ann.trailers().remove(0));
+        ann.git_push(&[]);
+        ann.ok(&["config", "set", "share.transcripts", "false"]);
+    }
+    bob.ok(&["fetch"]);
+    let found = |query: &str| {
+        let hits = bob.hits(&[query]).into_iter();
+        let mut all = Vec::from_iter(hits.map(|hit| json!([hit["turn"], hit["checkpoints"]])));
+        all.sort_by_key(|hit| hit[0].as_u64());
+        json!(all)
+    };
+    assert_eq!(found("continue"), json!([[1, [ids[0]]], [4, [ids[3]]]]));
+    assert_eq!(found("migration"), json!([[2, [ids[1]]], [3, [ids[2]]]]));
+    let tokens = |who: &Project| who.json(&["stats"])["total"]["input_tokens"].take();
+    assert_eq!(tokens(&bob), tokens(&ann));
+}
+
+#[test]
+fn sessions_that_begin_alike_at_one_time_are_no_forks() {
+    let project = Project::plain();
+    for name in ["twin-a", "twin-b"] {
+        let prompt = format!("You are a batch worker. Fix the lint errors in module {name}");
+        let text = crate::entire::turn(prompt).replace(crate::entire::SESSION, name);
+        project.write(format!("../twins/{name}.jsonl"), text + "\n");
+    }
+    project.ok(&["import", "../twins"]);
+    assert_eq!([project.hits(&["lint"]).len(), project.hits(&["done"]).len()], [2, 2]);
+}
+
+#[test]
+fn a_checkpoint_that_names_no_agent_goes_with_its_session_whichever_comes_first() {
+    use crate::entire::{ID, TRACKING, slot, turn};
+    let told = slot(ID, 0, json!({"agent": "Claude Code"}), Some(&turn("Paint the shed")));
+    let bare = slot("b1b2c3d4e5f6", 0, json!({"agent": "Agent"}), None);
+    let (told, bare) = ((ID, told), ("b1b2c3d4e5f6", bare));
+    for order in [[&told, &bare], [&bare, &told]] {
+        let project = Project::plain();
+        for (id, files) in order {
+            project.entire_writes(TRACKING, id, 1, files);
+            assert_eq!(project.hits(&["shed"]).len(), 1);
+        }
+        assert_eq!(project.hits(&["shed"])[0]["agent"], "claude-code");
+    }
+}
+
+#[test]
 fn entires_checkpoints_are_searched_with_no_set_up() {
     use crate::entire::{ID, TRACKING, slot, turn};
     let project = Project::plain();

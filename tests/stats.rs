@@ -241,6 +241,7 @@ fn entires_checkpoints_count_by_their_own_figures() {
     let write = |id: &str, number, session: &str, version: Value, calls: u64, lines: [u64; 2]| {
         let record = json!({
             "session_id": session, "agent": "Claude Code", "cli_version": version,
+            "checkpoint_transcript_start": if session == "whole" { 0 } else { calls },
             "created_at": format!("2026-01-01T1{}:00:00Z", &id[..1]),
             "token_usage": {"output_tokens": 10 * calls, "api_call_count": calls},
             "initial_attribution": {"agent_lines": lines[0], "total_committed": lines[1]},
@@ -264,6 +265,10 @@ fn entires_checkpoints_count_by_their_own_figures() {
     assert_eq!((brief(&total), &total["output_tokens"]), ("13+0 13/3/0".into(), &json!(130)));
     assert_eq!(project.rows("session", &[]), ["later 8+0 4/3/0", "early 5+0 9/3/0"]);
     assert_eq!(project.rows("author", &[]), ["Eve 13+0 13/3/0"]);
+    // So are they if they are counted from the transcript's start.
+    write("3ccccccccccc", 0, "whole", json!("dev"), 2, [0, 0]);
+    write("4ddddddddddd", 0, "whole", json!("dev"), 7, [0, 0]);
+    assert_eq!(project.total(&[])["output_tokens"], 200);
 }
 
 #[test]

@@ -9,7 +9,8 @@ const GIF: &str = "R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
 fn found(records: &[Value]) -> Vec<(u64, Option<String>)> {
     let (text, mut all): (String, _) =
         (records.iter().map(|it| format!("{it}\n")).collect(), vec![]);
-    find_images(&mut text.as_bytes(), 5..7, &mut |it| all.push((it.line, it.call))).unwrap();
+    find_images(&mut text.as_bytes(), 5..7, &mut |it| all.push((it.line, it.call)))
+        .expect("it is in memory");
     all
 }
 

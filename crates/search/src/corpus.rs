@@ -63,6 +63,9 @@ struct Due {
 }
 
 pub(crate) fn update(update: &mut Update, lane: &Lane) -> Result<()> {
+    // Waiting out the tick spares the next reader an update of its own.
+    let age = lane.changed_at().and_then(|time| time.elapsed().ok());
+    std::thread::sleep(TICK.saturating_sub(age.unwrap_or(TICK)));
     let (mut sessions, mut lane_stamp) = (Vec::new(), stamp_of_lane(lane));
     for filed in due(update.writer.index, lane)? {
         if !lane.home().has_forgotten(&filed.session_id) {

@@ -1,5 +1,6 @@
 //! The file of an index: making, opening, checking and deleting it.
 
+use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,14 +9,17 @@ use backtrail_corpus::Lane;
 use backtrail_fs::{Context as _, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, random_hex};
 use backtrail_redact::{Counts, Redactor};
 use jiff::Timestamp;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
+use rustix::fs::Access;
+use rustix::io::Errno;
 
 use crate::pages::unpack;
 use crate::{Error, Result, Role};
 
 /// Rises with any change to the schema or to what is derived. Another format is built anew.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 const EXTENSION: &str = "sqlite";
 /// Long enough for another process to index some gigabytes.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -26,6 +30,8 @@ const BUSY_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Index {
     pub(crate) db: Connection,
     path: PathBuf,
+    /// Whether it could not be brought up to date.
+    pub(crate) is_stale: bool,
 }
 
 impl Index {
@@ -38,14 +44,17 @@ impl Index {
         let Some(path) = list_dir(lane.index_dir())?.into_iter().find(is_index) else {
             return Ok(None);
         };
-        let open = || {
-            let index = Self::connect(path)?;
+        let open = |is_frozen| {
+            let index = Self::connect(path.clone(), is_frozen)?;
             let format: u32 =
                 index.db.pragma_query_value(None, "user_version", |row| row.get(0))?;
             Ok::<_, Error>((format == FORMAT).then_some(index))
         };
+        // SQLite makes a log even to read, unless it is told that the file cannot change.
+        let opened = open(false)
+            .or_else(|error| if Self::is_read_only(lane) { open(true) } else { Err(error) });
         // If the cause lasts, making a new one fails for the same.
-        Ok(open().unwrap_or_default())
+        Ok(opened.unwrap_or_default())
     }
 
     /// Deletes a lane's index, once nobody is updating it.
@@ -92,6 +101,12 @@ impl Index {
         Ok(counts)
     }
 
+    /// Whether it is there and cannot be written, as from within an agent's sandbox.
+    pub(crate) fn is_read_only(lane: &Lane) -> bool {
+        let refusal = rustix::fs::access(lane.index_dir(), Access::WRITE_OK).err();
+        refusal.is_some_and(|errno| errno != Errno::NOENT)
+    }
+
     pub(crate) fn lock(lane: &Lane, patience: Duration) -> Result<Lock> {
         lane.lock_index(patience).map_err(|error| Error::of_lock(error, lane.index_dir()))
     }
@@ -110,7 +125,7 @@ impl Index {
             .mode(PRIVATE_FILE)
             .open(&path)
             .context("make", &path)?;
-        let index = Self::connect(path)?;
+        let index = Self::connect(path, false)?;
         let mut schema = include_str!("schema.sql").to_owned();
         for table in Role::ALL.map(Role::table) {
             // It only says which passages have a word. Their text then says where.
@@ -127,16 +142,22 @@ impl Index {
         Ok(index)
     }
 
-    fn connect(path: PathBuf) -> Result<Self> {
+    fn connect(path: PathBuf, is_frozen: bool) -> Result<Self> {
         backtrail_fs::open_regular(&path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = Connection::open_with_flags(&path, flags)?;
+        let db = if is_frozen {
+            let address = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+            Connection::open_with_flags(format!("file:{address}?immutable=1"), flags)?
+        } else {
+            Connection::open_with_flags(&path, flags)?
+        };
         db.busy_timeout(BUSY_PATIENCE)?;
         db.set_prepared_statement_cache_capacity(64);
         // A reader is quicker if it uses few buffers, and leaves the log's files for the next.
         db.pragma_update(None, "cache_size", -400)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        Ok(Self { db, path })
+        Ok(Self { db, path, is_stale: false })
     }
 
     /// Runs a query, and collects what `read` makes of each row.

@@ -37,6 +37,7 @@ pub(crate) struct Bookmark {
 #[derive(Debug)]
 pub(crate) struct Opening {
     pub(crate) key: i64,
+    pub(crate) likeness: i64,
     pub(crate) position: i64,
     pub(crate) time: Option<i64>,
     /// The start of its prompt. What precedes the first prompt has none.
@@ -158,11 +159,21 @@ impl<'a> Reader<'a> {
         self.flush().map(|()| Default::default())
     }
 
-    /// Takes a prompt that was shared without its transcript.
-    pub(crate) fn read_prompt(mut self, prompt: &str, time: Timestamp) -> io::Result<()> {
-        let mut message = Message::new(MessageKind::Prompt, prompt, 0);
-        message.timestamp = Some(time);
-        self.add_message(&message);
+    /// Takes a prompt that was shared without its transcript. No other has the same `name`.
+    pub(crate) fn read_prompt(
+        mut self,
+        prompt: &str,
+        time: Timestamp,
+        line: u64,
+        name: &str,
+    ) -> io::Result<()> {
+        let mut message = Message::new(MessageKind::Prompt, prompt, line);
+        (message.timestamp, self.now.position) = (Some(time), millis(time));
+        let key = key_of(&[self.session_id.as_bytes(), name.as_bytes()]);
+        self.open_turn_as(key, Some(one_line(prompt, EXCERPT_LENGTH)), &message);
+        passage::cut(prompt, &mut |text| {
+            self.add_passage(Role::User, text, Within::Key(key), Some(millis(time)));
+        });
         self.flush()
     }
 
@@ -200,9 +211,15 @@ impl<'a> Reader<'a> {
             }
             (None, _) => key_of(&[session]),
         };
+        self.open_turn_as(key, prompt, first);
+    }
+
+    fn open_turn_as(&mut self, key: i64, prompt: Option<String>, first: &Message) {
+        let (time, likeness) =
+            (first.timestamp.map(millis), key_of(&[&key.to_le_bytes(), first.text.as_bytes()]));
         self.now.turn = Some(key);
         let (position, line) = (self.now.position, first.line);
-        self.batch.turns.push(Opening { key, position, time, prompt, line });
+        self.batch.turns.push(Opening { key, likeness, position, time, prompt, line });
     }
 
     fn add_passage(&mut self, role: Role, text: &str, turn: Within, time: Option<i64>) {

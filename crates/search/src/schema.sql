@@ -40,8 +40,10 @@ CREATE TABLE source (
 CREATE TABLE turn (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session INTEGER NOT NULL,
-    -- The same in every copy, in whichever session.
+    -- The same in every copy, even one that was redacted by other rules.
     key INTEGER NOT NULL,
+    -- Of all its prompt too. Turns of different sessions are one if they agree in this.
+    likeness INTEGER NOT NULL,
     -- The latest time so far in its source, which orders turns even if the clock went back.
     position INTEGER NOT NULL,
     time INTEGER,

@@ -217,7 +217,7 @@ impl Search<'_> {
     }
 
     fn mentions(&self, passage: i64) -> Result<Vec<Mention>> {
-        let sql = "SELECT turn.key, turn.id, session, coalesce(mention.time, updated_at) AS said,
+        let sql = "SELECT likeness, turn.id, session, coalesce(mention.time, updated_at) AS said,
                 agent, parent IS NOT NULL, started_at
             FROM mention CROSS JOIN turn ON turn.id = mention.turn
                 CROSS JOIN session ON session.id = session

@@ -56,10 +56,13 @@ impl Index {
     ///
     /// If there is anything to add, it waits at most `patience` for another process's update.
     pub fn current(sources: Sources, patience: Duration, progress: Progress) -> Result<Self> {
-        if let Some(index) = Self::open(sources.lane)?
-            && index.is_current(sources).unwrap_or(false)
-        {
-            return Ok(index);
+        if let Some(mut index) = Self::open(sources.lane)? {
+            if index.is_current(sources).unwrap_or(false) {
+                return Ok(index);
+            } else if Self::is_read_only(sources.lane) {
+                index.is_stale = true;
+                return Ok(index);
+            }
         }
         let lock = Self::lock(sources.lane, patience)?;
         if let Some(index) = Self::open(sources.lane)? {
@@ -75,7 +78,10 @@ impl Index {
     /// Lists what it lacks.
     pub fn skipped(&self) -> Result<Vec<Skipped>> {
         let read = |row: &rusqlite::Row| Ok(Skipped { subject: row.get(0)?, reason: row.get(1)? });
-        self.rows("SELECT subject, reason FROM skipped", [], read)
+        let (subject, reason) = ("the latest work".into(), "the index is read-only here".into());
+        let mut all = Vec::from_iter(self.is_stale.then_some(Skipped { subject, reason }));
+        all.extend(self.rows("SELECT subject, reason FROM skipped", [], read)?);
+        Ok(all)
     }
 
     fn is_current(&self, sources: Sources) -> Result<bool> {

@@ -87,7 +87,23 @@ impl Words {
                 fold(c, &mut self.letters);
             }
             self.parts.last_mut().expect("the first letter begins a part").span.end = end;
+            if text.as_bytes()[end - 1].is_ascii_digit() {
+                self.split_off_number(text);
+            }
             start = end;
+        }
+    }
+
+    /// Makes a part of the number that ends the last one, as in `v1` and `sha256`.
+    fn split_off_number(&mut self, text: &str) {
+        let last = self.parts.last_mut().expect("it has the digit");
+        let stem = text[last.span.clone()].trim_end_matches(|c: char| c.is_ascii_digit());
+        let (start, end) = (last.span.start + stem.len(), last.span.end);
+        let goes_on = text[end..].chars().next().map(class_of);
+        if !stem.is_empty() && matches!(goes_on, None | Some(Class::Gap | Class::Upper)) {
+            last.span.end = start;
+            let at = self.letters.len() - (end - start);
+            self.parts.push(Part { span: start..end, at, is_glued: true, is_glyph: false });
         }
     }
 

@@ -13,6 +13,8 @@ use crate::reader::{Batch, Opening, Page, Within, prompt_key};
 use crate::spending::quarter_of;
 use crate::{Error, Index, Place, Result, Role};
 
+/// The name of an agent that cannot be told.
+pub(crate) const UNKNOWN: &str = "unknown";
 /// A transaction ends once so many bytes of tokens wait.
 const MAX_WAITING: usize = 6 << 20;
 /// No response has more tokens, and no sum of this many overflows.
@@ -70,8 +72,11 @@ impl<'a> Writer<'a> {
         self.end_transaction()
     }
 
-    /// Finds or adds a session's row.
+    /// Finds or adds a session's row. It takes over that of checkpoints which named no agent.
     pub(crate) fn session(&self, agent: &str, id: &str) -> Result<i64> {
+        let sql = "UPDATE OR IGNORE session SET agent = ?1
+                   WHERE name = ?2 AND agent = ?3 AND stamp IS NULL";
+        self.index.run(sql, [agent, id, UNKNOWN])?;
         self.index
             .run("INSERT OR IGNORE INTO session (agent, name) VALUES (?1, ?2)", [agent, id])?;
         let sql = "SELECT id FROM session WHERE agent = ?1 AND name = ?2";
@@ -196,7 +201,7 @@ impl<'a> Writer<'a> {
     }
 
     fn add_turn(&self, owner: &Owner, turn: &Opening) -> Result<()> {
-        let Opening { key, position, time, prompt, line } = turn;
+        let Opening { key, likeness, position, time, prompt, line } = turn;
         let (session, prompt_key) = (owner.session, prompt.as_deref().map(prompt_key));
         let (source, rank) = owner.source.unzip();
         if source.is_some() {
@@ -204,12 +209,13 @@ impl<'a> Writer<'a> {
             self.index.run(sql, params![session, prompt_key])?;
         }
         let sql =
-            "INSERT INTO turn (session, key, position, time, prompt, prompt_key, source, line)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+            "INSERT INTO turn (session, key, position, time, prompt, prompt_key, source, line, likeness)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?10)
                    ON CONFLICT DO UPDATE SET source = ?7, line = iif(source = ?7, min(line, ?8), ?8)
                    WHERE ?9 >= (SELECT rank FROM source WHERE id = turn.source)";
         let line = *line as i64;
-        let values = params![session, key, position, time, prompt, prompt_key, source, line, rank];
+        let values =
+            params![session, key, position, time, prompt, prompt_key, source, line, rank, likeness];
         self.index.run(sql, values).map(drop)
     }
 
@@ -271,7 +277,8 @@ impl Turns<'_> {
                 self.index.value(sql, [self.session, key])?
             }
             Within::Time(time) => {
-                let sql = "INSERT INTO turn (session, key, position, line) SELECT ?1, ?1, 0, 0
+                let sql = "INSERT INTO turn (session, key, likeness, position, line)
+                           SELECT ?1, ?1, ?1, 0, 0
                            WHERE NOT EXISTS (SELECT 1 FROM turn WHERE session = ?1)";
                 self.index.run(sql, [self.session])?;
                 let sql = "SELECT id FROM turn WHERE session = ?1

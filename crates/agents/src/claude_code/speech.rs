@@ -211,6 +211,7 @@ pub(super) fn kind_of(text: &str) -> MessageKind {
         // A command that prompts the model opens with `command-message` instead.
         "command-name" | "bash-input" | "user-memory-input" => MessageKind::Command,
         _ if is_interruption(text) => MessageKind::Interruption,
+        _ if text.starts_with("Operation stopped by hook:") => MessageKind::Notification,
         _ => MessageKind::Prompt,
     }
 }

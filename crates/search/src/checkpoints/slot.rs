@@ -1,9 +1,11 @@
 //! One session's part of a checkpoint.
 
+mod untold;
+
 use std::io::{self, Read};
 
-use backtrail_agents::{Agent, Charge, Redacting, one_line};
-use backtrail_checkpoint::{Checkpoint, CheckpointId, Session, StoredTask, Usage};
+use backtrail_agents::{Agent, Redacting};
+use backtrail_checkpoint::{Checkpoint, CheckpointId, Session, StoredTask};
 use backtrail_fs::describe;
 use backtrail_redact::{Format, Redacted, Redactor};
 use jiff::Timestamp;
@@ -11,14 +13,10 @@ use rusqlite::params;
 
 use super::subject;
 use crate::index::{json_of, millis};
-use crate::reader::{Bookmark, Reader, prompt_key};
+use crate::reader::{Bookmark, prompt_key};
 use crate::update::{Job, Opened, Update};
-use crate::writer::{Facts, Owner, Writer};
+use crate::writer::{Facts, Owner, UNKNOWN, Writer};
 use crate::{Error, Index, Place, Result};
-
-/// The name of an agent that cannot be told.
-const UNKNOWN: &str = "unknown";
-const TITLE_LENGTH: usize = 80;
 
 #[derive(Clone)]
 pub(super) struct Slot {
@@ -45,7 +43,7 @@ impl Slot {
         agent: Option<&'static dyn Agent>,
     ) -> Result<Self> {
         let (session_id, id) = (record.session_id.without_date(), checkpoint.id());
-        let session = writer.session(agent.map_or(UNKNOWN, |it| it.name()), session_id)?;
+        let session = row_of(writer, agent, session_id)?;
         let prompts = prompts_of(checkpoint, *number, agent);
         let prompts: Vec<_> = prompts.iter().map(|prompt| prompt_key(prompt)).collect();
         let has_transcript = match checkpoint.transcript(*number) {
@@ -108,7 +106,7 @@ impl Slot {
         let values = [self.session, self.rank(), crate::corpus::RANK];
         let mut is_covered = index.value::<bool>(sql, values)?.is_some();
         for prompt in &self.prompts {
-            is_covered = is_covered && self.turn_of(index, *prompt)?.is_some_and(|it| it.1);
+            is_covered = is_covered && self.turns_of(index, *prompt)?.iter().any(|it| it.2);
         }
         Ok(!is_covered)
     }
@@ -157,78 +155,12 @@ impl Slot {
         Ok(())
     }
 
-    fn read_prompts(
-        &self,
-        writer: &mut Writer,
-        redactor: &Redactor,
-        checkpoint: &Checkpoint,
-    ) -> Result<()> {
-        let (owner, record) = (self.owner(None), &checkpoint.slot(self.number)?.record);
-        let clean = |text: &str| redactor.text(text).ok().map(|text| text.into_inner());
-        let prompts = prompts_of(checkpoint, self.number, self.agent);
-        let prompts: Vec<_> = prompts.iter().filter_map(|prompt| clean(prompt)).collect();
-        let sql = "SELECT updated_at FROM session WHERE id = ?1";
-        // Entire may store a session again, weeks after its last turn.
-        let (mut last, mut is_news) =
-            (None, writer.index.value::<i64>(sql, [self.session])?.is_none());
-        for prompt in &prompts {
-            if self.turn_of(writer.index, prompt_key(prompt))?.is_none() {
-                is_news = true;
-                let mut batches = Vec::new();
-                let mut send = |batch| {
-                    batches.push(batch);
-                    Ok(())
-                };
-                let reader = Reader::new(&self.session_id, false, Bookmark::default(), &mut send);
-                reader.read_prompt(prompt, self.created_at).map_err(Error::Transcript)?;
-                batches.into_iter().try_for_each(|batch| writer.add(&owner, batch))?;
-            }
-            last = self.turn_of(writer.index, prompt_key(prompt))?;
-        }
-        let facts = Facts {
-            title: prompts.first().map(|prompt| one_line(prompt, TITLE_LENGTH)),
-            branch: record.branch.as_deref().and_then(clean),
-            model: clean(&record.model).filter(|model| !model.is_empty()),
-            started_at: is_news.then_some(self.created_at),
-            updated_at: is_news.then_some(self.created_at),
-            parent: None,
-        };
-        writer.describe(self.session, i64::MIN, &facts)?;
-
-        let Some((turn, false)) = last else { return Ok(()) };
-        let own = record.token_usage.as_ref();
-        let usages = [own, own.and_then(|usage| usage.subagent_tokens.as_deref())];
-        for (usage, is_subagent) in usages.into_iter().zip([false, true]) {
-            let Some(usage) = usage.filter(|usage| !usage.is_empty()) else { continue };
-            let mut charge = Charge {
-                key: format!("{} {} {is_subagent}", self.checkpoint, self.session_id),
-                session_id: None,
-                time: None,
-                model: facts.model.clone().filter(|_| !is_subagent),
-                tokens: tokens_of(usage),
-                hour_cache: 0,
-                is_sum: true,
-                is_subagent,
-            };
-            let mut calls = usage.api_call_count;
-            // Until Entire named its version, it reported all that the session had spent so far.
-            if record.is_foreign() && record.cli_version.is_none() {
-                let before = writer.index.counted_before(&owner, &charge)?;
-                let counted = tokens_of(&before);
-                charge.tokens =
-                    std::array::from_fn(|at| charge.tokens[at].saturating_sub(counted[at]));
-                calls = calls.saturating_sub(before.api_call_count);
-            }
-            writer.charge(&owner, &charge, calls, Some(turn))?;
-        }
-        Ok(())
-    }
-
-    /// Finds a turn of its session by its prompt, and says whether a transcript has that.
-    fn turn_of(&self, index: &Index, prompt: i64) -> Result<Option<(i64, bool)>> {
-        let sql = "SELECT id, source IS NOT NULL FROM turn WHERE session = ?1 AND prompt_key = ?2
-                   LIMIT 1";
-        Ok(index.rows(sql, [self.session, prompt], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+    /// Finds the turns of its session that have a prompt: the row, the line, and whether a
+    /// transcript has it.
+    fn turns_of(&self, index: &Index, prompt: i64) -> Result<Vec<(i64, i64, bool)>> {
+        let sql = "SELECT id, line, source IS NOT NULL FROM turn
+                   WHERE session = ?1 AND prompt_key = ?2 ORDER BY id";
+        index.rows(sql, [self.session, prompt], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
     }
 
     fn rank(&self) -> i64 {
@@ -251,17 +183,27 @@ impl Slot {
     }
 }
 
-/// Entire also lists what the agent said in the user's name.
-fn prompts_of(checkpoint: &Checkpoint, slot: u32, agent: Option<&dyn Agent>) -> Vec<Redacted> {
-    let mut prompts = checkpoint.prompts(slot).unwrap_or_default();
-    if checkpoint.slot(slot).is_ok_and(|session| session.record.is_foreign()) {
-        prompts.retain(|prompt| agent.is_none_or(|agent| agent.is_users(prompt)));
-    }
-    prompts
+/// Finds or adds a session's row. A slot that names no agent goes with those that do.
+fn row_of(writer: &Writer, agent: Option<&dyn Agent>, id: &str) -> Result<i64> {
+    let Some(agent) = agent else {
+        let known = writer.index.value("SELECT id FROM session WHERE name = ?1", [id])?;
+        return known.map_or_else(|| writer.session(UNKNOWN, id), Ok);
+    };
+    writer.session(agent.name(), id)
 }
 
-fn tokens_of(usage: &Usage) -> [u64; 4] {
-    [usage.input_tokens, usage.cache_creation_tokens, usage.cache_read_tokens, usage.output_tokens]
+/// Entire also lists what the agent said in the user's name.
+fn prompts_of(
+    checkpoint: &Checkpoint,
+    slot: u32,
+    agent: Option<&'static dyn Agent>,
+) -> Vec<Redacted> {
+    let mut prompts = checkpoint.prompts(slot).unwrap_or_default();
+    if checkpoint.slot(slot).is_ok_and(|session| session.record.is_foreign()) {
+        let agents = agent.as_ref().map_or(backtrail_agents::all(), std::slice::from_ref);
+        prompts.retain(|prompt| agents.iter().all(|agent| agent.is_users(prompt)));
+    }
+    prompts
 }
 
 pub(super) fn read_transcripts(
