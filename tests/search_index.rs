@@ -128,6 +128,28 @@ fn what_is_forgotten_or_purged_leaves_it() {
 }
 
 #[test]
+fn a_purged_value_does_not_come_back_from_the_users_other_clone() {
+    let (server, secret) = (crate::sharing::Server::new(), format!("plum{}", random_hex::<4>()));
+    let first = server.member();
+    let mut agent = first.agent();
+    agent.prompt(&format!("Log in with {secret}")).unwrap();
+    agent.write("a", "The text of a.\n").unwrap();
+    agent.finish("Done.").unwrap();
+    first.commit_all("Add a");
+    first.git_push(&[]);
+    first.git(&["clone", "-q", server.url(), "../second"]);
+    first.ok(&["-C", "../second", "fetch"]);
+
+    let mut purge = first.command(&["purge", "--value-stdin", "--yes"]);
+    run_with_input(&mut purge, secret.as_bytes()).success();
+    for dir in ["../second", "."] {
+        let hits = first.hits(&["-C", dir, "log in"]).into();
+        assert_eq!(strings(&hits, "snippet"), ["Log in with REDACTED"]);
+        assert!(!first.ok(&["-C", dir, "export", "--format", "md"]).contains(&secret));
+    }
+}
+
+#[test]
 fn a_record_that_is_deleted_by_hand_leaves_it_and_one_that_is_damaged_is_named() {
     let project = Project::enabled();
     let (first, second) = (project.talk(&["Polish the tuba"]), project.talk(&["Polish the horn"]));

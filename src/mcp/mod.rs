@@ -12,7 +12,7 @@ mod why;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use backtrail_recorder::{Recorder, describe, redactor_for, sentence};
+use backtrail_recorder::{Recorder, describe, sentence};
 use backtrail_search::Index;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -70,7 +70,7 @@ impl Tool {
         arguments.retain(|_, value| !value.is_null());
         let page = arguments.remove("page").map_or(Ok(NonZeroU32::MIN), parse)?;
         let recorder = Recorder::open(&context.env, &context.dir)?;
-        let mut reply = Reply::new(redactor_for(&context.env, &context.dir)?, page);
+        let mut reply = Reply::new(recorder.redactor()?, page);
         if !recorder.is_caught_up().unwrap_or(false)
             && !matches!(recorder.catch_up(PATIENCE), Ok(0))
         {

@@ -61,6 +61,11 @@ impl Home {
         self.path.join("config.toml")
     }
 
+    /// The folder for the fingerprints of purged values, by lane. It need not exist.
+    pub fn purged_dir(&self) -> PathBuf {
+        self.path.join("purged")
+    }
+
     /// Creates the home if it is missing, and proves that it is a directory of this user's.
     pub fn create(&self) -> Result<()> {
         let missing: Vec<_> = self.path.ancestors().take_while(|path| !exists(path)).collect();

@@ -9,7 +9,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_fs::{Document, Environment, Lock, list_dir, load_document, save_document};
+use backtrail_fs::{
+    Document, Environment, Lock, ensure_private_dir, list_dir, load_document, save_document,
+};
 use backtrail_git::{Kind, ObjectFormat};
 use backtrail_redact::{Fingerprint, KnownValues, Redactor};
 use serde::{Deserialize, Serialize};
@@ -74,6 +76,17 @@ impl Memory {
     }
 }
 
+/// What one clone has purged, for the user's other clones, which share its corpus and index.
+#[derive(Serialize, Deserialize)]
+struct Purged {
+    key: [u8; 32],
+    fingerprints: BTreeSet<Fingerprint>,
+}
+
+impl Document for Purged {
+    const FORMAT: u32 = 1;
+}
+
 impl Recorder {
     /// Fingerprints the secrets of this process's environment and of the known `.env` files.
     ///
@@ -100,7 +113,36 @@ impl Recorder {
         let mut new = KnownValues::new(memory.key);
         values.iter().for_each(|value| new.add_value(value));
         memory.purged.extend(new.fingerprints());
-        Ok(save_document(&self.state().known_values(), &memory)?)
+        save_document(&self.state().known_values(), &memory)?;
+
+        let lane = self.lane()?;
+        let dir = lane.home().purged_dir().join(lane.key().to_string());
+        [&lane.home().purged_dir(), &dir].into_iter().try_for_each(|it| ensure_private_dir(it))?;
+        let name = format!("{:.16}.json", ObjectFormat::Sha256.hash(Kind::Blob, &memory.key));
+        Ok(save_document(
+            &dir.join(name),
+            &Purged { key: memory.key, fingerprints: memory.purged },
+        )?)
+    }
+
+    /// The values that this clone knows, and those that the user's others have purged.
+    fn known_values(&self) -> Result<Vec<KnownValues>> {
+        let mut all = vec![self.remember_secrets(&[])?];
+        let Some(dir) = self.home().ok().map(|home| home.purged_dir()).filter(|it| it.exists())
+        else {
+            return Ok(all);
+        };
+        let own = Memory::load(&self.state().known_values())?.key;
+        let mut paths = list_dir(&dir.join(self.lane()?.key().to_string()))?;
+        paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+        for path in paths {
+            if let Some(purged) = load_document::<Purged>(&path)?.filter(|it| it.key != own) {
+                let mut values = KnownValues::new(purged.key);
+                values.extend(purged.fingerprints);
+                all.push(values);
+            }
+        }
+        Ok(all)
     }
 
     /// Builds a redactor of the purged values alone, if this clone knows any.
@@ -113,8 +155,8 @@ impl Recorder {
 
     /// Builds the redactor of `settings`, with a digest that changes whenever its findings may.
     pub(crate) fn redactor_with_digest(&self, settings: &Settings) -> Result<(Redactor, String)> {
-        let known = self.remember_secrets(&[])?;
-        let prints: Vec<_> = known.fingerprints().collect();
+        let known = self.known_values()?;
+        let prints: Vec<_> = known.iter().flat_map(KnownValues::fingerprints).collect();
         let rules = (env!("CARGO_PKG_VERSION"), settings.sources()?, prints);
         let rules = serde_json::to_vec(&rules).expect("it holds no map");
         let digest = ObjectFormat::Sha256.hash(Kind::Blob, &rules).to_string();
@@ -122,9 +164,9 @@ impl Recorder {
     }
 
     /// Builds the redactor for what is stored. It refuses to work with broken settings.
-    pub(crate) fn redactor(&self) -> Result<Redactor> {
+    pub fn redactor(&self) -> Result<Redactor> {
         let settings = Settings::load(self.repo().env(), Some(self.repo()))?;
-        build(self.repo().env(), &settings, self.remember_secrets(&[])?)
+        build(self.repo().env(), &settings, self.known_values()?)
     }
 }
 
@@ -142,13 +184,14 @@ pub fn redactor_for(env: &Environment, dir: &Path) -> Result<Redactor> {
         None => Memory::default(),
     };
     memory.learn(env, &files);
-    build(env, &Settings::load(env, repo.as_ref())?, memory.values())
+    build(env, &Settings::load(env, repo.as_ref())?, vec![memory.values()])
 }
 
-fn build(env: &Environment, settings: &Settings, known: KnownValues) -> Result<Redactor> {
+fn build(env: &Environment, settings: &Settings, known: Vec<KnownValues>) -> Result<Redactor> {
     let homes =
         env.home().into_iter().flat_map(|home| [Some(home.into()), home.canonicalize().ok()]);
-    let builder = Redactor::builder().known_values(known).personal_data(settings.personal_data());
+    let builder = Redactor::builder().personal_data(settings.personal_data());
+    let builder = known.into_iter().fold(builder, |builder, values| builder.known_values(values));
     let builder = homes.flatten().fold(builder, |builder, home: PathBuf| builder.home(home));
     Ok(settings
         .rule_sets()?
