@@ -136,6 +136,24 @@ pub(crate) fn lane(recorder: &Recorder, ui: &mut Ui) -> CommandResult<Lane> {
     Ok(lane)
 }
 
+/// Has `read` look something up in this repository's index, and shows the progress of updating it.
+pub(crate) fn with_index<T>(
+    recorder: &Recorder,
+    ui: &Ui,
+    read: impl FnMut(&Index) -> backtrail_recorder::Result<T>,
+) -> CommandResult<T> {
+    Ok(recorder.with_index(&indexing(ui), read)?)
+}
+
+/// The bar goes when this is dropped.
+fn indexing(ui: &Ui) -> impl Fn(u64, u64) + Sync + use<> {
+    let bar = ui.progress("Indexing conversations");
+    move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}
+
 /// Has `read` use this repository's index, or with `all_repos` each of the user's.
 ///
 /// It shows the progress of bringing them up to date, and says what they lack.
@@ -145,11 +163,7 @@ pub(crate) fn with_indexes<T>(
     all_repos: bool,
     mut read: impl FnMut(&Lane, &Index) -> backtrail_recorder::Result<T>,
 ) -> CommandResult<Vec<T>> {
-    let bar = ui.progress("Indexing conversations");
-    let progress = |done, total| {
-        bar.set_length(total);
-        bar.set_position(done);
-    };
+    let progress = indexing(ui);
     let mut read = |lane: &Lane, index: &Index| Ok((read(lane, index)?, index.skipped()?));
     let results = match all_repos {
         true => recorder.with_every_index(&progress, read)?,
@@ -158,7 +172,7 @@ pub(crate) fn with_indexes<T>(
             vec![recorder.with_index(&progress, |index| read(&lane, index))?]
         }
     };
-    drop(bar);
+    drop(progress);
     let (results, skipped): (Vec<_>, Vec<_>) = results.into_iter().unzip();
     if let Some(gap) = Skipped::sum_up(&skipped.concat()) {
         ui.warn(ui.with_tilde(&gap));

@@ -217,3 +217,29 @@ fn a_file_is_written_whole_and_never_over_another() {
     assert_eq!(project.read("README"), "A project.\n");
     assert!(!fs::exists(project.path("new.md")).unwrap());
 }
+
+#[test]
+fn a_rule_that_is_added_later_holds_for_what_was_recorded_before() {
+    let (project, address) = (Project::enabled(), "bob.smith@corpmail.io");
+    let mut agent = project.agent();
+    agent.prompt(&format!("{address} wants a list")).unwrap();
+    agent.subagent("List", |sub| sub.write("list", &format!("{address}\n"))).unwrap();
+    agent.finish(&format!("I have told {address}.")).unwrap();
+    assert!(markdown(&project, agent.session_id()).contains(address));
+
+    project.ok(&["config", "set", "redact.personal_data", r#"["email"]"#]);
+    for format in ["md", "html"] {
+        let page = project.ok(&["export", agent.session_id(), "--format", format, "--output", "-"]);
+        assert!(page.contains("I have told") && !page.contains("corpmail"), "{page}");
+    }
+}
+
+#[test]
+fn a_shallow_clone_is_told_what_a_trace_lacks() {
+    let project = shop();
+    project.commit_all("Fix the cart");
+    project.shell(r#"git clone -q --depth 1 "file://$PWD" ../shallow"#);
+    let output = project.run(&["-C", "../shallow", "export", "--format", "agent-trace"]);
+    assert!(output.stderr.contains("lacks the parent of commit"), "{output}");
+    assert!(output.stderr.contains("git fetch --deepen 1") && output.code == Some(1), "{output}");
+}

@@ -23,11 +23,11 @@ fn transcript(session: &str, records: &[(&str, Value)]) -> String {
         });
         match *kind {
             "progress" => {
-                record.as_object_mut().unwrap().extend(content.as_object().unwrap().clone())
+                record.as_object_mut().unwrap().extend(content.as_object().unwrap().clone());
             }
             _ => {
                 record["message"] =
-                    json!({"role": kind, "id": format!("m{at}"), "content": content})
+                    json!({"role": kind, "id": format!("m{at}"), "content": content});
             }
         }
         format!("{record}\n")

@@ -163,7 +163,7 @@ impl<'a> Stage<'a> {
         self.narrate("To record your own agent, run `backtrail enable` in a repository. To look around here:")?;
         self.ui.say(format_args!("\n  cd {}", quoted(&self.project)))?;
         Ok(self.ui.say(format_args!(
-            "  BACKTRAIL_HOME={} {} log",
+            "  BACKTRAIL_HOME={} {} ui",
             quoted(home.path()),
             quoted(&context::program()?)
         ))?)

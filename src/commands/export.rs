@@ -41,7 +41,8 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
-    let output = args.output.as_ref().map(|path| normalize(&context.dir.join(path)));
+    let named = args.output.as_ref().filter(|path| path.as_os_str() != "-");
+    let output = named.map(|path| normalize(&context.dir.join(path)));
     let output = output.as_deref().map(|path| context::require_free(path, "Export")).transpose()?;
     let recorder = context.caught_up(ui)?;
     let target = recorder.resolve(&args.name)?;

@@ -101,7 +101,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let Some(first) = found.first() else {
         ui.note("Nothing was found.");
-        if !args.all_repos {
+        let Query { agents, roles, since, file, .. } = &query;
+        if !agents.is_empty() || !roles.is_empty() || since.is_some() || file.is_some() {
+            ui.hint("Try it without the filters.");
+        } else if !args.all_repos {
             ui.hint("`backtrail import` takes in past sessions, and `--all-repos` looks further.");
         }
         return Ok(());

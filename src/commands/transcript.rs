@@ -76,11 +76,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
 
 fn write_turn(args: &Args, context: &Context, ui: &mut Ui, number: u32) -> CommandResult {
     let recorder = context.with_lines(ui)?;
-    let found = context::with_indexes(&recorder, ui, false, |_, index| {
+    let found = context::with_index(&recorder, ui, |index| {
         let session = recorder.indexed_session(index, &args.name)?;
         Ok((index.outline(&session)?, index.usage(&session)?, session))
     })?;
-    let (outline, usage, session) = &found[0];
+    let (outline, usage, session) = &found;
     let at = SessionTurn::new(session, outline, number)?;
     if args.json.wanted {
         let mut messages = Vec::new();

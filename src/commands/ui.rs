@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     ui.say(viewer.url())?;
     ui.finish()?;
     // Here there is a progress bar for it, which a page would lack.
-    context::with_indexes(&recorder, ui, false, |_, _| Ok(()))?;
+    context::with_index(&recorder, ui, |_| Ok(()))?;
     if !args.no_open {
         let door = recorder.state().path().join("viewer.html");
         if let Err(error) = open(&context.env, &door, &viewer.url()) {

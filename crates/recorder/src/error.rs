@@ -32,6 +32,8 @@ pub enum Error {
     NoSuchTurn { session: String, turns: u32 },
     #[error("session {name} was forgotten")]
     Forgotten { name: String },
+    #[error("this clone lacks the parent of commit {commit:.12}")]
+    NoParent { commit: backtrail_git::ObjectId },
     #[error("git knows no revisions `{revisions}`")]
     UnknownRevisions { revisions: String },
     #[error("`{name}` could be {}", candidates.join(" or "))]
@@ -194,6 +196,7 @@ impl Error {
             Self::NoTranscript { checkpoint, .. } => {
                 return Some(format!("`backtrail show {checkpoint}` has its prompts."));
             }
+            Self::NoParent { .. } => "`git fetch --deepen 1` gets it.",
             Self::NoSuchTurn { .. } => "Turns are counted from 1.",
             Self::Index(backtrail_search::Error::Busy { .. }) => "Try again in a while.",
             Self::NoSlots { .. } => "Leave out `--slot`.",

@@ -106,6 +106,11 @@ impl Recorder {
                 }
             }
         }
+        if name.len() < MIN_PREFIX && found.is_empty() && !name.is_empty() {
+            let whole =
+                self.lane()?.find(name)?.items.into_iter().find(|it| it.session_id() == name);
+            found.extend(whole.map(|it| (format!("session {name}"), Target::Session(it.into()))));
+        }
         let (candidates, mut targets): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         match targets.pop() {
             None if self.has_forgotten(name) => Err(Error::Forgotten { name: name.into() }),

@@ -105,7 +105,7 @@ mod tests {
     fn the_hits_are_those_of_one_plain_search() {
         let (keywords, mut random) = (Keywords::new(&[]), fastrand::Rng::with_seed(1));
         let vendors = formats::FORMATS.iter().flat_map(|format| format.keywords);
-        let words: Vec<_> = vendors.chain(&name::KEYWORDS[..]).chain(&[" ", "x"]).collect();
+        let words: Vec<_> = vendors.chain(name::KEYWORDS).chain(&[" ", "x"]).collect();
         for count in 0..400 {
             let text: String = (0..count).map(|_| *words[random.usize(..words.len())]).collect();
             let mut hits = Vec::new();

@@ -43,6 +43,7 @@ pub fn dollars(amount: f64) -> String {
 /// An amount to which some more must be added if `is_partial`: ">$3.00".
 pub fn cost(amount: f64, is_partial: bool) -> String {
     match is_partial {
+        true if amount < 0.005 => "unknown".into(),
         true => format!(">{}", dollars((amount * 100.0).round() / 100.0)),
         false => dollars(amount),
     }
@@ -183,7 +184,7 @@ mod tests {
     fn dollars_have_cents_and_thousands() {
         let spelled = [0.0, 0.001, 999.994, 1_234_567.5].map(dollars);
         assert_eq!(spelled, ["$0.00", "<$0.01", "$999.99", "$1,234,567.50"]);
-        assert_eq!(cost(0.001, true), ">$0.00");
+        assert_eq!([0.001, 3.0].map(|amount| cost(amount, true)), ["unknown", ">$3.00"]);
     }
 
     #[test]

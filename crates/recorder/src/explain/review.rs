@@ -154,6 +154,11 @@ impl Recorder {
     /// Explains what one commit adds to its first parent. A merge brings its commits along.
     pub fn review_one(&self, commit: &LinkedCommit) -> Result<Review> {
         let (base, tip) = (commit.commit.parents.first().copied(), commit.id);
+        if let Some(parent) = base
+            && self.repo().resolve_commit(&parent.to_string())?.is_none()
+        {
+            return Err(crate::Error::NoParent { commit: tip });
+        }
         let range = base.map_or_else(|| tip.to_string(), |base| format!("{base}..{tip}"));
         self.review_of(self.log(&[range], None)?, base, tip, &mut |_, _| {})
     }

@@ -26,13 +26,6 @@ enum Source {
     SideFile(String),
 }
 
-/// A subagent's transcript.
-pub(crate) struct Opened {
-    pub(crate) bytes: Box<dyn Read>,
-    /// If so, somebody else may have written it.
-    pub(crate) is_from_checkpoint: bool,
-}
-
 /// The subagents of one session. Each place is searched only if those before it lack one.
 pub(crate) struct Subagents<'a> {
     recorder: &'a Recorder,
@@ -73,14 +66,14 @@ impl<'a> Subagents<'a> {
     }
 
     /// Opens a subagent's transcript, the first time that it is asked for.
-    pub(super) fn take(&mut self, call: &str) -> Result<Option<Opened>> {
+    pub(super) fn take(&mut self, call: &str) -> Result<Option<Box<dyn Read>>> {
         let opened = self.open(call)?;
         self.sources.get_mut(call).and_then(Option::take);
         Ok(opened)
     }
 
     /// Opens a subagent's transcript.
-    pub(crate) fn open(&mut self, call: &str) -> Result<Option<Opened>> {
+    pub(crate) fn open(&mut self, call: &str) -> Result<Option<Box<dyn Read>>> {
         while !self.sources.contains_key(call) {
             match self.searched {
                 0 => self.checkpoint.map_or(Ok(()), |checkpoint| self.add_tasks(checkpoint))?,
@@ -91,12 +84,12 @@ impl<'a> Subagents<'a> {
             self.searched += 1;
         }
         Ok(match &self.sources[call] {
-            Some(Source::Task(task)) => (task.0.task_transcript(&task.1)?)
-                .map(|bytes| Opened { bytes: Box::new(bytes), is_from_checkpoint: true }),
+            Some(Source::Task(task)) => {
+                (task.0.task_transcript(&task.1)?).map(|bytes| Box::new(bytes) as _)
+            }
             Some(Source::SideFile(name)) => {
                 let file = self.record.as_ref().and_then(|record| record.side_file(name));
-                (file.map(|file| file.read_all()).transpose()?)
-                    .map(|bytes| Opened { bytes: Box::new(bytes), is_from_checkpoint: false })
+                (file.map(|file| file.read_all()).transpose()?).map(|bytes| Box::new(bytes) as _)
             }
             None => None,
         })

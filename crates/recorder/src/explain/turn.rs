@@ -194,7 +194,7 @@ impl Search<'_, '_> {
         for call in tasks.filter(|_| depth < MAX_DEPTH) {
             let Some(mut transcript) = subagents.take(&call.id)? else { continue };
             let delegate = Delegate { tool_use_id: call.id.clone(), task: call.subject.clone() };
-            scan(agent, &mut transcript.bytes, 1, &mut |message| {
+            scan(agent, &mut transcript, 1, &mut |message| {
                 self.relay(agent, subagents, Some(&delegate), &message, depth + 1)?;
                 Ok(ControlFlow::Continue(()))
             })?;

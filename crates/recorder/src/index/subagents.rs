@@ -52,14 +52,11 @@ impl SessionSubagents<'_> {
             each(message)
         };
         match (files.open(call)?, &turn.place) {
-            (Some(mut file), _) if !file.is_from_checkpoint => {
-                scan(agent, &mut file.bytes, 1, &mut each)?;
-            }
             (Some(file), _) => {
                 let redactor = self.redactor.take().map_or_else(|| self.recorder.redactor(), Ok)?;
                 let stream =
                     self.redactor.insert(redactor).stream(Format::JsonLines(agent.places()));
-                scan(agent, &mut Redacting::new(file.bytes, stream), 1, &mut each)?;
+                scan(agent, &mut Redacting::new(file, stream), 1, &mut each)?;
             }
             (None, Some(place)) => {
                 self.recorder.open_at(self.session, place, turn.line, |part| {

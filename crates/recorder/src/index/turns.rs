@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use backtrail_agents::{Agent, Redacting};
 use backtrail_checkpoint::PersistentStore as _;
-use backtrail_redact::Format;
+use backtrail_redact::{Format, Redactor};
 use backtrail_search::{Index, Outline, Place, Session, Turn};
 use backtrail_transcript::{Message, MessageKind};
 
@@ -55,7 +55,12 @@ impl Recorder {
         at: SessionTurn,
         each: &mut dyn FnMut(Message) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let SessionTurn { session, outline, turn } = at;
+        let (SessionTurn { session, outline, .. }, redactor) = (at, self.redactor()?);
+        // It must fit its transcript, which today's rules may mask more of.
+        let mut turn = at.turn.clone();
+        turn.prompt =
+            turn.prompt.map(|it| redactor.text(&it).map(|it| it.into_inner())).transpose()?;
+        let turn = &turn;
         if let Some(place) = &turn.place {
             // A prompt that was typed ahead is known only from the earlier line that queued it.
             let mut earlier = outline.turns.iter().rev().filter(|it| it.place == turn.place);
@@ -67,7 +72,7 @@ impl Recorder {
                     Some(agent) => read_from(agent, bytes, line, turn, each),
                     None => read_text(bytes, each).map(|()| true),
                 };
-                if self.open_at(session, place, line, read)? {
+                if self.open_with(&redactor, session, place, line, read)? {
                     return Ok(());
                 }
             }
@@ -78,7 +83,7 @@ impl Recorder {
         each(message).map(drop)
     }
 
-    /// Has `read` read one of a session's transcripts, redacted, from a line on.
+    /// Has `read` read one of a session's transcripts from a line on, redacted by today's rules.
     pub fn open_at<T>(
         &self,
         session: &Session,
@@ -86,7 +91,20 @@ impl Recorder {
         line: u64,
         read: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
-        let before = line.saturating_sub(1);
+        self.open_with(&self.redactor()?, session, place, line, read)
+    }
+
+    fn open_with<T>(
+        &self,
+        redactor: &Redactor,
+        session: &Session,
+        place: &Place,
+        line: u64,
+        read: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        let (before, agent) = (line.saturating_sub(1), backtrail_agents::by_name(&session.agent));
+        let stream =
+            redactor.stream(agent.map_or(Format::Text, |it| Format::JsonLines(it.places())));
         match place {
             Place::Corpus { file: id } => {
                 let records = self.lane()?.generations(&session.agent, &session.id)?.items;
@@ -94,18 +112,18 @@ impl Recorder {
                     .flat_map(|record| [record.body()].into_iter().chain(record.other_copies()));
                 let gone = || Error::UnknownSession { name: session.id.clone() };
                 let file = files.find(|file| file.id() == id).ok_or_else(gone)?;
-                read(&mut file.read(file.position_of_line(before)?.offset..file.length())?)
+                let bytes = file.read(file.position_of_line(before)?.offset..file.length())?;
+                read(&mut Redacting::new(bytes, stream))
             }
             Place::Checkpoint { id, slot } => {
                 let missing = || Error::CheckpointMissing { id: id.clone() };
                 let checkpoint = self.checkpoints().read(id)?.ok_or_else(missing)?;
                 let conversation = Conversation::Slot(&checkpoint, checkpoint.slot(*slot)?);
-                let (places, redactor) = (conversation.agent()?.places(), self.redactor()?);
                 let mut bytes = BufReader::with_capacity(64 << 10, conversation.bytes()?);
                 for _ in 0..before {
                     bytes.skip_until(b'\n').map_err(Error::Transcript)?;
                 }
-                read(&mut Redacting::new(bytes, redactor.stream(Format::JsonLines(places))))
+                read(&mut Redacting::new(bytes, stream))
             }
         }
     }

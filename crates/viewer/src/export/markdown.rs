@@ -141,7 +141,7 @@ impl Page<'_> {
             MessageKind::Interruption => self.block("*Interrupted.*"),
             MessageKind::Withheld => self.block("*Recording was paused here.*"),
             MessageKind::Compaction => {
-                self.folded("Summary of the conversation so far", &message.text)
+                self.folded("Summary of the conversation so far", &message.text);
             }
             MessageKind::Notification => self.folded("Notification", &message.text),
             _ => self.folded("Output", &message.text),

@@ -5,9 +5,7 @@ mod markdown;
 mod trace;
 
 use backtrail_checkpoint::CheckpointId;
-use backtrail_recorder::{
-    Error, LinkedCommit, Recorder, Result, SessionTurn, Target, redactor_for,
-};
+use backtrail_recorder::{Error, LinkedCommit, Recorder, Result, SessionTurn, Target};
 use backtrail_search::{Index, Outline, Session, Turn};
 use backtrail_steps::SavedStep;
 use backtrail_words::one_line;
@@ -76,7 +74,7 @@ impl Export {
             Ok(vec![Part::new(index, recorder.indexed_session(index, id)?, |_| true)?])
         };
         let mut missing = Vec::new();
-        let (subject, parts) = match target {
+        let (subject, mut parts) = match target {
             Target::Session(record) => (Subject::Session, whole(record.session_id())?),
             Target::Checkpoint(checkpoint) if checkpoint.id().has_prefix(name) => {
                 let id = checkpoint.id();
@@ -99,16 +97,21 @@ impl Export {
                 (Subject::Step(saved.step.id.clone()), Vec::from_iter(part))
             }
         };
+        // A rule may have been added since they were indexed.
+        let redactor = recorder.redactor()?;
+        for Part { session, outline, .. } in &mut parts {
+            let prompts = outline.turns.iter_mut().map(|turn| &mut turn.prompt);
+            for text in prompts.chain([&mut session.title, &mut session.branch]).flatten() {
+                *text = redactor.text(text)?.into_inner();
+            }
+        }
         let Some(first) = parts.first() else {
             let none = || Error::NoConversation { name: name.into() };
             return Err(missing.pop().map_or_else(none, |id| Error::CheckpointMissing { id }));
         };
         let title = match &subject {
             Subject::Session => first.session.title.clone(),
-            Subject::Commit(commit) => {
-                let redactor = redactor_for(recorder.repo().env(), recorder.repo().work_tree())?;
-                Some(redactor.text(&commit.subject())?.into_inner())
-            }
+            Subject::Commit(commit) => Some(redactor.text(&commit.subject())?.into_inner()),
             _ => first
                 .turns()
                 .find_map(|at| at.turn.prompt.as_deref())

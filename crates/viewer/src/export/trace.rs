@@ -117,7 +117,7 @@ impl Models {
                 match agent.effect(call) {
                     Effect::None => continue,
                     Effect::Edit { path, .. } => {
-                        _ = models.editors.insert((model.clone(), path.into()))
+                        _ = models.editors.insert((model.clone(), path.into()));
                     }
                     Effect::Command(_) | Effect::Any => {}
                 }

@@ -5,7 +5,7 @@ use backtrail_checkpoint::PersistentStore as _;
 use backtrail_checkpoint::record::Summary;
 use backtrail_checkpoint::trailer;
 use backtrail_git::ObjectId;
-use backtrail_recorder::{Error, LinkedCommit, Review};
+use backtrail_recorder::{LinkedCommit, Review};
 use backtrail_words as words;
 use bstr::ByteSlice as _;
 
@@ -113,10 +113,7 @@ pub(super) fn one(visit: &Visit) -> Result<Answer, Failure> {
     let Visit { recorder, view, .. } = visit;
     let id = visit.commit("id")?.ok_or_else(|| Failure::malformed("it has no `id`"))?;
     let (commit, page) = (recorder.linked_commit(id)?, Link::commit(id));
-    let review = recorder.review_one(&commit).map_err(|error| match error {
-        Error::UnknownRevisions { .. } => Failure::absent("this clone lacks the commit's parent"),
-        error => error.into(),
-    })?;
+    let review = recorder.review_one(&commit)?;
     if let Some(answer) = one_file(visit, &review, &page, &commit.subject())? {
         return Ok(answer);
     }

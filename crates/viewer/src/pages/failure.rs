@@ -54,6 +54,7 @@ fn is_absence(error: &Error) -> bool {
     matches!(
         error,
         Error::UnknownSession { .. }
+            | Error::NoParent { .. }
             | Error::NoSuchTurn { .. }
             | Error::Forgotten { .. }
             | Error::AmbiguousRef { .. }

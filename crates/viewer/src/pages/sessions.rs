@@ -70,6 +70,8 @@ pub(super) fn list(visit: &Visit) -> Result<Answer, Failure> {
             && branch.allows(it.branch.as_deref())
             && origin.allows(Some(origin_of(it)))
             && Some(it.updated_at) >= since
+            // Entire also lists sessions that were merely open, with nothing to read.
+            && (it.turn_count > 0 || it.is_in_corpus || !text.is_empty())
             && (hits.contains(&it.id) || is_named(it))
     };
     let found: Vec<_> = all.iter().filter(fits).collect();

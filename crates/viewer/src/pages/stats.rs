@@ -113,7 +113,10 @@ fn table(stats: &Stats, by: Grouping) -> Vec<Row> {
     let row = |row: &StatsRow| {
         let key = row.key.as_deref().unwrap_or("Unknown");
         let (name, link) = match by {
-            Grouping::Session => (row.title.as_deref().unwrap_or(key), Link::session(key)),
+            // Lines outlast a session that has been forgotten.
+            Grouping::Session if row.title.is_some() || tokens(row) > 0 => {
+                (row.title.as_deref().unwrap_or(key), Link::session(key))
+            }
             Grouping::Agent => (words::agent_name(key), Link::to("./").with("agent", key)),
             _ => (key, Link::default()),
         };

@@ -69,7 +69,12 @@ impl ReviewSheet {
                 let ids = review.commits.iter().flat_map(|commit| &commit.linked.checkpoints);
                 trails.behind(&ids.cloned().collect::<Vec<_>>())?
             }
-            None => review.commits.iter().flat_map(|it| &it.other_prompts).map(unlinked).collect(),
+            None => review
+                .commits
+                .iter()
+                .flat_map(|it| &it.other_prompts)
+                .map(|prompt| unlinked(prompt))
+                .collect(),
         };
         others.retain(|it| !it.link.exists() || prompts.iter().all(|own| own.link != it.link));
 
@@ -137,7 +142,7 @@ impl Prompt {
     }
 }
 
-fn unlinked(prompt: &String) -> Lead {
+fn unlinked(prompt: &str) -> Lead {
     Lead { prompt: words::one_line(prompt, 400), place: String::new(), link: Link::default() }
 }
 

@@ -6,6 +6,7 @@ use backtrail_search::{Session, Turn};
 use backtrail_words as words;
 
 use super::figures;
+use super::titles::essence;
 use super::trails::CommitChip;
 use super::turn::Turns;
 use super::view::{Reach, View};
@@ -53,7 +54,7 @@ impl<'a> SessionSheet<'a> {
         let session = turns.session;
         let entry = |turn: &Turn| Entry {
             number: turn.number,
-            prompt: words::cut(turn.prompt.as_deref().unwrap_or_default(), 160),
+            prompt: words::cut(essence(turn.prompt.as_deref().unwrap_or_default()), 160),
             link: turns.link(turn),
             commits: turns.commits_in(turn).iter().map(|it| CommitChip::of(view, it)).collect(),
         };

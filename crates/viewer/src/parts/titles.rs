@@ -22,7 +22,8 @@ pub(crate) fn title(session: &Session, outline: &Outline, commit: Option<&Commit
     )
 }
 
-fn essence(text: &str) -> &str {
+/// A prompt, or the heading of the plan that it holds.
+pub(super) fn essence(text: &str) -> &str {
     let Some(plan) = text.strip_prefix(PLAN_OPENING) else { return text.trim() };
     let heading = plan.trim_start_matches([' ', '#']);
     heading.split(" #").next().unwrap_or(heading).trim()

@@ -9,6 +9,7 @@ use backtrail_recorder::{CommitLink, Recorder, Result};
 use backtrail_search::{Index, Outline, Session, Turn};
 use backtrail_words as words;
 
+use super::titles::essence;
 use super::view::View;
 use crate::html::Link;
 
@@ -52,7 +53,7 @@ impl Lead {
         let origin = session.origin.as_ref().map(|origin| format!(", from {origin}"));
         let (agent, origin) = (words::agent_name(&session.agent), origin.unwrap_or_default());
         Self {
-            prompt: turn.prompt.as_deref().unwrap_or(NO_PROMPT).into(),
+            prompt: turn.prompt.as_deref().map_or(NO_PROMPT, essence).into(),
             place: format!("{agent}, turn {}{origin}", turn.number),
             link: Link::turn(&session.id, turn.number),
         }
