@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, Dialog, Page, Playwright, Request, expect
 
-from harness.isolation import PATIENCE
 from harness.repository import Repository
 from harness.sandbox import Sandbox
 

@@ -4,7 +4,11 @@ from harness.claude_code import ClaudeCode
 from harness.repository import Repository
 
 # As in a sandbox that lets the agent write only to the work tree.
-READ_ONLY = 'd=$HOME/.backtrail.noindex; mount --bind "$d" "$d"; mount -o remount,ro,bind "$d"; "$@"'
+READ_ONLY = """home=$HOME/.backtrail.noindex
+mount --bind "$home" "$home"
+mount -o remount,ro,bind "$home"
+"$@"
+"""
 
 
 def test_an_index_that_cannot_be_written_is_still_read(

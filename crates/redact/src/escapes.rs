@@ -31,9 +31,14 @@ impl Escape {
     }
 }
 
+#[inline]
 fn next_escape(raw: &[u8], mut from: usize, encoding: Encoding) -> Option<Escape> {
     loop {
-        let start = from + memchr::memchr2(b'\\', ESC, &raw[from..])?;
+        // Indentation makes runs of escapes, which are not worth starting a search for.
+        let start = match raw.get(from)? {
+            b'\\' => from,
+            _ => from + memchr::memchr2(b'\\', ESC, &raw[from..])?,
+        };
         let colour = |at: usize| {
             let end = at + colour_code_len(&raw[at..])?;
             Some(Escape { raw: start..end, character: ' ', repeats: 0 })
@@ -106,8 +111,12 @@ pub(crate) fn decode<'a>(raw: &'a [u8], encoding: Encoding, buffer: &'a mut Vec<
             buffer.reserve(raw.len());
         }
         buffer.extend_from_slice(&raw[copied..escape.raw.start]);
-        for _ in 0..escape.repeats {
-            buffer.extend(escape.character.encode_utf8(&mut [0; 4]).bytes());
+        if escape.repeats == 1 && escape.character.is_ascii() {
+            buffer.push(escape.character as u8);
+        } else {
+            for _ in 0..escape.repeats {
+                buffer.extend(escape.character.encode_utf8(&mut [0; 4]).bytes());
+            }
         }
         copied = escape.raw.end;
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr2, memchr2_iter, memmem};
+use memchr::{memchr_iter, memmem};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -81,7 +81,7 @@ pub(crate) fn is_escaped(text: &[u8], at: usize) -> bool {
 
 fn is_too_deep(text: &[u8]) -> bool {
     // Counting is several times faster than following the strings, and settles most lines.
-    if memchr2_iter(b'{', b'[', text).nth(MAX_DEPTH).is_none() {
+    if memchr_iter(b'{', text).count() + memchr_iter(b'[', text).count() <= MAX_DEPTH {
         return false;
     }
     let (mut depth, mut at) = (0_usize, 0);
@@ -98,13 +98,7 @@ fn is_too_deep(text: &[u8]) -> bool {
     false
 }
 
-fn end_of_string(text: &[u8], mut at: usize) -> usize {
-    while let Some(found) = text.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-        at += found + 1;
-        if text[at - 1] == b'"' {
-            return at;
-        }
-        at += 1;
-    }
-    text.len()
+fn end_of_string(text: &[u8], start: usize) -> usize {
+    let mut quotes = memchr_iter(b'"', &text[start..]).map(|at| start + at);
+    quotes.find(|at| !is_escaped(text, *at)).map_or(text.len(), |at| at + 1)
 }
