@@ -93,9 +93,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     found.truncate(query.limit);
 
     let turns = found.iter().filter(|it| it.elsewhere.is_none()).map(|it| &it.hit.turn);
-    let linked = turns.filter(|turn| !turn.checkpoints.is_empty());
-    let since = linked.clone().map(|turn| turn.timestamp).min().flatten();
-    let commits = recorder.commits_of(linked.flat_map(|turn| &turn.checkpoints), since)?;
+    let commits = recorder.commits_of_turns(turns)?;
     if args.json.wanted {
         return Ok(ui.json(&found.iter().map(|it| hit_json(it, &commits)).collect::<Vec<_>>())?);
     }

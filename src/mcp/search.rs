@@ -70,9 +70,7 @@ fn run(call: &Call, reply: &mut Reply) -> CommandResult {
         return Ok(());
     }
 
-    let linked = hits.iter().map(|hit| &hit.turn).filter(|turn| !turn.checkpoints.is_empty());
-    let since = linked.clone().map(|turn| turn.timestamp).min().flatten();
-    let commits = call.recorder.commits_of(linked.flat_map(|turn| &turn.checkpoints), since)?;
+    let commits = call.recorder.commits_of_turns(hits.iter().map(|hit| &hit.turn))?;
     reply.say(format_args!(
         "{}, best first. To read one, call `show` with its session as \"ref\", and its \"turn\".",
         words::count(hits.len(), "turn")

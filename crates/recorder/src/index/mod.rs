@@ -16,6 +16,7 @@ use backtrail_search::{Error as IndexError, Index, Progress, Shelf, Sources};
 
 pub use self::changes::{ChangeSource, Changes, TurnChanges};
 pub use self::commits::CommitLink;
+pub(crate) use self::commits::{Announced, BRANCHES, SLACK};
 pub use self::files::{ChangedFile, Omission};
 pub(crate) use self::files::{is_env_file, redact_lines};
 pub use self::images::TurnImages;

@@ -51,21 +51,15 @@ impl SessionSubagents<'_> {
             has_any = true;
             each(message)
         };
-        match (files.open(call)?, &turn.place) {
-            (Some(file), _) => {
-                let redactor = self.redactor.take().map_or_else(|| self.recorder.redactor(), Ok)?;
-                let stream =
-                    self.redactor.insert(redactor).stream(Format::JsonLines(agent.places()));
-                scan(agent, &mut Redacting::new(file, stream), 1, &mut each)?;
-            }
-            (None, Some(place)) => {
-                self.recorder.open_at(self.session, place, turn.line, |part| {
-                    until_enough(&mut each, |each| {
-                        agent.inline_subagent(part, turn.line, call, each)
-                    })
-                })?;
-            }
-            (None, None) => {}
+        let redactor = self.redactor.take().map_or_else(|| self.recorder.redactor(), Ok)?;
+        let redactor = self.redactor.insert(redactor);
+        if let Some(file) = files.open(call)? {
+            let stream = redactor.stream(Format::JsonLines(agent.places()));
+            scan(agent, &mut Redacting::new(file, stream), 1, &mut each)?;
+        } else if let Some(place) = &turn.place {
+            self.recorder.open_with(redactor, self.session, place, turn.line, |part| {
+                until_enough(&mut each, |each| agent.inline_subagent(part, turn.line, call, each))
+            })?;
         }
         Ok(has_any)
     }

@@ -94,7 +94,7 @@ impl Recorder {
         self.open_with(&self.redactor()?, session, place, line, read)
     }
 
-    fn open_with<T>(
+    pub(super) fn open_with<T>(
         &self,
         redactor: &Redactor,
         session: &Session,

@@ -5,19 +5,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::LineAuthor;
-use backtrail_checkpoint::{CheckpointId, trailer};
-use backtrail_git::ObjectId;
 use backtrail_search::Contribution;
 use bstr::ByteSlice as _;
 use jiff::Timestamp;
 
 use super::{SessionName, Spent};
+use crate::index::{Announced, BRANCHES, SLACK};
 use crate::lines::{Records, Sum};
 use crate::{Recorder, Result};
-
-/// A teammate's clock may be wrong by so many seconds.
-const SLACK: i64 = 48 * 60 * 60;
 
 /// A commit of which something is on record.
 pub(super) struct Counted {
@@ -62,9 +59,8 @@ impl Recorder {
         &self,
         spent: &Spent,
     ) -> Result<BTreeMap<SessionName, String>> {
-        let branches = ["--exclude=entire/*", "--branches", "--exclude=*/entire/*", "--remotes"];
         let (mut parts, mut authors) = (by_id(&spent.contributions), BTreeMap::new());
-        for commit in self.list(&spent.contributions, None, &branches)? {
+        for commit in self.list(&spent.contributions, None, &BRANCHES)? {
             let named = commit.checkpoints.iter().filter_map(|id| parts.remove(id.as_str()));
             for part in named.flatten() {
                 let name = (part.agent.clone(), part.session_id.clone());
@@ -95,26 +91,16 @@ impl Recorder {
         let Some(first) = first.filter(|_| head.is_some() || !revisions.is_empty()) else {
             return Ok(Vec::new());
         };
-        let start = first.saturating_sub(SLACK).max(since.map_or(0, Timestamp::as_second)).max(0);
-        let listing = (self.repo().git())
-            .args(["rev-list", "--no-commit-header", "--format=%H%x00%ct%x00%an%x00%B%x00"])
-            .args(["--encoding=UTF-8", "--reverse", &format!("--max-age={start}")])
-            .args(revisions)
-            .args(head.map(|head| head.to_string()))
-            .arg("--")
-            .run()?;
-        let fields: Vec<_> = listing.split_str("\0").collect();
-        let commits = fields.as_chunks::<4>().0;
-        let ids = commits.iter().map(|[id, ..]| ObjectId::from_hex(id.trim_ascii()));
-        let sums = Sum::of_each(self.state(), &ids.collect::<Result<Vec<_>, _>>()?)?;
-        let read = |([_, time, author, message], recorded): (&[&[u8]; 4], Option<Sum>)| {
-            let second = time.to_str_lossy().parse().unwrap_or(0);
-            let mut checkpoints = trailer::ids(message);
+        let start =
+            first.saturating_sub(SLACK.as_secs()).max(since.map_or(0, Timestamp::as_second)).max(0);
+        let commits = self.announced_commits(Some(format!("--max-age={start}")), revisions)?;
+        let sums =
+            Sum::of_each(self.state(), &Vec::from_iter(commits.iter().map(|it| it.link.id)))?;
+        let read = |(Announced { link, mut checkpoints }, recorded): (_, Option<Sum>)| {
             checkpoints.extend(recorded.iter().flat_map(|sum| &sum.checkpoints).cloned());
-            let time = Timestamp::from_second(second).unwrap_or_default();
-            Listed { time, author: author.to_str_lossy().into(), checkpoints, recorded }
+            Listed { time: link.time, author: link.author, checkpoints, recorded }
         };
-        Ok(commits.iter().zip(sums).map(read).collect())
+        Ok(commits.into_iter().zip(sums).map(read).collect())
     }
 }
 

@@ -56,9 +56,7 @@ pub(super) fn hits(visit: &Visit) -> Result<Answer, Failure> {
         limit: pager.number * ROWS + 1,
     };
     let hits = pager.take(ROWS, index.search(&query)?.into_iter().skip(pager.skipped(ROWS)));
-    let linked = hits.iter().map(|hit| &hit.turn).filter(|turn| !turn.checkpoints.is_empty());
-    let since = linked.clone().map(|turn| turn.timestamp).min().flatten();
-    let commits = recorder.commits_of(linked.flat_map(|turn| &turn.checkpoints), since)?;
+    let commits = recorder.commits_of_turns(hits.iter().map(|hit| &hit.turn))?;
     let mut trails = Trails::new(index);
     let row = |hit: Hit| {
         let (own, mut seen) =
