@@ -1,18 +1,14 @@
 //! UUIDs, as agents name sessions and records.
 
-use backtrail_fs::random_bytes;
+pub(crate) use backtrail_fs::random_uuid as new_uuid;
+use backtrail_fs::{random_bytes, spell_uuid};
 use jiff::Timestamp;
-
-/// Makes up a random UUID.
-pub(crate) fn new_uuid() -> String {
-    spell(random_bytes(), 4)
-}
 
 /// Makes up a UUID that begins with the time.
 pub(crate) fn new_dated_uuid() -> String {
     let mut bytes = random_bytes::<16>();
     bytes[..6].copy_from_slice(&Timestamp::now().as_millisecond().to_be_bytes()[2..]);
-    spell(bytes, 7)
+    spell_uuid(bytes, 7)
 }
 
 /// The time with which a UUID begins, or else the epoch.
@@ -25,10 +21,4 @@ pub(crate) fn time_in_uuid(id: &str) -> Timestamp {
 pub(crate) fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
-}
-
-fn spell(mut bytes: [u8; 16], version: u8) -> String {
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | version << 4, bytes[8] & 0x3f | 0x80);
-    let hex = hex::encode(bytes);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

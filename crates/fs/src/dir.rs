@@ -1,12 +1,9 @@
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _, PermissionsExt as _};
+use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-
-use crate::{Context as _, Error, PRIVATE_DIR, Result};
+use crate::{Context as _, Dir, PRIVATE_DIR, Result};
 
 /// What [`ensure_dir`] does with the mode of a directory that already exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,23 +24,15 @@ pub fn ensure_dir(path: &Path, mode: u32, existing: ExistingMode) -> Result<()> 
         Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
         Err(error) => return Err(error).context("create", path),
     };
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let dir = match rustix::fs::open(path, flags, Mode::empty()) {
-        Err(Errno::LOOP | Errno::NOTDIR) => return Err(Error::NotADirectory { path: path.into() }),
-        opened => File::from(opened.context("open", path)?),
-    };
-    let metadata = dir.metadata().context("inspect", path)?;
-    if metadata.uid() != rustix::process::geteuid().as_raw() {
-        return Err(Error::ForeignOwner { path: path.into() });
-    }
-    let present = metadata.mode() & 0o777;
+    let dir = Dir::open(path)?.ok_or(ErrorKind::NotFound).context("open", path)?;
+    let present = dir.metadata()?.mode() & 0o777;
     let wanted = match existing {
         _ if created => mode,
         ExistingMode::Keep => present,
         ExistingMode::Narrow => present & mode,
     };
     if wanted != present {
-        dir.set_permissions(Permissions::from_mode(wanted)).context("set the mode of", path)?;
+        dir.set_mode(wanted)?;
     }
     match path.parent() {
         Some(parent) if created => sync_dir(parent),

@@ -16,6 +16,8 @@ pub enum Error {
     NotADirectory { path: PathBuf },
     #[error("{} is not a regular file", path.display())]
     NotARegularFile { path: PathBuf },
+    #[error("{} has more than one hard link", path.display())]
+    HardLinked { path: PathBuf },
     #[error("{} belongs to another user", path.display())]
     ForeignOwner { path: PathBuf },
     #[error("{} is larger than the limit of {limit} bytes", path.display())]

@@ -12,6 +12,7 @@ mod dir;
 mod document;
 mod environment;
 mod error;
+mod handle;
 mod lock;
 mod random;
 mod read;
@@ -28,8 +29,9 @@ pub use document::{
 };
 pub use environment::{Environment, is_executable};
 pub use error::{Context, Error, Result, causes, describe};
+pub use handle::{Access, Dir, Identity};
 pub use lock::Lock;
-pub use random::{random_bytes, random_hex};
+pub use random::{random_bytes, random_hex, random_uuid, spell_uuid};
 pub use read::{open_regular, read_capped};
 
 /// The mode of every file that holds recorded data.

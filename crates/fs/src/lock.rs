@@ -37,7 +37,20 @@ impl Lock {
     fn attempt(path: &Path, take: Take) -> Result<Option<Self>> {
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let file = rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR).context("open", path)?;
-        let file = File::from(file);
+        Self::take(File::from(file), path, take)
+    }
+
+    /// Like [`Self::try_acquire`], for a lock file that is open. `path` names it in errors.
+    pub fn try_hold(file: File, path: &Path) -> Result<Option<Self>> {
+        Self::take(file, path, File::try_lock)
+    }
+
+    /// The lock file.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    fn take(file: File, path: &Path, take: Take) -> Result<Option<Self>> {
         match take(&file) {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),

@@ -1,0 +1,51 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::SessionId;
+
+/// The result of a call of the journal.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed. It names the item at fault, and never quotes a conversation.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error("cannot {action} {}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("the store is unsafe: {} {reason}", path.display())]
+    Unsafe { path: PathBuf, reason: &'static str },
+    #[error("{} has format {found}, and this version reads only up to {supported}", path.display())]
+    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+    #[error("an id must be 1 to 128 letters, digits, `_` and `-`")]
+    InvalidId,
+    #[error("this workspace has no session {0}")]
+    NotFound(SessionId),
+    #[error("this workspace has no session to continue")]
+    NoSession,
+    #[error("session {0} is open elsewhere")]
+    Locked(SessionId),
+    #[error("the id {0} belongs to a session, or to a fork or deletion that is unfinished")]
+    Reserved(SessionId),
+}
+
+#[doc(hidden)]
+impl From<backtrail_fs::Error> for Error {
+    fn from(error: backtrail_fs::Error) -> Self {
+        use backtrail_fs::Error as Fs;
+        let (path, reason) = match error {
+            Fs::Io { action, path, source } => return Self::Io { action, path, source },
+            Fs::NewerFormat { path, found, supported } => {
+                return Self::NewerFormat { path, found, supported };
+            }
+            Fs::NotADirectory { path } => (path, "is a link or a file, where a directory must be"),
+            Fs::NotARegularFile { path } => (path, "is a link, or not a regular file"),
+            Fs::HardLinked { path } => (path, "has more than one hard link"),
+            Fs::ForeignOwner { path } => (path, "belongs to another user"),
+            Fs::TooLarge { path, .. } => (path, "is larger than it can be"),
+            Fs::LockTimeout { path, .. } => (path, "stays locked"),
+            Fs::Malformed { path, .. } => (path, "is damaged"),
+        };
+        Self::Unsafe { path, reason }
+    }
+}

@@ -1,0 +1,6 @@
+//! The journal's tests, as one binary.
+
+#[test]
+fn every_test_file_is_listed() {
+    backtrail_testkit::assert_every_test_file_is_listed(env!("CARGO_MANIFEST_DIR"));
+}
