@@ -226,6 +226,15 @@ impl Dir {
         }
     }
 
+    /// Removes a directory, but does nothing and returns false if anything is in it.
+    pub fn remove_empty_dir(&self, name: impl AsRef<OsStr>) -> Result<bool> {
+        match rustix::fs::unlinkat(&self.file, name.as_ref(), AtFlags::REMOVEDIR) {
+            Err(Errno::NOTEMPTY | Errno::EXIST) => Ok(false),
+            Err(Errno::NOENT) => Ok(true),
+            removed => removed.map(|()| true).context("remove", &self.path.join(name.as_ref())),
+        }
+    }
+
     /// Makes the creations, renames and removals in it durable.
     pub fn sync(&self) -> Result<()> {
         self.file.sync_all().context("sync", &self.path)

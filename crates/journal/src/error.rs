@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::SessionId;
+use crate::{Revision, SessionId};
 
 /// The result of a call of the journal.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -27,6 +27,20 @@ pub enum Error {
     Locked(SessionId),
     #[error("the id {0} belongs to a session, or to a fork or deletion that is unfinished")]
     Reserved(SessionId),
+    #[error("{} has no room for more {what}", path.display())]
+    Full { path: PathBuf, what: &'static str },
+    #[error("a revision is 64 lowercase hex digits, as a listing gives it")]
+    InvalidRevision,
+    #[error("the page token is malformed, or the sessions have changed since it was given")]
+    StalePage,
+    #[error("session {0} has changed since it was listed at that revision")]
+    Changed(SessionId),
+    #[error("session {id} has an unfinished deletion at revision {revision}")]
+    Deleting { id: SessionId, revision: Revision },
+    #[error("another deletion is running in this workspace")]
+    DeletionRunning,
+    #[error("the deletion was cancelled")]
+    Cancelled,
 }
 
 #[doc(hidden)]
