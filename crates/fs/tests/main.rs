@@ -113,3 +113,68 @@ fn a_damaged_document_is_not_quoted() {
     let error = decode_document::<Counter>(Path::new("c"), br#"{"format":1,"count":"private"}"#);
     assert_eq!(error.unwrap_err().to_string(), "c is damaged at line 1, column 29");
 }
+
+fn open_root(sandbox: &Sandbox) -> Dir {
+    Dir::open(sandbox.root()).expect("it is ours").expect("it exists")
+}
+
+#[test]
+fn a_handle_creates_private_entries_and_replaces_none() {
+    let sandbox = Sandbox::new();
+    let dir = open_root(&sandbox).create_dir("dir").unwrap().unwrap();
+    assert!(open_root(&sandbox).create_dir("dir").unwrap().is_none());
+    let file = dir.create_file("a", Access::Append).unwrap().unwrap();
+    assert!(dir.create_file("a", Access::Append).unwrap().is_none());
+    assert_eq!((mode(dir.path()), mode(&dir.path().join("a"))), (0o700, 0o600));
+
+    dir.create_file("b", Access::Read).unwrap();
+    assert!(!dir.rename_new("a", &dir, "b").unwrap());
+    assert!(dir.rename_new("a", &dir, "c").unwrap());
+    assert_eq!(dir.names(usize::MAX).unwrap(), ["b", "c"]);
+    assert_eq!(dir.names(1).unwrap().len(), 1);
+    dir.rename("c", &dir, "b").unwrap();
+    assert_eq!(dir.identity_of("b").unwrap(), Some(Identity::of(&file.metadata().unwrap())));
+    assert_eq!(dir.identity_of("c").unwrap(), None);
+}
+
+#[test]
+fn a_handle_opens_no_link_and_no_special_file() {
+    let sandbox = Sandbox::new();
+    let script = "touch one two; ln two twin; ln -s one link; ln -s home dir-link; mkfifo fifo";
+    sandbox.shell(sandbox.root(), script).success();
+    let root = open_root(&sandbox);
+    for name in ["link", "fifo", "home"] {
+        assert!(matches!(root.file(name, Access::Edit), Err(Error::NotARegularFile { .. })));
+    }
+    assert!(matches!(root.file("twin", Access::Read), Err(Error::HardLinked { .. })));
+    for name in ["dir-link", "one", "fifo"] {
+        assert!(matches!(root.ensure_dir(name), Err(Error::NotADirectory { .. })));
+    }
+    assert!(root.file("none", Access::Read).unwrap().is_none());
+    assert_ne!(root.identity_of("link").unwrap(), root.identity_of("one").unwrap());
+}
+
+#[test]
+fn a_handle_stays_with_its_directory_and_removes_nothing_beyond_it() {
+    let sandbox = Sandbox::new();
+    let root = open_root(&sandbox);
+    let dir = root.ensure_dir("dir").unwrap();
+    let script = "mkdir -p dir/a/b; ln -s ../../../home dir/a/b/link; mv dir moved; ln -s home dir";
+    sandbox.shell(sandbox.root(), script).success();
+    assert!(!root.remove_empty_dir("moved").unwrap());
+    dir.remove("a").unwrap();
+    dir.remove("a").unwrap();
+    assert!(root.remove_empty_dir("moved").unwrap());
+    assert!(sandbox.home().join(".gitconfig").exists() && !sandbox.path("moved").exists());
+}
+
+#[test]
+fn an_open_lock_file_has_one_holder() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("lock");
+    let hold = || Lock::try_hold(fs::File::create(&path).unwrap(), &path).unwrap();
+    let held = hold().unwrap();
+    assert!(hold().is_none());
+    drop(held);
+    assert!(hold().is_some());
+}

@@ -49,6 +49,7 @@ pub(crate) fn root() -> Option<PathBuf> {
 ///
 /// Each run gets a fresh root from `prepare`. After each kill, `check` gets that root and the
 /// point's name. Returns the names.
+#[expect(clippy::print_stdout, reason = "a failing test shows it")]
 pub(crate) fn kill_at_each_point(
     job: &str,
     prepare: impl Fn(&Path),

@@ -1,4 +1,4 @@
-//! The one reading of a partition. It changes nothing, hashes no transcript, and keeps no file open.
+//! The one reading of a partition. It changes nothing, hashes no transcript and keeps no file open.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -201,7 +201,7 @@ pub(super) fn open_detached(
         let receipt = Receipt::find(partition, request)?;
         let Session { transcript, lock, intent, .. } = &session;
         let is = |file: &Option<Opened>, digest| file.iter().all(|file| file.digest() == digest);
-        let is_foreign = |intent| !matches!(intent, &Stored::Whole(ref it) if it == request);
+        let is_foreign = |intent: &Stored<_>| !matches!(intent, Stored::Whole(it) if it == request);
         let reason = match &receipt {
             _ if session.is_forking || intent.iter().any(is_foreign) => "disagrees with its name",
             None if intent.is_none() || session.files().is_err() => "is partial, with no receipt",

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use backtrail_fs::{Access, list_dir};
@@ -125,6 +126,7 @@ impl Fixture {
         found.expect("the session is listed").revision
     }
 
+    #[expect(clippy::print_stdout, reason = "a failing test shows it")]
     pub(super) fn delete(&self, name: &str, revision: &Revision) -> DeleteStatus {
         let deletion = self.partition.delete(&id(name), revision, &Cancel::new());
         assert_eq!(deletion.explanation.is_none(), deletion.status == DeleteStatus::Deleted);
@@ -181,7 +183,7 @@ impl Fixture {
     /// Fills `.receipts/` with `count` completed receipts, as if copied from a backup.
     pub(super) fn plant_receipts(&self, count: usize) {
         type Files = Vec<(PathBuf, Vec<u8>)>;
-        static RECEIPTS: std::sync::LazyLock<Vec<Files>> = std::sync::LazyLock::new(|| {
+        static RECEIPTS: LazyLock<Vec<Files>> = LazyLock::new(|| {
             let home = Fixture::new();
             let receipt = |n| {
                 let fixture = home.workspace(&format!("work-{n}"));
