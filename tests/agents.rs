@@ -191,7 +191,7 @@ fn droid_is_recorded_with_the_tokens_from_its_running_totals() {
     play.assert_recorded(&secret);
 }
 
-fn report(project: &Project, payload: &Value) -> String {
+pub(crate) fn report(project: &Project, payload: &Value) -> String {
     run_with_input(&mut project.command(&["hook", "generic"]), payload.to_string().as_bytes())
         .success()
         .stdout

@@ -66,6 +66,10 @@ pub(crate) fn write(
             )
         }
     };
+    if planted.command.is_empty() {
+        ui.note(format_args!("{done} To go on with it, have your agent resume this id:"));
+        return ui.line(&[(style::STRONG, &planted.session_id)]);
+    }
     ui.note(format_args!("{done} To go on with it, run:"));
     // The agent looks for the session by the folder that it is started in.
     let enter = context.flag().map(|dir| {

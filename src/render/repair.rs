@@ -63,7 +63,7 @@ pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Resu
     repair.notices.iter().for_each(|notice| ui.note(notice));
     match &repair.copy {
         None => Ok(()),
-        Some(copy) if copy.command.is_empty() => {
+        Some(copy) if copy.is_apart => {
             copy.notices.iter().for_each(|notice| ui.note(notice));
             let path = ui.path(&copy.transcript_path);
             ui.line(&[(style::PLAIN, &format_args!("Wrote the copy to {path}."))])

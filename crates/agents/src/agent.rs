@@ -11,25 +11,34 @@ use crate::{
 /// How one agent is made to run Backtrail's hooks.
 ///
 /// They may be installed in either [`Scope`](crate::Scope), or in both: the one
-/// never reads as, replaces or removes the other.
+/// never reads as, replaces or removes the other. The defaults suit an
+/// agent that calls `hook generic` of its own accord.
 pub trait Installer {
     /// Whether the user seems to have this agent. The agent is never run.
-    fn detect(&self, site: Site) -> bool;
+    fn detect(&self, _site: Site) -> bool {
+        false
+    }
 
     /// Has the agent run a shell command at each event, and returns the settings files that say so.
     ///
     /// The command must contain `backtrail`, and `hook` with its arguments, by which it is known
     /// again; it replaces an earlier one. The user's settings stay, a clone's `git status`
     /// shows nothing, and `state_dir` keeps what [`uninstall`](Self::uninstall) needs.
-    fn install(&self, site: Site, state_dir: &Path, launch: Launch) -> Result<Vec<PathBuf>>;
+    fn install(&self, _site: Site, _state_dir: &Path, _launch: Launch) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
 
     /// Removes the hooks from every file of that scope, and says whether there were any.
     ///
     /// Settings that the user has not changed since get their exact bytes back.
-    fn uninstall(&self, site: Site, state_dir: &Path) -> Result<bool>;
+    fn uninstall(&self, _site: Site, _state_dir: &Path) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Finds out whether the hooks are installed and will run.
-    fn inspect(&self, site: Site) -> Result<Inspection>;
+    fn inspect(&self, _site: Site) -> Result<Inspection> {
+        Ok(Inspection::default())
+    }
 }
 
 /// Which session's files are wanted.
@@ -51,6 +60,17 @@ pub trait Agent: Installer + Transcripts + fmt::Debug + Sync {
 
     /// Reads what a hook was sent. An event that Backtrail has no use for is `None`.
     fn parse_hook(&self, call: &HookCall) -> Result<Option<Event>>;
+
+    /// The agent whose session an event is of, if that is another which shares this one's hook.
+    ///
+    /// `is_live` says whether an agent is known to have the session running.
+    fn hand_on(
+        &self,
+        _event: &Event,
+        _is_live: &dyn Fn(&dyn Agent) -> bool,
+    ) -> Result<Option<&'static dyn Agent>> {
+        Ok(None)
+    }
 
     /// The folder that the session was started in, from the environment of the agent's hook.
     fn project_dir(&self, _env: &Environment) -> Option<PathBuf> {

@@ -84,7 +84,8 @@ impl Compiler {
     /// Counts one report of a response's tokens.
     pub(crate) fn add_tokens(&mut self, id: Option<&str>, tokens: crate::tally::Tokens) {
         let tokens = self.own.add(id, tokens);
-        self.digest.last_response = id.map(|id| LastResponse { id: id.into(), tokens });
+        self.digest.last_response =
+            id.map(|id| LastResponse { id: id.into(), tokens, credit: None });
     }
 
     pub(crate) fn note_context(&mut self, [input, cache_creation, cache_read, _]: [u64; 4]) {

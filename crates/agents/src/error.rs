@@ -31,6 +31,12 @@ pub enum Error {
     UnknownEvent,
     #[error("sessions cannot be written for {agent}")]
     RecordOnly { agent: &'static str },
+    #[error("the journal has format {format}, and this Backtrail knows only format 1")]
+    JournalFormat { format: u64 },
+    #[error(
+        "a copy of a journal's session goes beside the original, which is in no journal's folder"
+    )]
+    NoJournalFolder,
     #[error("cannot read sessions from {}", path.display())]
     Database { path: PathBuf, source: rusqlite::Error },
     #[error(transparent)]
@@ -57,6 +63,11 @@ impl Error {
             Self::RecordOnly { .. } => {
                 Some("Go on in another agent, with `backtrail fork REF --agent AGENT`.".into())
             }
+            Self::JournalFormat { .. } => Some("Upgrade Backtrail.".into()),
+            Self::NoJournalFolder => Some(
+                "Name the session's own file, write the copy with `backtrail repair FILE --output NEW_FILE`, \
+                 or go on in another agent, with `backtrail fork REF --agent AGENT`.".into(),
+            ),
             _ => None,
         }
     }

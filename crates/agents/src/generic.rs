@@ -14,15 +14,14 @@ use crate::dialect::values::{count, list, string, text, word};
 use crate::dialect::{Dialect, Entry, Fact, Opening, Reply, Translator};
 use crate::event::id_in;
 use crate::hooks::protocol;
+use crate::journal::{self, Journal};
 use crate::tools::Toolbox;
-use crate::{
-    Agent, Event, HookCall, Inspection, Installer, Launch, Partial, Planting, Result, Site,
-};
+use crate::{Agent, Event, HookCall, Installer, Partial, Planting, Result};
 
 /// The name of the agent that stands for all others. It has no hooks to install.
 pub const GENERIC: &str = "generic";
 const HEADER: &str = "backtrail-session";
-const TOOLS: Toolbox = Toolbox {
+pub(crate) const TOOLS: Toolbox = Toolbox {
     shell: &["shell"],
     edit: &["write", "edit"],
     read: &["read"],
@@ -47,6 +46,18 @@ impl Agent for Generic {
         protocol::parse(call.payload).map(Some)
     }
 
+    fn hand_on(
+        &self,
+        event: &Event,
+        is_live: &dyn Fn(&dyn Agent) -> bool,
+    ) -> Result<Option<&'static dyn Agent>> {
+        let is_journal = match &event.transcript_path {
+            Some(path) => journal::is_journal(path)?,
+            None => is_live(&Journal),
+        };
+        Ok(is_journal.then_some(&Journal))
+    }
+
     fn session_id(&self, env: &Environment) -> Option<String> {
         id_in(env, "BACKTRAIL_SESSION_ID")
     }
@@ -64,23 +75,7 @@ impl Agent for Generic {
     }
 }
 
-impl Installer for Generic {
-    fn detect(&self, _site: Site) -> bool {
-        false
-    }
-
-    fn install(&self, _site: Site, _state_dir: &Path, _launch: Launch) -> Result<Vec<PathBuf>> {
-        Ok(Vec::new())
-    }
-
-    fn uninstall(&self, _site: Site, _state_dir: &Path) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn inspect(&self, _site: Site) -> Result<Inspection> {
-        Ok(Inspection::default())
-    }
-}
+impl Installer for Generic {}
 
 impl Resume for Generic {}
 

@@ -28,6 +28,7 @@ mod identity;
 mod ids;
 mod images;
 mod inspection;
+mod journal;
 mod json_strings;
 mod moves;
 mod opencode;
@@ -60,7 +61,8 @@ pub use hooks::{Launch, ONLY_FLAG, USER_HOOK_FLAG, clone_mark};
 pub use identity::{Identity, Partial};
 pub use images::{Image, Sighting, find_images};
 pub use inspection::{Inspection, Note, Weight};
-pub use planting::{Base, Cut, Diagnosis, Phase, Planting, Relocation, Survey};
+pub use journal::JOURNAL;
+pub use planting::{Base, Cut, Diagnosis, Phase, Planting, Relocation, Scaffold, Survey};
 pub use redacting::Redacting;
 pub use reply::ReplyMark;
 pub use scope::{Scope, Site};
@@ -88,12 +90,13 @@ pub fn all() -> &'static [&'static dyn Agent] {
         &cursor::Cursor,
         &droid::Droid,
         &generic::Generic,
+        &journal::Journal,
     ]
 }
 
 /// The agents that have hooks to install.
 pub fn installable() -> impl Iterator<Item = &'static dyn Agent> {
-    all().iter().copied().filter(|agent| agent.name() != GENERIC)
+    all().iter().copied().filter(|agent| ![GENERIC, JOURNAL].contains(&agent.name()))
 }
 
 /// Finds an agent by its name on the command line, such as `claude-code`.
@@ -108,6 +111,12 @@ pub fn by_display_name(name: &str) -> Option<&'static dyn Agent> {
 
 /// How many bytes of a transcript's start [`by_content`] needs.
 pub const SNIFF_LENGTH: u64 = 1 << 20;
+
+/// Finds the agent whose transcript a file is by its place, for when its start may be damaged.
+pub fn by_place(path: &std::path::Path) -> Option<&'static dyn Agent> {
+    // A journal in a newer format is refused when it is read.
+    journal::is_journal(path).unwrap_or(true).then_some(&journal::Journal)
+}
 
 /// Finds the agent that wrote a transcript, from its start.
 pub fn by_content(start: &[u8]) -> Option<&'static dyn Agent> {

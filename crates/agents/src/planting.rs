@@ -22,6 +22,16 @@ pub trait Planting: Sync {
     /// Where the agent keeps the session `id` if it is started in `dir`.
     fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf>;
 
+    /// Where a new session goes, if that follows from the file of the `original` that it copies.
+    fn path_beside(&self, _original: &Path, _id: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// Lists what else the folder of a new transcript must hold. `original` is the file it copies.
+    fn scaffold(&self, _original: Option<&Path>) -> Result<Scaffold> {
+        Ok(Scaffold::default())
+    }
+
     /// Lists the agent's transcripts of a session, whichever folder they were started in.
     fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
 
@@ -41,7 +51,7 @@ pub trait Planting: Sync {
     /// Whether a name from anywhere is that of a side file. If so, it cannot leave its folder.
     fn accepts_side_file(&self, name: &str) -> bool;
 
-    /// The command that goes on with a session in `dir`.
+    /// The command that goes on with a session in `dir`. It is empty if it is not known.
     fn resume_command(&self, env: &Environment, dir: &Path, id: &str) -> Vec<String>;
 
     /// Reads a transcript of the session `id` through, or one of its subagents'.
@@ -75,6 +85,15 @@ pub trait Planting: Sync {
     fn compose(&self, env: &Environment, story: &Story) -> Vec<Value>;
 }
 
+/// The files beside a transcript that its agent needs, and that Backtrail does not record.
+#[derive(Clone, Debug, Default)]
+pub struct Scaffold {
+    /// The empty file that hides the session. It is written first, and removed last.
+    pub marker: Option<&'static str>,
+    /// The others by name, each with the file that it is an exact copy of, unless it is empty.
+    pub files: Vec<(String, Option<PathBuf>)>,
+}
+
 /// A file of the agent's that another one goes on from.
 #[derive(Clone, Debug)]
 pub struct Base {
@@ -91,7 +110,7 @@ pub struct Survey {
     pub has_talk: bool,
     /// When one of them first did.
     pub first_talk: Option<Timestamp>,
-    /// When one of them last did.
+    /// When one of them last did. In a journal, that is when anything was last written.
     pub last_talk: Option<Timestamp>,
     /// The id of its last record that has one.
     pub last_record: Option<String>,

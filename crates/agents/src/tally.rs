@@ -16,6 +16,9 @@ pub(crate) type Tokens = [u64; 4];
 pub struct LastResponse {
     pub(crate) id: String,
     pub(crate) tokens: Tokens,
+    /// What its turn's responses have reported, and no `usage` record has repeated yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) credit: Option<Box<Usage>>,
 }
 
 /// Adds up the tokens of responses that are reported many times, with growing figures.

@@ -12,6 +12,7 @@ mod images;
 mod inspect;
 mod install;
 mod install_others;
+mod journal;
 mod mend;
 mod mend_others;
 mod messages;

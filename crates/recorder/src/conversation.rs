@@ -79,7 +79,7 @@ impl Conversation<'_> {
                 session.record.agent.as_deref().and_then(backtrail_agents::by_display_name)
             }
             Self::Record(record) => backtrail_agents::by_name(record.agent()),
-            Self::File(_) => None,
+            Self::File(path) => backtrail_agents::by_place(path),
         };
         // Entire's early versions have labelled some of Claude Code's sessions as Gemini's.
         let is_doubtful = matches!(self, Self::Slot(_, session) if session.record.is_foreign());

@@ -2,34 +2,38 @@
 
 use std::io::{self, Read};
 
+use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{MessageKind, ToolKind};
 use jiff::Timestamp;
 
 use super::record::{self, ApiMessage, Block, Record};
 use super::side_files::spilled_names;
 use super::speech::{Said, Speech};
-use super::tools::{Arguments, TOOLS};
+use super::tools::{self, Arguments, TOOLS};
+use super::usage_records::UsageRecords;
 use crate::compiler::{Compiler, SHORT_LENGTH, TITLE_LENGTH};
 use crate::event::is_safe_id;
 use crate::field::Field;
 use crate::text::{inside, one_line};
-use crate::{Digest, LastResponse, SkillUse, TitleSource};
+use crate::{Charge, Digest, LastResponse, SkillUse, TitleSource};
 
-pub(super) fn read(
+pub(crate) fn read(
+    dialect: Dialect,
     part: &mut dyn Read,
     first_line: u64,
     previous: Option<&LastResponse>,
 ) -> io::Result<Digest> {
-    let mut reader = Reader { out: Compiler::after(previous), ..Reader::default() };
+    let mut reader = Reader::new(dialect, previous);
     let findings = record::for_each(part, first_line, |record, line| {
         reader.read(record, line);
+        reader.take_charges();
         Ok(())
     })?;
-    Ok(Digest { findings, ..reader.finish() })
+    Ok(Digest { findings, ..reader.finish().0 })
 }
 
-#[derive(Default)]
 pub(super) struct Reader {
+    dialect: Dialect,
     out: Compiler,
     speech: Speech,
     /// Whether this session has called the model itself. Nothing after that is inherited.
@@ -39,9 +43,40 @@ pub(super) struct Reader {
     /// The title that the first prompt gives, even if it is inherited.
     fallback_title: Option<String>,
     turn_id: Option<String>,
+    /// When a journal's file was begun, if the part has its header.
+    begun_at: Option<Timestamp>,
+    usage_records: UsageRecords,
 }
 
 impl Reader {
+    pub(super) fn new(dialect: Dialect, previous: Option<&LastResponse>) -> Self {
+        Self {
+            dialect,
+            out: Compiler::after(previous),
+            speech: Speech::default(),
+            has_own_response: false,
+            speaker: None,
+            fallback_title: None,
+            turn_id: None,
+            begun_at: None,
+            usage_records: UsageRecords::after(previous),
+        }
+    }
+
+    /// Whether a fork copied a record. A journal's copies keep their times, and get no mark.
+    pub(super) fn is_inherited(&self, record: &Record) -> bool {
+        let is_older = |begun_at| {
+            matches!(record.kind.word(), "assistant" | "usage")
+                && record.timestamp.time().is_some_and(|time| time < begun_at)
+        };
+        record.is_inherited() || self.begun_at.is_some_and(is_older)
+    }
+
+    /// Hands over what the `usage` records of the turns that are over add to their responses.
+    pub(super) fn take_charges(&mut self) -> Vec<Charge> {
+        std::mem::take(&mut self.usage_records.charges)
+    }
+
     pub(super) fn read(&mut self, record: &Record, line: u64) {
         self.note_lineage(record);
         self.note_stamp(record);
@@ -56,6 +91,10 @@ impl Reader {
             ("user", Some(row)) => {
                 row.blocks("tool_result").for_each(|block| self.read_result(block, record));
             }
+            ("journal", _) => self.begun_at = record.timestamp.time(),
+            ("usage", _) if !self.is_inherited(record) => {
+                self.usage_records.add_record(record, &mut self.out.digest.model);
+            }
             ("progress", _) => self.read_progress(record),
             ("custom-title", _) => self.offer_title(record.custom_title, TitleSource::Custom),
             ("ai-title", _) => self.offer_title(record.ai_title, TitleSource::Generated),
@@ -66,17 +105,23 @@ impl Reader {
             _ => {}
         }
         // Only a fork's responses show where they come from, so all before one goes with it.
-        if record.is_inherited() && !self.has_own_response {
+        if self.is_inherited(record) && !self.has_own_response {
             self.out.forget();
         }
     }
 
-    pub(super) fn finish(mut self) -> Digest {
+    /// Also returns the charges that have not been taken.
+    pub(super) fn finish(mut self) -> (Digest, Vec<Charge>) {
         for said in self.speech.finish() {
             self.note_said(said, Field::default());
         }
         let first_prompt = self.out.digest.prompts.first().map(|prompt| title_of(&prompt.text));
-        self.out.finish(first_prompt.or(self.fallback_title))
+        let mut digest = self.out.finish(first_prompt.or(self.fallback_title));
+        let charges = match self.dialect {
+            Dialect::Journal => self.usage_records.finish(&mut digest),
+            _ => Vec::new(),
+        };
+        (digest, charges)
     }
 
     fn note_lineage(&mut self, record: &Record) {
@@ -119,6 +164,7 @@ impl Reader {
         if !message.is_prompt() {
             return;
         }
+        self.usage_records.end_turn();
         if let Some(name) = skill {
             self.note_skill(&name, None, uuid, line, timestamp);
         }
@@ -130,14 +176,17 @@ impl Reader {
         if row.is_synthetic() {
             return;
         }
-        set(&mut self.out.digest.model, row.model.id());
+        set(&mut self.out.digest.model, record.model());
         row.tokens().into_iter().for_each(|tokens| self.out.note_context(tokens));
-        if record.is_inherited() {
+        if self.is_inherited(record) {
             return;
         }
         self.has_own_response = true;
         if let Some(tokens) = row.tokens() {
             self.out.add_tokens(row.id.id(), tokens);
+            if self.dialect == Dialect::Journal {
+                self.usage_records.add_response(row.id.id(), tokens);
+            }
         }
         for block in row.blocks("tool_use") {
             self.out.digest.starts_mid_turn |= self.out.digest.prompt_count == 0;
@@ -148,7 +197,7 @@ impl Reader {
     fn read_call(&mut self, block: &Block, record: &Record, line: u64) {
         let arguments = || block.input.parse::<Arguments>().unwrap_or_default();
         let short = |field: Field| field.text().map(|text| one_line(&text, SHORT_LENGTH));
-        match TOOLS.kind(block.name.word()) {
+        match tools::of(self.dialect).kind(block.name.word()) {
             ToolKind::Edit => self.open_edit(block),
             ToolKind::Task => {
                 let Some(call) = self.out.subagent_call(block.id.word()) else { return };
@@ -220,8 +269,9 @@ impl Reader {
     }
 
     fn open_edit(&mut self, call: &Block) {
-        let Arguments { file_path, notebook_path, .. } = call.input.parse().unwrap_or_default();
-        let path = file_path.text().or_else(|| notebook_path.text());
+        let Arguments { file_path, notebook_path, path, .. } =
+            call.input.parse().unwrap_or_default();
+        let path = file_path.text().or_else(|| notebook_path.text()).or_else(|| path.text());
         if let Some(path) = path {
             self.out.open_edit(call.id.word(), path);
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use backtrail_transcript::recovery::{Place, Visit, replay};
+use backtrail_transcript::recovery::{Dialect, Place, Visit, replay};
 use backtrail_transcript::{Findings, Message, MessageKind, Reopen};
 
 use super::lineage::{self, Lineage};
@@ -12,26 +12,28 @@ use super::{tools, withhold};
 use crate::Extent;
 use crate::assembler::{Assembler, Stamp};
 
-pub(super) fn read(
+pub(crate) fn read(
+    dialect: Dialect,
     part: &mut dyn Read,
     first_line: u64,
     each: &mut dyn FnMut(Message) -> io::Result<()>,
 ) -> io::Result<Findings> {
     let mut each = |message, _| each(message);
-    let mut reader = Reader::new(&mut each);
+    let mut reader = Reader::new(dialect, &mut each);
     let findings = record::for_each(part, first_line, |record, line| reader.read(record, line))?;
     reader.finish()?;
     Ok(findings)
 }
 
-pub(super) fn conversation(
+pub(crate) fn conversation(
+    dialect: Dialect,
     source: &dyn Reopen,
     extent: Extent,
     each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
 ) -> io::Result<Findings> {
-    let mut reader = Reader::new(each);
+    let mut reader = Reader::new(dialect, each);
     if extent == Extent::Kept {
-        let lineage = Lineage::read(source)?;
+        let lineage = Lineage::read(dialect, source)?;
         let abandoned = lineage.abandoned();
         let is_within = |place: Place| !abandoned.contains(&place);
         replay(source, lineage.entries.length, &[], &mut |at| {
@@ -40,24 +42,28 @@ pub(super) fn conversation(
         reader.finish()?;
         return Ok(lineage.entries.findings);
     }
-    let outline = lineage::loader().outline(source)?;
+    let outline = lineage::loader(dialect, source)?.outline(source)?;
     outline.replay(source, &mut |at| reader.visit(at, at.position.is_some()))?;
     // The walk cannot tell whether what it never reached was meant to be left out.
     if reader.finish()? == 0 {
         return Ok(outline.findings().clone());
     }
     let first = outline.places().iter().map(|place| place.line).min().unwrap_or(0);
-    Ok(Lineage::since(source, first)?.findings(&lineage::loaded(&outline)))
+    Ok(Lineage::since(dialect, source, first)?.findings(&lineage::loaded(&outline)))
 }
 
 pub(super) struct Reader<'a> {
+    dialect: Dialect,
     speech: Speech,
     assembler: Assembler<'a>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>) -> Self {
-        Self { speech: Speech::default(), assembler: Assembler::new(each) }
+    pub(super) fn new(
+        dialect: Dialect,
+        each: &'a mut dyn FnMut(Message, bool) -> io::Result<()>,
+    ) -> Self {
+        Self { dialect, speech: Speech::default(), assembler: Assembler::new(each) }
     }
 
     fn visit(&mut self, visit: Visit, is_within: bool) -> io::Result<()> {
@@ -106,13 +112,13 @@ impl<'a> Reader<'a> {
         } else if row.is_synthetic() {
             return Ok(());
         }
-        self.assembler.open(row.id.id(), row.model.id(), at)?;
+        self.assembler.open(row.id.id(), record.model(), at)?;
         self.assembler.add_text(&text, "");
         for thinking in row.blocks("thinking").filter_map(|block| block.thinking.text()) {
             self.assembler.add_text("", &thinking);
         }
         for block in row.blocks("tool_use") {
-            self.assembler.add_call(tools::call(block), block.input.json().len());
+            self.assembler.add_call(tools::call(self.dialect, block), block.input.json().len());
         }
         Ok(())
     }

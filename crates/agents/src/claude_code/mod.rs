@@ -1,16 +1,19 @@
 //! Claude Code, from its first JSON Lines transcripts to version 2.1.
+//!
+//! A [journal](crate::journal) has the same records. What reads the two differently takes a
+//! [`Dialect`].
 
-mod digest;
+pub(crate) mod digest;
 mod discovery;
 mod events;
 mod headless;
-mod hear;
+pub(crate) mod hear;
 mod inspect;
 mod lineage;
-mod mend;
-mod messages;
+pub(crate) mod mend;
+pub(crate) mod messages;
 mod places;
-mod plant;
+pub(crate) mod plant;
 mod progress;
 mod record;
 mod setup;
@@ -18,6 +21,7 @@ mod side_files;
 mod speech;
 mod tail;
 mod tools;
+mod usage_records;
 mod withhold;
 
 use std::fs::File;
@@ -27,6 +31,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
 use backtrail_redact::Places;
+use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 
@@ -117,7 +122,7 @@ impl Installer for ClaudeCode {
 
 impl Transcripts for ClaudeCode {
     fn recognizes(&self, start: &[u8]) -> bool {
-        record::recognizes(start)
+        !crate::journal::Journal.recognizes(start) && record::recognizes(start)
     }
 
     fn identify(&self, path: &Path, file: &File, start: u64) -> io::Result<Identity> {
@@ -130,7 +135,7 @@ impl Transcripts for ClaudeCode {
         first_line: u64,
         each: &mut dyn FnMut(Message) -> io::Result<()>,
     ) -> io::Result<Findings> {
-        messages::read(part, first_line, each)
+        messages::read(Dialect::ClaudeCode, part, first_line, each)
     }
 
     fn inline_subagent(
@@ -149,7 +154,7 @@ impl Transcripts for ClaudeCode {
         extent: Extent,
         each: &mut dyn FnMut(Message, bool) -> io::Result<()>,
     ) -> io::Result<Findings> {
-        messages::conversation(transcript, extent, each)
+        messages::conversation(Dialect::ClaudeCode, transcript, extent, each)
     }
 
     fn hear(
@@ -158,7 +163,7 @@ impl Transcripts for ClaudeCode {
         first_line: u64,
         each: &mut dyn FnMut(crate::Heard) -> io::Result<()>,
     ) -> io::Result<Digest> {
-        hear::read(part, first_line, each)
+        hear::read(Dialect::ClaudeCode, part, first_line, each)
     }
 
     fn is_users(&self, listed: &str) -> bool {
@@ -175,7 +180,7 @@ impl Transcripts for ClaudeCode {
         first_line: u64,
         previous: Option<&LastResponse>,
     ) -> io::Result<Digest> {
-        digest::read(part, first_line, previous)
+        digest::read(Dialect::ClaudeCode, part, first_line, previous)
     }
 
     fn find_reply(

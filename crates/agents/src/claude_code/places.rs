@@ -43,6 +43,7 @@ const IDS: &[&str] = &[
     "compactMetadata.preservedMessages.uuids[]",
     "compactMetadata.preservedMessages.allUuids[]",
     "microcompactMetadata.compactedToolIds[]",
+    "snipMetadata.removedUuids[]",
 ];
 
 /// Redacted thinking, and the results of the API's own web search.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use backtrail_transcript::recovery::parser;
+use backtrail_transcript::recovery::{Dialect, parser};
 use backtrail_transcript::{LineReader, Message};
 use serde::Deserialize;
 
@@ -32,7 +32,7 @@ pub(super) fn read(
     each: &mut dyn FnMut(Message) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut each = |message, _| each(message);
-    let mut reader = Reader::new(&mut each);
+    let mut reader = Reader::new(Dialect::ClaudeCode, &mut each);
     let (mut lines, mut parser) = (LineReader::starting_at(part, 0, first_line), parser());
     let name = memchr::memmem::Finder::new(call);
     'lines: while let Some(line) = lines.next_line()? {

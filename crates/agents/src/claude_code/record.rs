@@ -55,6 +55,10 @@ pub(super) struct Record<'a> {
     pub parent_tool_use_id: Field<'a>,
     /// Of a placeholder.
     pub reason: Field<'a>,
+    /// Of a journal's `usage` record.
+    pub usage: Field<'a>,
+    /// A journal's binding, which names the model as a response does.
+    pub provider: Nested<'a, ApiMessage<'a>>,
 }
 
 /// A prompt, some tool results, or one block of a response.
@@ -92,6 +96,9 @@ pub(super) struct ApiUsage<'a> {
     cache_creation_input_tokens: Field<'a>,
     cache_read_input_tokens: Field<'a>,
     output_tokens: Field<'a>,
+    /// Backtrail's own names, which a journal may use.
+    cache_creation_tokens: Field<'a>,
+    cache_read_tokens: Field<'a>,
     cache_creation: Nested<'a, CacheCreation<'a>>,
     speed: Field<'a>,
 }
@@ -150,6 +157,11 @@ impl<'a> Record<'a> {
         self.message.get().filter(|_| self.kind.word() == kind)
     }
 
+    /// The model that its response names, or else the one that its session is bound to.
+    pub(super) fn model(&self) -> Option<&'a str> {
+        [&self.message, &self.provider].into_iter().find_map(|it| it.get()?.model.id())
+    }
+
     /// Whether it is a subagent's, from the versions that kept those in the main transcript.
     pub(super) fn is_inline_subagent(&self) -> bool {
         self.is_sidechain.is_true() && !self.agent_id.is_present()
@@ -176,12 +188,12 @@ impl<'a> ApiMessage<'a> {
     pub(super) fn tokens(&self) -> Option<Tokens> {
         let usage = self.usage.get().filter(|_| !self.is_synthetic())?;
         let fields = [
-            usage.input_tokens,
-            usage.cache_creation_input_tokens,
-            usage.cache_read_input_tokens,
-            usage.output_tokens,
+            usage.input_tokens.count(),
+            usage.cache_creation_input_tokens.count().or(usage.cache_creation_tokens.count()),
+            usage.cache_read_input_tokens.count().or(usage.cache_read_tokens.count()),
+            usage.output_tokens.count(),
         ];
-        Some(fields.map(|field| field.count().unwrap_or(0)))
+        Some(fields.map(Option::unwrap_or_default))
     }
 
     /// The tokens that were written to the cache for an hour.
@@ -209,10 +221,16 @@ impl Texts for Content<'_> {
         let text = |block: &Block| match block.kind.word() {
             "text" => block.text.text(),
             kind @ ("image" | "document") => Some(format!("[{kind}]")),
+            "attachment" => Some(attachment_text(&block.name.text().unwrap_or_default())),
             _ => None,
         };
         self.all().iter().filter_map(text).collect()
     }
+}
+
+/// What stands for a journal's attachment with this display name.
+pub(super) fn attachment_text(name: &str) -> String {
+    format!("[attachment: {name}]")
 }
 
 /// The text of a field that holds a string or blocks.

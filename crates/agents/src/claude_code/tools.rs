@@ -1,5 +1,6 @@
 //! Claude Code's tools.
 
+use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{ToolCall, parse_document};
 use serde::Deserialize;
 
@@ -39,6 +40,7 @@ pub(super) const TOOLS: Toolbox = Toolbox {
 pub(super) struct Arguments<'a> {
     pub file_path: Field<'a>,
     pub notebook_path: Field<'a>,
+    pub path: Field<'a>,
     pub skill: Field<'a>,
     /// The first versions of the Skill tool took the name this way.
     pub command: Field<'a>,
@@ -46,7 +48,11 @@ pub(super) struct Arguments<'a> {
     pub description: Field<'a>,
 }
 
-pub(super) fn call(block: &Block) -> ToolCall {
+pub(super) fn of(dialect: Dialect) -> &'static Toolbox {
+    if dialect == Dialect::Journal { &crate::generic::TOOLS } else { &TOOLS }
+}
+
+pub(super) fn call(dialect: Dialect, block: &Block) -> ToolCall {
     let input = parse_document(block.input.json().as_bytes()).unwrap_or_default();
-    TOOLS.call(block.id.word(), block.name.word(), input)
+    of(dialect).call(block.id.word(), block.name.word(), input)
 }

@@ -64,7 +64,7 @@ fn may_restate(record: &Record) -> bool {
         PLACEHOLDER => false,
         _ if record.timestamp.time().is_none() => true,
         "user" => record.is_compact_summary.is_true(),
-        "assistant" | "call-started" => false,
+        "assistant" | "call-started" | "journal" | "usage" => false,
         "system" => !matches!(
             record.subtype.word(),
             "stop_hook_summary" | "turn_duration" | "local_command"

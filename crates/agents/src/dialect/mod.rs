@@ -1,4 +1,4 @@
-//! Reads the transcripts of every agent but Claude Code, whose graph needs the recovery engine.
+//! Reads the transcripts of every agent but Claude Code and journals, which are graphs.
 //!
 //! A [`Dialect`] translates each record into an [`Entry`] of neutral facts. Everything that
 //! [`Transcripts`] offers is worked out from those, so an agent's module only knows its format.

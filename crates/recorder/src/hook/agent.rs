@@ -75,6 +75,9 @@ pub fn agent_hook(
         {
             return Ok(None);
         }
+        let is_live =
+            |other: &dyn Agent| recorder.is_live(&SessionKey::new(other, &event.session_id));
+        let agent = agent.hand_on(&event, &is_live)?.unwrap_or(agent);
         let handled = recorder.handle(agent, &event, &bytes);
         // A turn can run hundreds of commands, and its start has said it all.
         if !matches!(event.kind, EventKind::BeforeShell { .. }) {
@@ -134,6 +137,11 @@ impl Recorder {
             EventKind::SessionEnd => live.remove(self.state()).and(recorded),
             _ => live.save(self.state()).and(recorded),
         }
+    }
+
+    /// Whether a session is known to be running.
+    pub(crate) fn is_live(&self, key: &SessionKey) -> bool {
+        LiveSession::load(self.state(), key).is_ok_and(|live| live.is_some())
     }
 
     fn live_session(&self, key: SessionKey, event: &Event) -> Result<LiveSession> {

@@ -183,7 +183,11 @@ impl Recorder {
             its.next().filter(|_| is_vague && its.next().is_none())
         };
         let known = named.iter().find(|key| running().any(|session| session == *key));
-        let key = known.or_else(|| named.iter().find_map(only_one)).or(named.first());
+        let key = known.or_else(|| named.iter().find_map(only_one));
+        // The agents that call `hook generic` all name their session in one variable.
+        let shares_id = |key: &&SessionKey| key.session_id == named[0].session_id;
+        let idle = || named.iter().filter(shares_id).find(|key| self.is_live(key));
+        let key = key.or_else(idle).or(named.first());
         let Some(key) = key.cloned() else { return Ok((observation, None)) };
         for runner in observation.at_work.iter_mut().filter(|one| *one.session() == key) {
             (runner.presence, runner.is_busy) = (Presence::Present, true);

@@ -88,6 +88,7 @@ impl<'a> Copier<'a> {
             source_id: seed.session_id.clone(),
             provenance: seed.provenance(),
             command: Vec::new(),
+            is_apart: false,
             transcript_path: path.to_owned(),
             notices: changes.into_iter().filter_map(|(holds, one)| holds.then_some(one)).collect(),
         }

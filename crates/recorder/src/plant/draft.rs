@@ -1,11 +1,14 @@
 //! A session's files, until the agent may see them.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
+use std::io;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
+use backtrail_agents::Scaffold;
 use backtrail_fs::{
-    AtomicFile, Context as _, ExistingMode, PRIVATE_DIR, PRIVATE_FILE, ensure_dir, sync_dir,
+    AtomicFile, Context as _, ExistingMode, PRIVATE_DIR, PRIVATE_FILE, ensure_dir, remove_file,
+    sync_dir,
 };
 
 use super::Planted;
@@ -25,15 +28,24 @@ impl Draft {
     pub fn publish(mut self) -> Result<Planted> {
         let path = &self.planted.transcript_path;
         self.transcript.publish_new(path)?;
-        self.made.0.clear();
+        self.made.paths.clear();
         sync_dir(parent(path))?;
+        if let Some(marker) = &self.made.marker {
+            remove_file(marker)?;
+            sync_dir(parent(marker))?;
+        }
         Ok(self.planted)
     }
 }
 
-/// The files and folders that were made for a draft, in order. Dropping it removes them.
+/// The files and folders that were made for a draft. Dropping it removes them.
 #[derive(Debug, Default)]
-pub(super) struct Made(Vec<PathBuf>);
+pub(super) struct Made {
+    /// In order.
+    paths: Vec<PathBuf>,
+    /// The one that hides the session from its agent.
+    marker: Option<PathBuf>,
+}
 
 impl Made {
     /// Makes the folder of a transcript. The agent's own folders may be links.
@@ -41,8 +53,23 @@ impl Made {
         let dir = parent(transcript);
         let missing: Vec<_> = dir.ancestors().take_while(|dir| !dir.exists()).collect();
         DirBuilder::new().recursive(true).mode(PRIVATE_DIR).create(dir).context("create", dir)?;
-        self.0.extend(missing.into_iter().rev().map(Path::to_owned));
+        self.paths.extend(missing.into_iter().rev().map(Path::to_owned));
         Ok(dir)
+    }
+
+    /// Writes the files that the agent needs in the `folder` of a transcript.
+    pub(super) fn scaffold(&mut self, folder: &Path, scaffold: Scaffold) -> Result<()> {
+        self.marker = scaffold.marker.map(|name| folder.join(name));
+        let marker = scaffold.marker.map(|name| (name.to_owned(), None));
+        for (name, original) in marker.into_iter().chain(scaffold.files) {
+            self.side_file(folder, &name, |file| {
+                let Some(path) = &original else { return Ok(()) };
+                let copied =
+                    File::open(path).and_then(|mut from| io::copy(&mut from, &mut file.file()));
+                Ok(copied.map(drop).context("copy", path)?)
+            })?;
+        }
+        Ok(())
     }
 
     /// Has `write` fill the side file `name`, unless the agent still has its own. No link is followed.
@@ -56,7 +83,7 @@ impl Made {
         for part in name.split('/') {
             let is_new = !path.exists();
             ensure_dir(&path, PRIVATE_DIR, ExistingMode::Keep)?;
-            self.0.extend(is_new.then(|| path.clone()));
+            self.paths.extend(is_new.then(|| path.clone()));
             path.push(part);
         }
         if path.symlink_metadata().is_ok() {
@@ -65,14 +92,14 @@ impl Made {
         let file = AtomicFile::new_in(parent(&path), PRIVATE_FILE)?;
         write(&file)?;
         file.publish_new(&path)?;
-        self.0.push(path.clone());
+        self.paths.push(path.clone());
         Ok(sync_dir(parent(&path))?)
     }
 }
 
 impl Drop for Made {
     fn drop(&mut self) {
-        for path in self.0.iter().rev() {
+        for path in self.paths.iter().rev() {
             // A folder in which the agent has put something meanwhile stays.
             fs::remove_file(path).or_else(|_| fs::remove_dir(path)).ok();
         }

@@ -48,8 +48,10 @@ pub struct Planted {
     /// The agent's file.
     pub transcript_path: PathBuf,
     /// The command that goes on with it, in the planter's folder. It is empty if the agent
-    /// cannot find the file.
+    /// cannot find the file, or the program is not known.
     pub command: Vec<String>,
+    /// Whether the file is at a path of the user's choice, where the agent does not look.
+    pub is_apart: bool,
     /// What the user should know.
     pub notices: Vec<Notice>,
 }

@@ -143,6 +143,7 @@ fn in_place(seed: &Seed, place: &Path, command: Vec<String>) -> Result<Planted> 
         provenance: Provenance::InPlace,
         transcript_path: place.to_owned(),
         command,
+        is_apart: false,
         notices: Vec::from_iter((turns_lost > 0 || every_turn_fails).then_some(damage)),
     })
 }

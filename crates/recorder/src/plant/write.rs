@@ -1,7 +1,7 @@
 //! From a seed to the agent's files.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use backtrail_agents::{Relocation, SideFormat};
@@ -42,7 +42,11 @@ impl Planter<'_> {
     /// Prepares the session `id`. `is_inherited` marks its records as counted elsewhere.
     pub(super) fn write(&self, seed: &Seed, id: &str, is_inherited: bool) -> Result<Draft> {
         let planting = seed.agent.planting();
-        let path = planting.transcript_path(self.env, self.dir, id)?;
+        let original = match seed.conversation {
+            Conversation::File(path) => Some(path.canonicalize().context("open", path)?),
+            _ => None,
+        };
+        let path = self.place_for(seed, original.as_deref(), id)?;
         let side_folder = planting.side_folder(&path, id);
         let mut notices = Vec::new();
         let side_files = self.side_files(seed, &mut notices)?;
@@ -52,6 +56,7 @@ impl Planter<'_> {
         let mut made = Made::default();
         let dir = made.folder_of(&path)?;
         remove_abandoned(dir).ok();
+        made.scaffold(dir, planting.scaffold(original.as_deref())?)?;
         let mut copier = self.copier(seed, dir, relocation)?;
         let pauses = self.recorder.map(|recorder| Pauses::load(recorder.state())).transpose()?;
         let pauses = pauses.unwrap_or_default().intervals();
@@ -74,6 +79,17 @@ impl Planter<'_> {
         draft.planted.command = planting.resume_command(self.env, self.dir, id);
         draft.planted.notices.splice(..0, notices);
         Ok(draft)
+    }
+
+    /// Says where the session `id` goes. `original` is the seed's file, if it is one.
+    fn place_for(&self, seed: &Seed, original: Option<&Path>, id: &str) -> Result<PathBuf> {
+        let planting = seed.agent.planting();
+        let own = || planting.transcript_path(self.env, self.dir, &seed.session_id).ok();
+        let beside = |path: &Path| planting.path_beside(path, id);
+        match original.and_then(beside).or_else(|| beside(&own()?)) {
+            Some(path) => Ok(path),
+            None => Ok(planting.transcript_path(self.env, self.dir, id)?),
+        }
     }
 
     /// Works out how the records of the session `id` differ from the seed's.
@@ -109,7 +125,8 @@ impl Planter<'_> {
             ..Relocation::default()
         };
         let copier = self.copier(seed, path.parent().unwrap_or(path), relocation)?;
-        let draft = copier.finish(seed, &[], path, Made::default())?;
+        let mut draft = copier.finish(seed, &[], path, Made::default())?;
+        draft.planted.is_apart = true;
         self.pass_on_pauses(seed, &SessionKey::new(seed.agent, &draft.planted.session_id))?;
         Ok(draft)
     }

@@ -124,14 +124,19 @@ struct Details<'a> {
 
 impl Entries {
     /// Keeps those from the last compaction before line `since` on.
-    pub(super) fn read(source: &dyn Reopen, since: u64) -> io::Result<Self> {
-        let main = Self::of_thread(source, false, since)?;
+    pub(super) fn read(dialect: Dialect, source: &dyn Reopen, since: u64) -> io::Result<Self> {
+        let main = Self::of_thread(dialect, source, false, since)?;
         let has_only_side =
             !main.side_ids.is_empty() && !main.all.iter().any(|e| e.role.has_value());
-        if has_only_side { Self::of_thread(source, true, since) } else { Ok(main) }
+        if has_only_side { Self::of_thread(dialect, source, true, since) } else { Ok(main) }
     }
 
-    fn of_thread(source: &dyn Reopen, is_subagent: bool, since: u64) -> io::Result<Self> {
+    fn of_thread(
+        dialect: Dialect,
+        source: &dyn Reopen,
+        is_subagent: bool,
+        since: u64,
+    ) -> io::Result<Self> {
         let (mut lines, mut parser) = (LineReader::new(source.reopen()?), parser());
         let (mut entries, mut snipped) = (Self { is_subagent, ..Self::default() }, HashSet::new());
         while let Some(line) = lines.next_line()? {
@@ -150,7 +155,7 @@ impl Entries {
                         if place.line < since && record.subtype.word() == "compact_boundary" {
                             entries.forget_before(&record);
                         }
-                        entries.add(place, &record);
+                        entries.add(dialect, place, &record);
                     }
                     Err(_) => entries.findings.push(FindingCode::UnexpectedShape, place.line),
                 }
@@ -171,11 +176,11 @@ impl Entries {
         }
     }
 
-    fn add(&mut self, place: Place, record: &Record) {
+    fn add(&mut self, dialect: Dialect, place: Place, record: &Record) {
         let (kind, id) = (record.kind.word(), record.uuid.key());
         let is_placeholder = is_placeholder(record);
         self.has_placeholders |= is_placeholder;
-        if kind == "last-prompt" && record.explicit.is_true() {
+        if dialect == Dialect::ClaudeCode && kind == "last-prompt" && record.explicit.is_true() {
             return self.take_note(record.leaf_uuid);
         } else if record.is_sidechain.is_true() && !self.is_subagent {
             return self.side_ids.extend(id);
@@ -188,7 +193,11 @@ impl Entries {
         let position = record.turn_position.parse::<Details>().unwrap_or_default();
         let is_cleared =
             record.data.get().is_some_and(|d| d.hook_name.word() == "SessionStart:clear");
-        let starts_over = position.turn_index.count() == Some(1)
+        let role = if is_placeholder { Role::Placeholder } else { role_of(dialect, record) };
+        // A journal's caller may begin anew, and leaves no note of that.
+        let may_open = matches!(role, Role::Prompt | Role::Preamble | Role::Link);
+        let starts_over = dialect == Dialect::Journal && may_open
+            || position.turn_index.count() == Some(1)
             || record.plan_content.is_present()
             || is_cleared
             || note.is_some_and(|note| note.leaf.is_none());
@@ -197,7 +206,7 @@ impl Entries {
             place,
             id,
             parent: record.parent_uuid.key(),
-            role: if is_placeholder { Role::Placeholder } else { role_of(record) },
+            role,
             time: record.timestamp.time().map(|time| time.as_millisecond()),
             hash: content.map_or(0, hash_of),
             images: content.map_or(0, images_in),
@@ -215,7 +224,7 @@ impl Entries {
     }
 }
 
-fn role_of(record: &Record) -> Role {
+fn role_of(dialect: Dialect, record: &Record) -> Role {
     let says =
         |kind| Speech::default().read(record, 0).iter().any(|said| said.message.kind == kind);
     match (record.kind.word(), record.subtype.word(), record.message.get()) {
@@ -230,7 +239,7 @@ fn role_of(record: &Record) -> Role {
         ("assistant", _, Some(message)) => reply(message),
         ("system", "compact_boundary", _) => Role::Boundary(
             record.logical_parent_uuid.key(),
-            Preserved::of(record.compact_metadata, Dialect::ClaudeCode).map(Box::new),
+            Preserved::of(record.compact_metadata, dialect).map(Box::new),
         ),
         ("assistant" | "system", ..) => Role::Link,
         ("progress", ..) => Role::Bypassed {

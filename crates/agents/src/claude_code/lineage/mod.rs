@@ -5,22 +5,40 @@
 
 mod branches;
 mod entry;
+mod newest;
 mod sequence;
 mod tree;
 
 use std::collections::HashSet;
 use std::io;
 
-use backtrail_transcript::recovery::{Dialect, Loader, Outline, Place};
-use backtrail_transcript::{FindingCode, Findings, Reopen};
+use backtrail_transcript::recovery::{Dialect, Loader, Outline, Place, parser};
+use backtrail_transcript::{FindingCode, Findings, LineReader, Reopen};
 
 pub(super) use self::entry::{Entries, Entry, Role};
 pub(super) use self::sequence::Sequence;
+use super::record::Record;
 use crate::placeholder::PLACEHOLDER;
 
 /// Reads a transcript as the agent would, if it knew Backtrail's placeholders for what they are.
-pub(super) fn loader() -> Loader {
-    Loader::new(Dialect::ClaudeCode).with_stand_in(PLACEHOLDER)
+pub(super) fn loader(dialect: Dialect, source: &dyn Reopen) -> io::Result<Loader> {
+    let loader = Loader::new(dialect).with_stand_in(PLACEHOLDER);
+    if dialect != Dialect::Journal {
+        return Ok(loader);
+    }
+    // A journal's sidechain is loaded by the id of its agent.
+    let (mut lines, mut parser) = (LineReader::new(source.reopen()?), parser());
+    while let Some(line) = lines.next_line()? {
+        if let Some(first) =
+            parser.parse::<Record>(&line).iter().find(|it| it.message.get().is_some())
+        {
+            return Ok(match first.agent_id.id().filter(|_| first.is_sidechain.is_true()) {
+                Some(agent_id) => loader.agent(agent_id),
+                None => loader,
+            });
+        }
+    }
+    Ok(loader)
 }
 
 /// A transcript's records, and the conversation among them.
@@ -30,14 +48,14 @@ pub(super) struct Lineage {
 }
 
 impl Lineage {
-    pub(super) fn read(source: &dyn Reopen) -> io::Result<Self> {
-        Self::since(source, 0)
+    pub(super) fn read(dialect: Dialect, source: &dyn Reopen) -> io::Result<Self> {
+        Self::since(dialect, source, 0)
     }
 
     /// Leaves out what comes before the last compaction before a line, and so needs less memory.
-    pub(super) fn since(source: &dyn Reopen, line: u64) -> io::Result<Self> {
-        let entries = Entries::read(source, line)?;
-        Ok(Self { sequence: Sequence::of(&entries), entries })
+    pub(super) fn since(dialect: Dialect, source: &dyn Reopen, line: u64) -> io::Result<Self> {
+        let entries = Entries::read(dialect, source, line)?;
+        Ok(Self { sequence: Sequence::of(dialect, &entries), entries })
     }
 
     /// Where the records are that a rewind took back, or a retry replaced.

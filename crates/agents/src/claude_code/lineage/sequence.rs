@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use backtrail_transcript::FindingCode;
+use backtrail_transcript::recovery::Dialect;
 
 use super::branches::Branches;
-use super::entry::{Entries, Role};
+use super::entry::{Entries, Entry, Role};
+use super::newest;
 use super::tree::Tree;
 
 /// The conversation since the last compaction. Entries are named by their position in the file.
@@ -27,28 +29,39 @@ pub(in crate::claude_code) struct Sequence {
 }
 
 impl Sequence {
-    pub(super) fn of(read: &Entries) -> Self {
-        let (mut tree, mut sequence) = (Tree::of(read), Self::default());
+    pub(super) fn of(dialect: Dialect, read: &Entries) -> Self {
+        let (mut tree, mut sequence) = (Tree::of(dialect, read), Self::default());
         let entries = tree.entries;
         let noted = read.note.and_then(|note| tree.find(note.leaf?, note.after));
         let since = read.note.filter(|note| note.leaf.is_none() || noted.is_some());
         let since = since.map_or(0, |note| note.after);
-        let is_new = |at: &usize| !is_copy(&tree, *at);
+        let is_new = |at: &usize| !tree.is_copy(*at);
         let last = |wanted: fn(&Role) -> bool| {
             (since..entries.len()).filter(is_new).rfind(|&at| wanted(&entries[at].role))
         };
         let tip = last(Role::has_value).or(noted).or_else(|| last(Role::is_chained));
+        let tip = if dialect == Dialect::Journal { newest::leaf(&tree).or(tip) } else { tip };
+        let unchosen = (dialect == Dialect::Journal).then(|| newest::left_behind(&tree, tip));
         let root = tip.map(|tip| sequence.take_root(&mut tree, tip));
 
         sequence.is_on_path = vec![false; entries.len()];
         tree.ancestry(tip).for_each(|at| sequence.is_on_path[at] = true);
         let branches = Branches::of(&tree);
-        let is_left = sequence.left_behind(&tree, &branches, noted.map(|leaf| (leaf, since)));
+        let mut is_left = unchosen.unwrap_or_else(|| {
+            sequence.left_behind(&tree, &branches, noted.map(|leaf| (leaf, since)))
+        });
+        if dialect == Dialect::Journal {
+            sequence.preserved.iter().for_each(|&at| is_left[at] = false);
+        }
         let is_live = root.map_or_else(
             || vec![false; entries.len()],
             |root| sequence.live(&tree, &branches, root, &is_left),
         );
         sequence.abandoned = (0..entries.len()).filter(|&at| is_left[at] && !is_live[at]).collect();
+        if dialect == Dialect::Journal {
+            let is_snipped = |&at: &usize| matches!(entries[at].role, Role::Bypassed { .. });
+            sequence.abandoned.extend((0..entries.len()).filter(is_snipped));
+        }
         sequence.arrange(&tree, &branches, &is_live);
         let later =
             tree.boundaries.iter().filter(|&&boundary| root.is_some_and(|root| boundary > root));
@@ -152,29 +165,7 @@ impl Sequence {
             }
         }
 
-        // The records of a response, and their results, hang beside the path.
-        let beside: Vec<usize> = (start..entries.len()).filter(|&at| !is_live[at]).collect();
-        let replies = |is_live: &[bool]| {
-            let live = entries.iter().zip(is_live).filter(|(_, is_live)| **is_live);
-            let replies = live.filter_map(|(entry, _)| match &entry.role {
-                Role::Reply { group, calls, .. } => Some((*group, &calls[..])),
-                _ => None,
-            });
-            replies.collect::<Vec<_>>()
-        };
-        let groups: HashSet<u64> = replies(&is_live).iter().filter_map(|reply| reply.0).collect();
-        for &at in &beside {
-            is_live[at] = matches!(entries[at].role, Role::Reply { group: Some(group), .. } if groups.contains(&group));
-        }
-        let mut calls: HashSet<u64> =
-            replies(&is_live).iter().flat_map(|reply| reply.1).copied().collect();
-        let on_top = (0..entries.len()).filter(|&at| is_live[at]).collect::<Vec<_>>();
-        for at in on_top.into_iter().chain(beside) {
-            if let Role::Results(answers) = &entries[at].role {
-                is_live[at] |=
-                    answers.iter().filter(|answer| calls.remove(&answer.call)).count() > 0;
-            }
-        }
+        add_parallel_work(entries, start, &mut is_live);
         is_live
     }
 
@@ -220,8 +211,27 @@ impl Sequence {
     }
 }
 
-/// Whether an entry repeats an earlier one.
-fn is_copy(tree: &Tree, at: usize) -> bool {
-    let (entry, earlier) = (&tree.entries[at], tree.earlier_holder(at).map(|at| &tree.entries[at]));
-    earlier.is_some_and(|earlier| (earlier.parent, earlier.hash) == (entry.parent, entry.hash))
+/// Marks what hangs beside the path from `start` on: the records of a response, and their results.
+pub(super) fn add_parallel_work(entries: &[Entry], start: usize, is_live: &mut [bool]) {
+    let beside: Vec<usize> = (start..entries.len()).filter(|&at| !is_live[at]).collect();
+    let replies = |is_live: &[bool]| {
+        let live = entries.iter().zip(is_live).filter(|(_, is_live)| **is_live);
+        let replies = live.filter_map(|(entry, _)| match &entry.role {
+            Role::Reply { group, calls, .. } => Some((*group, &calls[..])),
+            _ => None,
+        });
+        replies.collect::<Vec<_>>()
+    };
+    let groups: HashSet<u64> = replies(is_live).iter().filter_map(|reply| reply.0).collect();
+    for &at in &beside {
+        is_live[at] = matches!(entries[at].role, Role::Reply { group: Some(group), .. } if groups.contains(&group));
+    }
+    let mut calls: HashSet<u64> =
+        replies(is_live).iter().flat_map(|reply| reply.1).copied().collect();
+    let on_top = (0..entries.len()).filter(|&at| is_live[at]).collect::<Vec<_>>();
+    for at in on_top.into_iter().chain(beside) {
+        if let Role::Results(answers) = &entries[at].role {
+            is_live[at] |= answers.iter().filter(|answer| calls.remove(&answer.call)).count() > 0;
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use backtrail_transcript::FindingCode;
-use backtrail_transcript::recovery::Preserved;
+use backtrail_transcript::recovery::{Dialect, Preserved};
 
 use super::entry::{Entries, Entry, Role};
 
@@ -22,7 +22,7 @@ pub(super) struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub(super) fn of(read: &'a Entries) -> Self {
+    pub(super) fn of(dialect: Dialect, read: &'a Entries) -> Self {
         let entries = &read.all[..];
         let mut holders = HashMap::<u64, Vec<usize>>::new();
         for (at, id) in entries.iter().enumerate().filter_map(|(at, entry)| Some((at, entry.id?))) {
@@ -41,7 +41,12 @@ impl<'a> Tree<'a> {
             let (parent, fault) = tree.link(at, read);
             tree.parents.push(parent);
             // A break costs nothing if nothing of worth comes before it.
-            tree.faults.push(fault.filter(|_| first_value.is_some_and(|first| first < at)));
+            let is_costly = first_value.is_some_and(|first| first < at);
+            // But a journal's main line starts with no parent, so its first message is lost.
+            let lacks_start = dialect == Dialect::Journal
+                && !read.is_subagent
+                && fault == Some(FindingCode::MissingParent);
+            tree.faults.push(fault.filter(|_| is_costly || lacks_start));
         }
         tree.cut_loops();
         tree
@@ -53,9 +58,12 @@ impl<'a> Tree<'a> {
         holders.get(holders.partition_point(|&holder| holder < at).saturating_sub(1)).copied()
     }
 
-    /// The entry before this one with the same id.
-    pub(super) fn earlier_holder(&self, at: usize) -> Option<usize> {
-        self.find(self.entries[at].id?, at).filter(|&holder| holder < at)
+    /// Whether an entry repeats the one before it with the same id.
+    pub(super) fn is_copy(&self, at: usize) -> bool {
+        let entry = &self.entries[at];
+        let earlier = entry.id.and_then(|id| self.find(id, at)).filter(|&holder| holder < at);
+        let earlier = earlier.map(|holder| &self.entries[holder]);
+        earlier.is_some_and(|earlier| (earlier.parent, earlier.hash) == (entry.parent, entry.hash))
     }
 
     /// An entry and its ancestors.

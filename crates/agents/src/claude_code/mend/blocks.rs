@@ -4,6 +4,7 @@ use backtrail_transcript::FindingCode;
 use serde_json::{Value, json};
 
 use super::images;
+use crate::claude_code::record::attachment_text;
 
 /// A real signature is several times as long.
 const MIN_SIGNATURE_LENGTH: usize = 64;
@@ -118,6 +119,21 @@ impl Mender {
     pub(super) fn note(&mut self, code: FindingCode, is_fatal: bool) {
         self.faults.push(Fault { code, message: code.message().to_owned(), is_fatal });
     }
+}
+
+/// Takes from a journal's redacted record what no longer holds, and says whether there was any.
+///
+/// Reasoning may have lost its signature, and the bytes of attachments are never recorded.
+pub(super) fn drop_spoiled(record: &mut Value) -> bool {
+    let Some(Value::Array(blocks)) = record.pointer_mut("/message/content") else { return false };
+    let count = blocks.len();
+    blocks.retain(|block| block["type"] != "thinking" || block["signature"] != "");
+    let mut is_spoiled = blocks.len() < count;
+    for block in blocks.iter_mut().filter(|block| block["type"] == "attachment") {
+        *block = text_block(&attachment_text(block["name"].as_str().unwrap_or_default()));
+        is_spoiled = true;
+    }
+    is_spoiled
 }
 
 /// Turns a result with no call into blocks that any user message may have.

@@ -8,33 +8,37 @@ mod write;
 use std::io::{self, Read as _, Write};
 
 use backtrail_transcript::Reopen;
+use backtrail_transcript::recovery::Dialect;
 
 use self::pairing::Pairing;
 use super::lineage::{self, Lineage, Role};
 use crate::Diagnosis;
 
-pub(super) fn mend(
+pub(crate) fn mend(
+    dialect: Dialect,
     source: &dyn Reopen,
     is_redacted: bool,
     out: Option<&mut dyn Write>,
 ) -> io::Result<Diagnosis> {
-    let lineage = Lineage::read(source)?;
+    let lineage = Lineage::read(dialect, source)?;
     let (entries, length) = (&lineage.entries.all, lineage.entries.length);
-    let loaded =
-        lineage::loaded(&lineage::loader().without_salvage().outline(&Start(source, length))?);
-    let pairing = Pairing::of(entries, &lineage.sequence.order);
-    let outcome = write::write(source, &lineage, &pairing, is_redacted, &mut io::sink())?;
+    let loader = lineage::loader(dialect, source)?;
+    // A journal reads its file with the recovery engine itself.
+    let loader = if dialect == Dialect::Journal { loader } else { loader.without_salvage() };
+    let loaded = lineage::loaded(&loader.outline(&Start(source, length))?);
+    let pairing = Pairing::of(dialect, entries, &lineage.sequence.order);
+    let outcome = write::write(dialect, source, &lineage, &pairing, is_redacted, &mut io::sink())?;
 
     let mut findings = lineage.findings(&loaded);
     findings.merge(pairing.findings.clone());
     findings.merge(outcome.findings);
-    let has_traces = lineage.entries.has_placeholders || outcome.has_unsigned_reasoning;
+    let has_traces = lineage.entries.has_placeholders || outcome.is_spoiled;
     match out {
         None => {}
         Some(out) if findings.is_empty() && !has_traces => {
             io::copy(&mut source.reopen()?.take(length), out)?;
         }
-        Some(out) => drop(write::write(source, &lineage, &pairing, is_redacted, out)?),
+        Some(out) => drop(write::write(dialect, source, &lineage, &pairing, is_redacted, out)?),
     }
     let prompts = pairing
         .order

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{FindingCode, Findings};
 
 use crate::claude_code::lineage::{Entry, Role};
@@ -44,10 +45,12 @@ struct Response {
 }
 
 impl Pairing {
-    pub(super) fn of(entries: &[Entry], order: &[usize]) -> Self {
+    pub(super) fn of(dialect: Dialect, entries: &[Entry], order: &[usize]) -> Self {
         let order = without_stray_fillers(entries, order);
         let (mut responses, response_at) = responses(entries, &order);
         let mut pairing = Self::default();
+        // Claude Code's vendor asks for more than a journal does, whose vendor is unknown.
+        let is_strict = dialect == Dialect::ClaudeCode;
         let line = |at: usize| entries[at].place.line;
 
         // The calls with each id, by their position in the order.
@@ -56,7 +59,7 @@ impl Pairing {
             for (nth, &id) in calls_of(&entries[at]).iter().enumerate() {
                 let same = calls.entry(id).or_default();
                 same.push((position, nth));
-                if same.len() > 1 {
+                if same.len() > 1 && is_strict {
                     pairing.renamed.insert((at, nth));
                     pairing.findings.push(FindingCode::RepeatedCallId, line(at));
                 }
@@ -89,7 +92,9 @@ impl Pairing {
             if home == response_at[position] && !is_early {
                 responses[home].end = responses[home].end.max(position);
             } else {
-                pairing.findings.push(FindingCode::MisplacedResult, line(at));
+                if is_strict || is_early {
+                    pairing.findings.push(FindingCode::MisplacedResult, line(at));
+                }
                 responses[home].strays.push(at);
                 moved.insert(at);
             }
@@ -103,7 +108,9 @@ impl Pairing {
             for &(at, _) in &open {
                 pairing.findings.push(FindingCode::CallWithoutResult, line(at));
             }
-            pairing.note_unnamed(entries, number, &response.members);
+            if is_strict {
+                pairing.note_unnamed(entries, number, &response.members);
+            }
             let end = order[response.end];
             pairing.unanswered.extend((!open.is_empty()).then_some((end, open)));
             strays.insert(end, response.strays);

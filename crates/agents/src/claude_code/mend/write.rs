@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use backtrail_transcript::recovery::{NIL_UUID, Place, forget_usage, replay, unknown_result};
+use backtrail_transcript::recovery::{
+    Dialect, NIL_UUID, Place, forget_usage, replay, unknown_result,
+};
 use backtrail_transcript::{FindingCode, Findings, Reopen, parse_document};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::blocks::{Mender, quote};
+use super::blocks::{Mender, drop_spoiled, quote};
 use super::pairing::{Block, Fate, Pairing};
 use crate::claude_code::lineage::{Lineage, Role};
 use crate::claude_code::record::Record;
@@ -22,11 +24,12 @@ pub(super) struct Outcome {
     pub findings: Findings,
     /// The records for which the model's API refuses every request.
     pub fatal: HashSet<Place>,
-    /// Whether redaction has taken the signature of any reasoning.
-    pub has_unsigned_reasoning: bool,
+    /// Whether redaction has spoiled any block, as by taking the signature of reasoning.
+    pub is_spoiled: bool,
 }
 
 struct Writer<'a> {
+    dialect: Dialect,
     lineage: &'a Lineage,
     pairing: &'a Pairing,
     out: &'a mut dyn Write,
@@ -46,6 +49,7 @@ struct Writer<'a> {
 }
 
 pub(super) fn write(
+    dialect: Dialect,
     source: &dyn Reopen,
     lineage: &Lineage,
     pairing: &Pairing,
@@ -55,6 +59,7 @@ pub(super) fn write(
     let (entries, sequence) = (&lineage.entries.all, &lineage.sequence);
     let first_time = entries.iter().find_map(|entry| Timestamp::from_millisecond(entry.time?).ok());
     let mut writer = Writer {
+        dialect,
         lineage,
         pairing,
         out,
@@ -86,11 +91,18 @@ pub(super) fn write(
                 Ok(())
             };
         };
-        let record = parse_document(visit.json.as_bytes()).map_err(io::Error::other)?;
+        let mut record = parse_document(visit.json.as_bytes()).map_err(io::Error::other)?;
+        if dialect == Dialect::Journal {
+            outcome.is_spoiled |= is_redacted && drop_spoiled(&mut record);
+            writer.link(at, record)?;
+            // A journal stores content as it is given, and loads it so.
+            writer.mender.faults.clear();
+            return Ok(());
+        }
         writer.link(at, record)?;
         for fault in writer.mender.faults.drain(..) {
             if is_redacted && fault.code == FindingCode::UnusableReasoning {
-                outcome.has_unsigned_reasoning = true;
+                outcome.is_spoiled = true;
                 continue;
             }
             outcome.findings.push_described(fault.code, visit.place.line, &fault.message);
@@ -204,7 +216,10 @@ impl Writer<'_> {
             }
             _ => {}
         }
-        let is_left = self.mender.content(&mut message["content"], is_reply);
+        let is_left = match self.dialect {
+            Dialect::Journal => true,
+            _ => self.mender.content(&mut message["content"], is_reply),
+        };
         if is_only_quoted {
             // Otherwise it would pass for the user's own words.
             record["isMeta"] = true.into();
@@ -259,7 +274,7 @@ impl Writer<'_> {
 
     /// Orders the agent to resume from the last message so far, or with none.
     fn note_leaf(&mut self) -> io::Result<()> {
-        if self.lineage.entries.is_subagent {
+        if self.lineage.entries.is_subagent || self.dialect == Dialect::Journal {
             return Ok(());
         }
         let Self { leaf, session_id: id, .. } = self;
@@ -282,7 +297,7 @@ impl Writer<'_> {
 
 /// The fields that the agent stamps on every record.
 fn envelope(record: &Value) -> Value {
-    const KEYS: [&str; 9] = [
+    const KEYS: [&str; 11] = [
         "parentUuid",
         "isSidechain",
         "agentId",
@@ -292,6 +307,8 @@ fn envelope(record: &Value) -> Value {
         "version",
         "gitBranch",
         "timestamp",
+        "entrypoint",
+        "provider",
     ];
     KEYS.into_iter().filter_map(|key| Some((key, record.get(key)?.clone()))).collect()
 }

@@ -3,13 +3,14 @@
 mod cut;
 mod relocate;
 mod retell;
-mod survey;
+pub(crate) mod survey;
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Environment, list_dir};
 use backtrail_transcript::Reopen;
+use backtrail_transcript::recovery::Dialect;
 
 use super::side_files::{SUBAGENTS, TOOL_RESULTS};
 use super::{ClaudeCode, PROJECTS, config_dir, mend};
@@ -57,7 +58,7 @@ impl Planting for ClaudeCode {
     }
 
     fn survey(&self, transcript: &mut dyn Read, id: &str) -> io::Result<Survey> {
-        survey::read(transcript, id)
+        survey::read(Dialect::ClaudeCode, transcript, id)
     }
 
     fn cut(&self, open: &dyn Fn() -> io::Result<Box<dyn Read>>, at: &Cut) -> io::Result<u64> {
@@ -70,7 +71,7 @@ impl Planting for ClaudeCode {
         is_redacted: bool,
         out: Option<&mut dyn Write>,
     ) -> io::Result<Diagnosis> {
-        mend::mend(transcript, is_redacted, out)
+        mend::mend(Dialect::ClaudeCode, transcript, is_redacted, out)
     }
 
     fn relocate(

@@ -5,6 +5,7 @@
 
 use std::io::{self, Read, Write};
 
+use backtrail_transcript::recovery::NIL_UUID;
 use backtrail_transcript::{LineReader, MAX_LINE_LENGTH};
 use serde_json::json;
 
@@ -65,6 +66,7 @@ fn edit<'a>(line: &'a [u8], out: &mut Vec<u8>, how: &Relocation, paths: &PathEdi
 
     // This is how the agent's own `/branch` marks what it has copied.
     let end = out.trim_ascii_end().strip_suffix(b"}").map(<[u8]>::len);
+    let uuid = uuid.or((kind == b"usage").then_some(NIL_UUID));
     if let (Some(origin), Some(uuid), Some(end), false) =
         (&how.inherited_from, uuid, end, names_origin)
     {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use backtrail_redact::MASK;
 use backtrail_transcript::LineReader;
-use backtrail_transcript::recovery::parser;
+use backtrail_transcript::recovery::{Dialect, parser};
 use memchr::memmem;
 use serde::Deserialize;
 
@@ -26,7 +26,7 @@ struct Whereabouts<'a> {
     cwd: Field<'a>,
 }
 
-pub(super) fn read(transcript: &mut dyn Read, id: &str) -> io::Result<Survey> {
+pub(crate) fn read(dialect: Dialect, transcript: &mut dyn Read, id: &str) -> io::Result<Survey> {
     let (mut lines, mut parser) = (LineReader::new(transcript), parser());
     let mut survey = Survey::default();
     let markers = [SUBAGENTS, TOOL_RESULTS].map(|folder| format!("/{id}/{folder}/"));
@@ -46,6 +46,10 @@ pub(super) fn read(transcript: &mut dyn Read, id: &str) -> io::Result<Survey> {
         }
         for record in &parser.parse::<Record>(&line) {
             note_record(&mut survey, record);
+            // A journal takes a message back by removing it, and is then not behind an older copy.
+            if dialect == Dialect::Journal && survey.has_talk {
+                survey.last_talk = survey.last_talk.max(record.timestamp.time());
+            }
             let outcome = record.tool_use_result.get();
             // Unlike one in running text, this path is known to its start, spaces and all.
             let path = outcome.and_then(|outcome| outcome.persisted_output_path.text());

@@ -1,0 +1,81 @@
+//! A journal's files: `<home>/sessions/<workspace hash>/<session id>/transcript.jsonl`, and more
+//! beside that.
+
+use std::path::{Path, PathBuf};
+
+use backtrail_corpus::Home;
+use backtrail_fs::{Environment, list_dir};
+
+use crate::event::is_safe_id;
+use crate::side_file::collect;
+use crate::{Result, Scaffold, SideFile};
+
+const SESSIONS: &str = "sessions";
+const TRANSCRIPT: &str = "transcript.jsonl";
+const SIDECHAINS: &str = "sidechains";
+/// The folders whose files the attachments of messages refer to.
+const ATTACHMENTS: [&str; 2] = ["attachments/blobs", "attachments/manifests"];
+
+/// The id of the session whose transcript belongs at this path, if any does.
+pub(super) fn session_of(path: &Path) -> Option<&str> {
+    let mut names = path.iter().rev();
+    let (file, id, root) = (names.next()?, names.next()?, names.nth(1)?);
+    id.to_str().filter(|_| file == TRANSCRIPT && root == SESSIONS)
+}
+
+/// The folder of the session whose transcript this is.
+fn folder_of(transcript: &Path) -> Option<&Path> {
+    session_of(transcript).and(transcript.parent())
+}
+
+/// The transcript of the session `id` in the same workspace as another.
+pub(super) fn sibling(transcript: &Path, id: &str) -> Option<PathBuf> {
+    Some(folder_of(transcript)?.with_file_name(id).join(TRANSCRIPT))
+}
+
+/// Lists a session's transcripts in Backtrail's home, in whichever workspace.
+pub(super) fn find(env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
+    let home = Home::locate(env).ok().filter(|_| is_safe_id(id));
+    let Some(home) = home else { return Ok(Vec::new()) };
+    let workspaces = list_dir(&home.path().join(SESSIONS))?;
+    let paths = workspaces.iter().map(|workspace| workspace.join(id).join(TRANSCRIPT));
+    Ok(paths.filter(|path| path.is_file()).collect())
+}
+
+/// What makes a folder a session: its lock, and the attachments of the `original`.
+pub(super) fn scaffold(original: Option<&Path>) -> Result<Scaffold> {
+    let mut attachments = Vec::new();
+    if let Some(folder) = original.and_then(folder_of) {
+        for name in ATTACHMENTS {
+            collect(&folder.join(name), name.to_owned(), &mut attachments)?;
+        }
+    }
+    let copies = attachments.into_iter().map(|file| (file.name, Some(file.path)));
+    let files = [(".lock".to_owned(), None)].into_iter().chain(copies).collect();
+    Ok(Scaffold { marker: Some(".forking"), files })
+}
+
+pub(super) fn sidechain_file(agent_id: &str) -> String {
+    format!("{SIDECHAINS}/{agent_id}.jsonl")
+}
+
+/// The agent whose sidechain has this name.
+pub(super) fn sidechain_id(name: &str) -> Option<&str> {
+    let file = name.strip_prefix(SIDECHAINS)?.strip_prefix('/')?;
+    file.strip_suffix(".jsonl").filter(|id| is_safe_id(id))
+}
+
+pub(super) fn sidechains(transcript: &Path) -> Result<Vec<SideFile>> {
+    let mut files = Vec::new();
+    if transcript.ends_with(TRANSCRIPT) {
+        collect(&transcript.with_file_name(SIDECHAINS), SIDECHAINS.to_owned(), &mut files)?;
+    }
+    files.retain(|file| sidechain_id(&file.name).is_some());
+    Ok(files)
+}
+
+/// The transcript of the session that has a sidechain at this path.
+pub(super) fn main_of(sidechain: &Path) -> Option<PathBuf> {
+    let folder = sidechain.parent().filter(|folder| folder.ends_with(SIDECHAINS))?;
+    Some(folder.with_file_name(TRANSCRIPT))
+}
