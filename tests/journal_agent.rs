@@ -224,6 +224,8 @@ fn a_journal_that_has_lost_its_header_is_known_by_its_place() {
     let copy = project.plant(&["repair", session.path.to_str().unwrap()]);
     assert_eq!([&copy.0["agent"], &copy.records()[0]["type"]], ["journal", "journal"]);
     assert_eq!(copy.records()[0]["provider"]["id"], "p");
+    project.ok(&["import", session.path.to_str().unwrap()]);
+    assert_eq!(strings(&project.json(&["sessions"]), "agent"), ["journal"]);
 }
 
 #[test]

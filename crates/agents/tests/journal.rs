@@ -185,6 +185,7 @@ fn a_response_counts_once_wherever_its_tokens_are_recorded() {
         (vec![usage(1), paid("a")], 1),
         (vec![paid("a"), paid("b"), usage(3)], 3),
         (vec![paid("a"), user("v", "a"), usage(1)], 2),
+        (vec![with(paid("a"), json!({"timestamp": "1970-01-01T00:01:39.9Z"}))], 1),
         (vec![inherited, user("v", "a"), paid("b")], 1),
     ] {
         let is_record_first = records[0]["type"] == "usage";

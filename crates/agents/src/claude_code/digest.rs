@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{MessageKind, ToolKind};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::record::{self, ApiMessage, Block, Record};
 use super::side_files::spilled_names;
@@ -16,6 +16,9 @@ use crate::event::is_safe_id;
 use crate::field::Field;
 use crate::text::{inside, one_line};
 use crate::{Charge, Digest, LastResponse, SkillUse, TitleSource};
+
+/// A journal's file is made only for its first messages, so they may be this much older.
+const HEADER_DELAY: SignedDuration = SignedDuration::from_secs(1);
 
 pub(crate) fn read(
     dialect: Dialect,
@@ -67,7 +70,10 @@ impl Reader {
     pub(super) fn is_inherited(&self, record: &Record) -> bool {
         let is_older = |begun_at| {
             matches!(record.kind.word(), "assistant" | "usage")
-                && record.timestamp.time().is_some_and(|time| time < begun_at)
+                && record
+                    .timestamp
+                    .time()
+                    .is_some_and(|time| time.duration_until(begun_at) > HEADER_DELAY)
         };
         record.is_inherited() || self.begun_at.is_some_and(is_older)
     }

@@ -64,6 +64,7 @@ impl Candidate {
     /// Describes what a file holds from `start` on, but for its session.
     pub(super) fn at(path: &Path, file: &File, start: u64) -> Result<Self, Reason> {
         let (agent, is_json) = sniff(file, start)?;
+        let agent = agent.map(|agent| backtrail_agents::by_place(path).unwrap_or(agent));
         let identity = agent.map(|agent| agent.identify(path, file, start));
         let identity = identity.transpose()?.unwrap_or_default();
         let metadata = file.metadata()?;
