@@ -29,6 +29,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "import",
             "summarize",
             "redact",
+            "journal",
         ],
     ),
     ("Sharing", &["push", "fetch", "audit", "purge"]),

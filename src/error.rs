@@ -52,6 +52,12 @@ impl From<inquire::InquireError> for CommandError {
     }
 }
 
+impl From<backtrail_journal::Error> for CommandError {
+    fn from(error: backtrail_journal::Error) -> Self {
+        Self::unexplained(error)
+    }
+}
+
 impl From<backtrail_viewer::Error> for CommandError {
     fn from(error: backtrail_viewer::Error) -> Self {
         match error {

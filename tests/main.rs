@@ -23,6 +23,7 @@ mod global;
 mod global_setup;
 mod harness;
 mod import;
+mod journal;
 mod journal_agent;
 mod linking;
 mod marks;

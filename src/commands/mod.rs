@@ -16,6 +16,7 @@ mod fork;
 mod gc;
 mod hook;
 mod import;
+mod journal;
 mod log;
 mod mcp;
 mod pause;
@@ -64,6 +65,7 @@ pub(crate) enum Command {
     Gc(gc::Args),
     Hook(hook::Args),
     Import(import::Args),
+    Journal(journal::Args),
     Log(log::Args),
     Mcp(mcp::Args),
     Pause(pause::Args),
@@ -109,6 +111,7 @@ impl Command {
             Self::Gc(args) => gc::run(&args, context, ui),
             Self::Hook(args) => hook::run(&args, context),
             Self::Import(args) => import::run(&args, context, ui),
+            Self::Journal(args) => journal::run(&args, context, ui),
             Self::Log(args) => log::run(&args, context, ui),
             Self::Mcp(_) => mcp::run(context, ui),
             Self::Pause(_) => pause::run(context, ui),
