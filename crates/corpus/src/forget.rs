@@ -7,12 +7,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use backtrail_fs::{
-    Context as _, Document, ensure_private_dir, list_dir, remove_file, save_document, sync_dir,
+    Context as _, Document, ensure_private_dir, exists, list_dir, remove_file, save_document,
+    sync_dir,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::lane::{exists, file_name, is_real_dir, session_id_of};
+use crate::lane::{file_name, is_real_dir, session_id_of};
 use crate::quarantine::REASON_SUFFIX;
 use crate::session::check_session_id;
 use crate::staging::beside;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_fs::{Context as _, Lock, ensure_private_dir, remove_file, sync_dir};
+use backtrail_fs::{Context as _, Lock, ensure_private_dir, exists, remove_file, sync_dir};
 
 use crate::layout::{LOCK_FILE, LanePaths, Shelf, ShelfKind};
 use crate::session::{check_names, path_id};
@@ -153,11 +153,6 @@ pub(crate) fn session_id_of(dir: &Path) -> Option<&str> {
 /// The last component of a path that this crate made, and so of a name in ASCII.
 pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-/// Whether anything has this name, a dangling link included.
-pub(crate) fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }
 
 /// Whether it is a directory, and not a link to one.

@@ -4,17 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::Key;
 
-/// Spotlight skips folders with this suffix, which keeps transcripts out of desktop search.
-const DEFAULT_HOME: &str = ".backtrail.noindex";
 /// Backtrail's folder in a checkout, which may hold files of the user's.
 pub(crate) const IN_CHECKOUT: &str = ".backtrail";
 /// The part of that folder that is never committed.
 pub(crate) const LOCAL: &str = ".backtrail/local";
 pub(crate) const LOCK_FILE: &str = ".lock";
-
-pub(crate) fn default_home(user_home: &Path) -> PathBuf {
-    user_home.join(DEFAULT_HOME)
-}
 
 pub(crate) fn opt_in_list(home: &Path) -> PathBuf {
     home.join("local-transcript-roots")

@@ -39,6 +39,7 @@ mod stage;
 mod staging;
 mod writer;
 
+pub use backtrail_fs::Unsafe;
 pub use capture::Captured;
 pub use catalog::{Filed, Listing};
 pub use error::{Error, Failure, Result};
@@ -48,7 +49,7 @@ pub use home::Home;
 pub use import::{Import, Standing};
 pub use key::Key;
 pub use lane::Lane;
-pub use note::{Finding, Note, Omission, Refusal, Unsafe};
+pub use note::{Finding, Note, Omission, Refusal};
 pub use options::{CaptureOptions, Digest};
 pub use quarantine::Quarantined;
 pub use raw::RawFile;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::Key;
+use crate::{Key, Unsafe};
 
 /// Something worth saying about where transcripts go.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,24 +43,6 @@ impl fmt::Display for Note {
             }
         }
     }
-}
-
-/// Why a directory cannot be the home.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "each message describes its variant")]
-pub enum Unsafe {
-    #[error("it is not an absolute path")]
-    Relative,
-    #[error("it is a link or a file, not a directory")]
-    NotADirectory,
-    #[error("it belongs to another user")]
-    ForeignOwner,
-    #[error("others can write to it")]
-    Shared,
-    #[error("it lies inside the git repository at {}", .0.display())]
-    InRepository(PathBuf),
-    #[error("it cannot be reached: {0}")]
-    Unreachable(std::io::ErrorKind),
 }
 
 /// Why a lane is not pulled into its checkout.

@@ -6,14 +6,14 @@ use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{
-    AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, list_dir, open_regular,
-    remove_file, remove_leftovers, save_document, sync_dir,
+    AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, exists, list_dir,
+    open_regular, remove_file, remove_leftovers, save_document, sync_dir,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::header::Header;
-use crate::lane::{RECORDS_PATIENCE, exists, file_name, is_real_dir};
+use crate::lane::{RECORDS_PATIENCE, file_name, is_real_dir};
 use crate::layout::LOCK_FILE;
 use crate::{Error, Lane, Note, Result, header, quarantine, staging};
 

@@ -41,6 +41,8 @@ fn only_one_module_spells_the_paths() {
         let mut spelled = spelled_in(&String::from_utf8_lossy(&fs::read(&path).unwrap()));
         match name.as_str() {
             LAYOUT => assert!(spelled.drain(..).count() > OWN_NAMES.len()),
+            // Journals share the home.
+            "crates/fs/src/home.rs" => spelled.retain(|name| *name != ".backtrail.noindex"),
             // Steps leave that folder out whatever the corpus does, and have a staging of their own.
             "crates/steps/src/capture.rs" => spelled.retain(|name| *name != ".backtrail/local"),
             "crates/steps/src/packs.rs" => spelled.retain(|name| *name != "staging"),

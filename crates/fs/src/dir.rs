@@ -61,6 +61,11 @@ pub fn sync_file_system(path: &Path) -> Result<()> {
     dir.sync_all().context("sync", path)
 }
 
+/// Whether anything has this name, even a link that leads nowhere.
+pub fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
 /// Lists a directory's entries in name order. A missing directory has none.
 pub fn list_dir(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(path) {

@@ -13,15 +13,17 @@ mod document;
 mod environment;
 mod error;
 mod handle;
+mod home;
 mod lock;
 mod random;
 mod read;
+mod reserve;
 
 pub use atomic::{
     AtomicFile, remove_abandoned, remove_file, remove_leftovers, write_atomic, write_cache,
 };
 pub use dir::{
-    ExistingMode, ensure_dir, ensure_private_dir, list_dir, resolve_links, sync_dir,
+    ExistingMode, ensure_dir, ensure_private_dir, exists, list_dir, resolve_links, sync_dir,
     sync_file_system, tree_size,
 };
 pub use document::{
@@ -30,9 +32,11 @@ pub use document::{
 pub use environment::{Environment, is_executable};
 pub use error::{Context, Error, Result, causes, describe};
 pub use handle::{Access, Dir, Identity};
+pub use home::{Home, Homeless, Unsafe};
 pub use lock::Lock;
 pub use random::{random_bytes, random_hex, random_uuid, spell_uuid};
 pub use read::{open_regular, read_capped};
+pub use reserve::reserve;
 
 /// The mode of every file that holds recorded data.
 pub const PRIVATE_FILE: u32 = 0o600;
