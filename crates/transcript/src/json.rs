@@ -1,6 +1,7 @@
 //! Makes JSON text fit for a strict parser, and parses it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use memchr::{memchr_iter, memmem};
 use serde::Deserialize;
@@ -59,9 +60,9 @@ fn find_lone_surrogate(text: &[u8], mut from: usize) -> Option<usize> {
         let digits = text.get(at..at + 6)?.strip_prefix(br"\u")?;
         digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
     };
-    let escapes = memmem::Finder::new(br"\u");
+    static ESCAPES: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(br"\u"));
     loop {
-        let at = from + escapes.find(&text[from..])?;
+        let at = from + ESCAPES.find(&text[from..])?;
         from = at + 2;
         match unit_at(at) {
             Some(0xd800..=0xdfff) if is_escaped(text, at) => {}
@@ -81,7 +82,9 @@ pub(crate) fn is_escaped(text: &[u8], at: usize) -> bool {
 
 fn is_too_deep(text: &[u8]) -> bool {
     // Counting is several times faster than following the strings, and settles most lines.
-    if memchr_iter(b'{', text).count() + memchr_iter(b'[', text).count() <= MAX_DEPTH {
+    if text.len() <= MAX_DEPTH
+        || memchr_iter(b'{', text).count() + memchr_iter(b'[', text).count() <= MAX_DEPTH
+    {
         return false;
     }
     let (mut depth, mut at) = (0_usize, 0);

@@ -1,7 +1,9 @@
 //! Builds transcripts. Each record is the child of the one before, and a minute younger.
 
+use std::time::Duration;
+
 use backtrail_transcript::FindingCode;
-use backtrail_transcript::recovery::{Dialect, Loader, Record, Recovered};
+use backtrail_transcript::recovery::{Dialect, Loader, Record, Recovered, Sighting};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -178,6 +180,11 @@ pub(crate) fn load(loader: &Loader, text: &str) -> Recovered {
     let load = |loader: &Loader| loader.load(&text.as_bytes()).expect("memory can be read");
     let (streamed, full) = (load(loader), load(&loader.clone().without_shortcuts()));
     assert_eq!(streamed, full, "{loader:?} on\n{text:.20000}");
+    // However far the reading ahead has got when the index is done.
+    let mut delay = Duration::from_micros(text.len() as u64 % 3 * 500);
+    let mut dawdle = |_: Sighting| std::thread::sleep(std::mem::take(&mut delay));
+    let on_two_cores = loader.load_watched(&text.as_bytes(), &mut dawdle).expect("it can be read");
+    assert_eq!(on_two_cores, full, "{loader:?} on\n{text:.20000}");
     streamed
 }
 

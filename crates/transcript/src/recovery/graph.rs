@@ -1,7 +1,8 @@
 //! The indexed messages, while the rules of recovery change their links.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use super::index::{Kind, Node};
 use super::{Dialect, Place};
@@ -21,7 +22,7 @@ impl Graph {
         let is_progress = |node: &Node| matches!(node.kind, Kind::Progress);
         let messages = nodes.iter().filter(|node| !is_progress(node));
         let by_id: HashMap<u64, usize> = messages.map(|node| node.id).zip(0..).collect();
-        let (mut progress, mut messages_passed) = (HashMap::new(), 0);
+        let (mut progress, mut messages_passed) = (HashMap::default(), 0);
         for node in &mut nodes {
             // Claude Code does this as it reads, so it knows only those that came earlier.
             if dialect == Dialect::ClaudeCode {
@@ -86,7 +87,7 @@ impl Graph {
 
     /// Removes what the snips list, and closes the gaps.
     pub(super) fn apply_snips(&mut self) {
-        let mut gone = HashMap::new();
+        let mut gone = HashMap::default();
         for (_, node) in self.present() {
             if let Kind::Snip(ids) = &node.kind {
                 gone.extend(ids.iter().map(|&id| (id, None)));

@@ -6,9 +6,10 @@ use serde::Deserialize;
 
 use super::compaction::{Boundary, Preserved};
 use super::leaf::Bookmark;
+use super::metadata::is_folded;
 use super::{End, Loader, Place, parser};
 use crate::field::{Field, Nested};
-use crate::{Findings, LineReader, Reopen};
+use crate::{Findings, Line, LineReader, Reopen};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -27,6 +28,10 @@ struct Head<'a> {
     message_count: Field<'a>,
     leaf_uuid: Field<'a>,
     explicit: Field<'a>,
+    session_id: Field<'a>,
+    provider: Field<'a>,
+    record_version: Field<'a>,
+    usage: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,6 +93,67 @@ impl Node {
     pub(super) fn is_boundary(&self) -> bool {
         matches!(self.kind, Kind::Boundary)
     }
+
+    fn sighted<'a>(&self, head: &Head<'a>) -> SightedMessage<'a> {
+        let mut blocks = head.message.get().into_iter().flat_map(|message| message.content.all());
+        SightedMessage {
+            uuid: head.uuid.word(),
+            may_attach: head.record_version.is_present()
+                || blocks.any(|block| block.kind.word() == "attachment"),
+            id: self.id,
+            parent: self.parent,
+            response: if let Kind::Assistant(response, _) = self.kind { response } else { None },
+            is_result: matches!(&self.kind, Kind::User(calls) if !calls.is_empty()),
+            is_boundary: self.is_boundary(),
+            time: self.time,
+        }
+    }
+}
+
+/// A record as the first pass meets it, whether or not it survives.
+#[doc(hidden)]
+#[allow(missing_docs, missing_debug_implementations)]
+pub struct Sighting<'a> {
+    pub line: &'a Line<'a>,
+    pub kind: &'a str,
+    pub session_id: Field<'a>,
+    pub provider: Field<'a>,
+    pub usage: Field<'a>,
+    /// Present if it is a link of the chain.
+    pub message: Option<SightedMessage<'a>>,
+}
+
+/// Where a message hangs. Ids that are numbers are fingerprints.
+#[doc(hidden)]
+#[allow(missing_docs, missing_debug_implementations)]
+pub struct SightedMessage<'a> {
+    pub uuid: &'a str,
+    pub id: u64,
+    pub parent: Option<u64>,
+    /// The response that an assistant's record is part of.
+    pub response: Option<u64>,
+    pub is_result: bool,
+    pub is_boundary: bool,
+    /// Whether it has a `recordVersion` or an `attachment` block.
+    pub may_attach: bool,
+    /// In milliseconds.
+    pub time: Option<i64>,
+}
+
+/// A set of line numbers, at one bit for each line of the file.
+#[derive(Clone, Debug, Default)]
+pub(super) struct LineSet(Vec<u64>);
+
+impl LineSet {
+    pub(super) fn insert(&mut self, line: u64) {
+        let word = (line / 64) as usize;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (line % 64);
+    }
+
+    pub(super) fn contains(&self, line: u64) -> bool {
+        self.0.get((line / 64) as usize).is_some_and(|word| word >> (line % 64) & 1 == 1)
+    }
 }
 
 #[derive(Default)]
@@ -99,6 +165,8 @@ pub(super) struct Index {
     /// Whether any boundary preserves messages.
     pub has_preserved: bool,
     pub bookmark: Bookmark,
+    /// The lines with metadata, which the second pass must read whatever survives.
+    pub metadata: LineSet,
     /// Whether nodes were dropped to save memory.
     pub is_partial: bool,
     /// How many bytes were read. Later passes stop there, whatever has been appended.
@@ -112,6 +180,7 @@ impl Index {
         source: &dyn Reopen,
         length: u64,
         shortcuts: bool,
+        watch: &mut dyn FnMut(Sighting),
     ) -> io::Result<Self> {
         let (mut lines, mut parser) = (LineReader::new(source.reopen()?.take(length)), parser());
         let mut index = Self::default();
@@ -119,10 +188,19 @@ impl Index {
             index.length = line.end;
             let (heads, leads) = parser.parse_slots::<Head>(&line);
             let wanted = if loader.salvages { usize::MAX } else { leads.into() };
-            for (place, head) in Place::number(line.number, heads).take(wanted) {
-                if let Some(head) = head {
+            for (place, head) in Place::number(line.number, heads) {
+                let Some(head) = head else { continue };
+                let kind = head.kind.word();
+                if is_folded(kind) {
+                    index.metadata.insert(line.number);
+                }
+                if (place.part as usize) < wanted {
                     index.add(loader, place, &head, shortcuts);
                 }
+                let node = index.nodes.last().filter(|node| node.place == place);
+                let message = node.map(|node| node.sighted(&head));
+                let Head { session_id, provider, usage, .. } = head;
+                watch(Sighting { line: &line, kind, session_id, provider, usage, message });
             }
         }
         Ok(Self { findings: parser.into_findings(), ..index })

@@ -1,14 +1,12 @@
 //! Folds the records that are no messages.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Record;
-use crate::field::Field;
-use crate::parse_document;
+use crate::field::fingerprint;
 
 /// The types of which each session keeps its last record.
 const PER_SESSION: [&str; 11] = [
@@ -23,6 +21,21 @@ const PER_SESSION: [&str; 11] = [
     "mode",
     "pr-link",
     "worktree-state",
+];
+
+/// The other types that are folded.
+const OTHERS: [&str; 11] = [
+    "file-history-snapshot",
+    "attribution-snapshot",
+    "marble-origami-commit",
+    "marble-origami-snapshot",
+    "queue-operation",
+    "speculation-accept",
+    "usage",
+    "summary",
+    "attachment-quarantine",
+    "turn-result",
+    "content-replacement",
 ];
 
 /// What a transcript says besides its messages. Records come back whole, as they were written.
@@ -83,6 +96,25 @@ impl Metadata {
             Some(descriptor) => Worktree::Inside(descriptor),
         }
     }
+
+    /// All of it, for a validator to look at.
+    pub(super) fn to_json(&self) -> Value {
+        json!([
+            self.latest.values().collect::<Vec<_>>(),
+            self.summaries,
+            self.file_history,
+            self.attribution,
+            self.session_replacements,
+            self.agent_replacements,
+            self.collapse_commits,
+            self.collapse_snapshot,
+            self.queue_operations,
+            self.speculation_accepts,
+            self.quarantined,
+            self.usage,
+            self.turn_results,
+        ])
+    }
 }
 
 /// Leaves out the records, which may hold secrets.
@@ -92,82 +124,77 @@ impl fmt::Debug for Metadata {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Head<'a> {
-    #[serde(rename = "type")]
-    kind: Field<'a>,
-    subtype: Field<'a>,
-    message_id: Field<'a>,
+/// Whether records of this type are metadata.
+pub(super) fn is_folded(kind: &str) -> bool {
+    PER_SESSION.contains(&kind) || OTHERS.contains(&kind)
 }
 
 /// Metadata in the making.
-pub(super) struct Fold {
+pub(super) struct Fold<I> {
     metadata: Metadata,
-    /// The file history record of each message of the conversation, by the message's key.
-    snapshots: HashMap<u64, Option<Value>>,
+    /// The keys of the conversation's messages, which are gathered once a snapshot asks.
+    conversation: I,
+    keys: HashSet<u64>,
+    /// The file history record of each of those messages that has one.
+    snapshots: HashMap<u64, Value>,
 }
 
-impl Fold {
-    pub(super) fn new(conversation: impl Iterator<Item = u64>) -> Self {
-        let snapshots = conversation.map(|key| (key, None)).collect();
-        Self { metadata: Metadata::default(), snapshots }
+impl<I: Iterator<Item = u64>> Fold<I> {
+    pub(super) fn new(conversation: I) -> Self {
+        let (metadata, keys, snapshots) = Default::default();
+        Self { metadata, conversation, keys, snapshots }
     }
 
-    /// Takes in the next record of the file. One that is no metadata is passed over unparsed.
-    pub(super) fn add(&mut self, json: &str) {
-        let Ok(head) = serde_json::from_str::<Head>(json) else { return };
-        let record = || parse_document::<Value>(json.as_bytes()).ok();
+    /// Takes in a compaction's boundary.
+    pub(super) fn compact(&mut self) {
+        self.metadata.collapse_commits.clear();
+        self.metadata.collapse_snapshot = None;
+    }
+
+    /// Takes in the next record of the file. One that is no metadata is passed over.
+    pub(super) fn add(&mut self, mut record: Value) {
         let metadata = &mut self.metadata;
-        match head.kind.word() {
-            "system" if head.subtype.word() == "compact_boundary" => {
-                metadata.collapse_commits.clear();
-                metadata.collapse_snapshot = None;
-            }
+        let text = |key: &str| record[key].as_str().unwrap_or_default().to_owned();
+        match record["type"].as_str().unwrap_or_default() {
             "file-history-snapshot" => {
-                if let Some(slot) = head.message_id.key().and_then(|id| self.snapshots.get_mut(&id))
-                {
-                    *slot = record();
-                }
+                self.keys.extend(&mut self.conversation);
+                let key = record["messageId"].as_str().map(fingerprint);
+                self.snapshots.extend(key.filter(|key| self.keys.contains(key)).zip(Some(record)));
             }
-            "attribution-snapshot" => metadata.attribution = record(),
-            "marble-origami-commit" => metadata.collapse_commits.extend(record()),
-            "marble-origami-snapshot" => metadata.collapse_snapshot = record(),
-            "queue-operation" => metadata.queue_operations.extend(record()),
-            "speculation-accept" => metadata.speculation_accepts.extend(record()),
-            "usage" => metadata.usage.extend(record()),
-            "summary" => metadata
-                .summaries
-                .extend(record().map(|one| (text(&one, "leafUuid"), text(&one, "summary")))),
-            "attachment-quarantine" => metadata
-                .quarantined
-                .extend(record().map(|one| (text(&one, "attachmentId"), text(&one, "digest")))),
-            "turn-result" => {
-                metadata.turn_results.extend(record().map(|one| (text(&one, "turnId"), one)));
+            "attribution-snapshot" => metadata.attribution = Some(record),
+            "marble-origami-commit" => metadata.collapse_commits.push(record),
+            "marble-origami-snapshot" => metadata.collapse_snapshot = Some(record),
+            "queue-operation" => metadata.queue_operations.push(record),
+            "speculation-accept" => metadata.speculation_accepts.push(record),
+            "usage" => metadata.usage.push(record),
+            "summary" => _ = metadata.summaries.insert(text("leafUuid"), text("summary")),
+            "attachment-quarantine" => {
+                metadata.quarantined.insert((text("attachmentId"), text("digest")));
             }
+            "turn-result" => _ = metadata.turn_results.insert(text("turnId"), record),
             "content-replacement" => {
-                let Some(record) = record() else { return };
                 let list = match record["agentId"].as_str() {
                     Some(agent) => metadata.agent_replacements.entry(agent.to_owned()),
-                    None => metadata.session_replacements.entry(text(&record, "sessionId")),
+                    None => metadata.session_replacements.entry(text("sessionId")),
                 };
-                let replacements = record["replacements"].as_array().into_iter().flatten();
-                list.or_default().extend(replacements.cloned());
+                let list = list.or_default();
+                if let Value::Array(replacements) = record["replacements"].take() {
+                    list.extend(replacements);
+                }
             }
             kind => {
-                let kind = PER_SESSION.into_iter().find(|known| *known == kind);
-                let entry = kind.and_then(|kind| Some((kind, record()?)));
-                let entry = entry.map(|(kind, one)| ((text(&one, "sessionId"), kind), one));
-                metadata.latest.extend(entry);
+                if let Some(kind) = PER_SESSION.into_iter().find(|known| *known == kind) {
+                    metadata.latest.insert((text("sessionId"), kind), record);
+                }
             }
         }
     }
 
     pub(super) fn finish(mut self, conversation: &[Record]) -> Metadata {
         let (history, mut positions) = (&mut self.metadata.file_history, HashMap::new());
+        let conversation = if self.snapshots.is_empty() { &[] } else { conversation };
         for uuid in conversation.iter().map(Record::uuid) {
-            let held = self.snapshots.remove(&crate::field::fingerprint(uuid));
-            let Some(mut record) = held.flatten() else { continue };
+            let Some(mut record) = self.snapshots.remove(&fingerprint(uuid)) else { continue };
             let snapshot = record["snapshot"].take();
             let named = snapshot["messageId"].as_str().unwrap_or(uuid).to_owned();
             match positions.get(&named).filter(|_| record["isSnapshotUpdate"] == true) {
@@ -180,8 +207,4 @@ impl Fold {
         }
         self.metadata
     }
-}
-
-fn text(record: &Value, key: &str) -> String {
-    record[key].as_str().unwrap_or_default().to_owned()
 }

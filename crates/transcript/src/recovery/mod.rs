@@ -20,6 +20,7 @@
 //! The file is read twice. The first pass builds an index with no content, and forgets what a
 //! compaction has made unreachable; the second reads the survivors.
 
+mod ahead;
 mod compaction;
 mod graph;
 mod index;
@@ -29,18 +30,24 @@ mod model_view;
 mod outline;
 mod record;
 mod replay;
+mod validator;
 mod walk;
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
+use std::panic::resume_unwind;
 use std::path::Path;
+use std::thread;
 
 pub use self::compaction::Preserved;
 use self::index::Index;
+pub use self::index::{SightedMessage, Sighting};
 pub use self::metadata::{Metadata, Worktree};
 pub use self::model_view::{MissingResults, ModelView, unknown_result};
 pub use self::outline::{Outline, Recovered};
 pub use self::record::{Record, forget_usage};
 pub use self::replay::{Place, Visit, parser, replay};
+pub use self::validator::{Rejected, Validator};
 use crate::field::fingerprint;
 use crate::{FindingCode, Reopen};
 
@@ -79,6 +86,7 @@ pub struct Loader {
     takes_shortcuts: bool,
     salvages: bool,
     stand_in: Option<&'static str>,
+    validator: Option<Validator>,
 }
 
 impl Loader {
@@ -91,6 +99,7 @@ impl Loader {
             takes_shortcuts: true,
             salvages: true,
             stand_in: None,
+            validator: None,
         }
     }
 
@@ -114,6 +123,13 @@ impl Loader {
         Self { takes_shortcuts: false, ..self }
     }
 
+    /// Shows a validator each line that parses, and then the whole of what is loaded.
+    ///
+    /// If it refuses, the error has the kind [`ErrorKind::InvalidData`] and holds a [`Rejected`].
+    pub fn validator(self, validator: Validator) -> Self {
+        Self { validator: Some(validator), ..self }
+    }
+
     /// Overlooks the records that do not open their line, as agents themselves do.
     #[doc(hidden)]
     pub fn without_salvage(self) -> Self {
@@ -128,12 +144,21 @@ impl Loader {
 
     /// Finds the conversation's records without holding any, for a caller that streams them.
     pub fn outline(&self, source: &dyn Reopen) -> io::Result<Outline> {
+        self.outline_watched(source, &mut |_| {})
+    }
+
+    fn outline_watched(
+        &self,
+        source: &dyn Reopen,
+        watch: &mut dyn FnMut(Sighting),
+    ) -> io::Result<Outline> {
+        let length = self.validator.as_ref().map_or(Ok(u64::MAX), |it| it.check_lines(source))?;
         let shortcuts = self.takes_shortcuts && !self.lists_leaves;
-        let index = Index::read(self, source, u64::MAX, shortcuts)?;
+        let index = Index::read(self, source, length, shortcuts, watch)?;
         let length = index.length;
         match Outline::of(self, index) {
             (outline, true) => Ok(outline),
-            _ => Ok(Outline::of(self, Index::read(self, source, length, false)?).0),
+            _ => Ok(Outline::of(self, Index::read(self, source, length, false, &mut |_| {})?).0),
         }
     }
 
@@ -141,7 +166,35 @@ impl Loader {
     ///
     /// It is one if the source cannot be read, or is rewritten in the meantime.
     pub fn load(&self, source: &dyn Reopen) -> io::Result<Recovered> {
-        self.outline(source)?.load(source)
+        self.finish(self.outline(source)?, source, VecDeque::new())
+    }
+
+    /// Does the same on two cores, with two readings of `source` at a time, and shows `watch` every
+    /// record of the file in its order. It may hold up to 64 MiB of the file that does not survive.
+    #[doc(hidden)]
+    pub fn load_watched(
+        &self,
+        source: &(dyn Reopen + Sync),
+        watch: &mut (dyn FnMut(Sighting) + Send),
+    ) -> io::Result<Recovered> {
+        thread::scope(|scope| {
+            let index = || self.outline_watched(source, watch);
+            let indexing = thread::Builder::new().spawn_scoped(scope, index)?;
+            let ahead = ahead::read(source, || indexing.is_finished());
+            let outline = indexing.join().unwrap_or_else(|panic| resume_unwind(panic));
+            self.finish(outline?, source, ahead?)
+        })
+    }
+
+    fn finish(
+        &self,
+        outline: Outline,
+        source: &dyn Reopen,
+        ahead: VecDeque<ahead::Parsed>,
+    ) -> io::Result<Recovered> {
+        let recovered = outline.load(source, ahead)?;
+        self.validator.as_ref().map_or(Ok(()), |validator| validator.check_result(&recovered))?;
+        Ok(recovered)
     }
 
     /// Does the same for a file. If that is missing or unreadable, the result is empty and has a

@@ -1,20 +1,18 @@
 //! Applies the rules of recovery in their order, and reads what survives them.
 
-use std::collections::{HashMap, HashSet};
-use std::io;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::io::{self, Read as _};
 
-use serde_json::Value;
-
+use super::ahead::Parsed;
 use super::graph::Graph;
-use super::index::{Index, Kind};
+use super::index::{Index, Kind, LineSet};
 use super::metadata::Fold;
 use super::replay::rewritten;
 use super::{
-    Dialect, End, Loader, Metadata, Place, Record, Visit, compaction, forget_usage, leaf, replay,
-    walk,
+    Dialect, End, Loader, Metadata, Place, Record, Visit, compaction, forget_usage, leaf, parser,
+    replay, walk,
 };
-use crate::field::fingerprint;
-use crate::{FindingCode, Findings, Reopen, parse_document};
+use crate::{FindingCode, Findings, LineReader, Reopen};
 
 /// The length over which Claude Code prunes at any boundary. In a shorter file that preserves no
 /// messages, it relies on the boundary to end the walk.
@@ -31,6 +29,9 @@ pub struct Outline {
     leaves: Vec<Place>,
     count_delta: Option<i64>,
     length: u64,
+    metadata: LineSet,
+    /// The last one.
+    boundary: Option<Place>,
     findings: Findings,
 }
 
@@ -117,6 +118,8 @@ impl Outline {
             leaves: leaves.into_iter().map(|at| graph.nodes[at].place).collect(),
             count_delta: counts.last(),
             length: index.length,
+            metadata: index.metadata,
+            boundary: index.boundary.map(|boundary| boundary.place),
             findings,
         };
         (outline, !index.is_partial || !graph.is_in_doubt())
@@ -144,56 +147,93 @@ impl Outline {
         replay(source, self.length, &self.places, each)
     }
 
-    pub(super) fn load(self, source: &dyn Reopen) -> io::Result<Recovered> {
+    /// The second pass. It parses the survivors and the metadata that are not `ahead`.
+    pub(super) fn load(
+        self,
+        source: &dyn Reopen,
+        mut ahead: VecDeque<Parsed>,
+    ) -> io::Result<Recovered> {
         let mut loaded = Recovered { count_delta: self.count_delta, ..Recovered::default() };
         let mut fold = Fold::new(self.links.iter().map(|link| link.id));
-        let (mut links, mut faults) = (Vec::new(), Findings::default());
+        let (mut slots, mut faults) = (vec![None; self.places.len()], Findings::default());
         // In file order, which is what the metadata folds in.
-        let mut awaited: HashMap<Place, usize> = self.places.iter().copied().zip(0..).collect();
-        replay(source, self.length, &[], &mut |Visit { place, json, .. }| {
-            fold.add(json);
-            let (position, is_leaf) = (awaited.remove(&place), self.leaves.binary_search(&place));
-            if position.is_none() && is_leaf.is_err() {
-                return Ok(());
+        let mut awaited: Vec<(Place, usize)> = self.places.iter().copied().zip(0..).collect();
+        awaited.sort_unstable();
+        let mut wanted = self.metadata.clone();
+        let places = self.places.iter().chain(&self.leaves).chain(&self.boundary);
+        places.for_each(|place| wanted.insert(place.line));
+        let (mut awaited, mut leaves) =
+            (awaited.into_iter().peekable(), self.leaves.iter().peekable());
+        let mut take = |Parsed { place, value, id, parent }| {
+            if self.boundary == Some(place) {
+                fold.compact();
             }
-            match parse_document::<Value>(json.as_bytes()) {
-                Err(code) => faults.push(code, place.line),
-                Ok(value) => {
-                    let record = Record { line: place.line, value };
-                    if position.is_some_and(|at| self.links[at].id != fingerprint(record.uuid())) {
-                        return Err(rewritten());
-                    }
-                    loaded.leaves.extend(is_leaf.ok().map(|_| record.clone()));
-                    if self.leaf == Some(place) {
-                        loaded.leaf = Some(record.uuid().to_owned());
-                    }
-                    links.extend(position.map(|position| (position, record)));
+            let position = awaited.next_if(|next| next.0 == place).map(|next| next.1);
+            let is_leaf = leaves.next_if_eq(&&place).is_some();
+            let mut record = match value {
+                Some(value) if position.is_some() || is_leaf => Record { line: place.line, value },
+                Some(value) => {
+                    fold.add(value);
+                    return Ok(());
                 }
+                None => {
+                    // A number can be too large for a value, and still be passed over as JSON.
+                    if position.is_some() || is_leaf {
+                        faults.push(FindingCode::Malformed, place.line);
+                    }
+                    return Ok(());
+                }
+            };
+            loaded.leaves.extend(is_leaf.then(|| record.clone()));
+            if self.leaf == Some(place) {
+                loaded.leaf = Some(record.uuid().to_owned());
             }
-            Ok(())
-        })?;
-        if !awaited.is_empty() {
-            return Err(rewritten());
-        }
-
-        links.sort_unstable_by_key(|&(position, _)| position);
-        let uuids: HashMap<u64, String> =
-            links.iter().map(|(at, record)| (self.links[*at].id, record.uuid().into())).collect();
-        for (position, mut record) in links {
+            let Some(position) = position else { return Ok(()) };
             let link = self.links[position];
-            match link.parent.map(|id| uuids.get(&id)) {
-                // A parent that is missing stays named.
-                Some(None) => {}
-                parent => record.value["parentUuid"] = parent.flatten().cloned().into(),
-            }
-            if link.is_preserved {
+            if id != Some(link.id) {
+                return Err(rewritten());
+            } else if link.is_preserved {
                 forget_usage(&mut record.value);
             }
-            loaded.conversation.push(record);
+            slots[position] = Some((record, link.parent.is_none() || link.parent != parent));
+            Ok(())
+        };
+        let (mut lines, mut parser) =
+            (LineReader::new(source.reopen()?.take(self.length)), parser());
+        while let Some(line) = lines.next_line()? {
+            let is_here = |parsed: &mut Parsed| parsed.place.line == line.number;
+            if ahead.front_mut().is_some_and(is_here) {
+                std::iter::from_fn(|| ahead.pop_front_if(is_here)).try_for_each(&mut take)?;
+            } else if wanted.contains(line.number) {
+                Parsed::of(&mut parser, &line).try_for_each(&mut take)?;
+            }
         }
+        if awaited.next().is_some() {
+            return Err(rewritten());
+        }
+        loaded.conversation = relink(slots, &self.links);
         loaded.metadata = fold.finish(&loaded.conversation);
         loaded.findings = self.findings;
         loaded.findings.merge(faults);
         Ok(loaded)
     }
+}
+
+/// Gives each record whose parent has changed the new one. A parent that is missing stays named.
+fn relink(mut slots: Vec<Option<(Record, bool)>>, links: &[Link]) -> Vec<Record> {
+    let mut positions = None;
+    for (at, link) in links.iter().enumerate() {
+        if !slots[at].as_ref().is_some_and(|(_, has_moved)| *has_moved) {
+            continue;
+        }
+        let parent = link.parent.map(|id| {
+            let positions: &HashMap<u64, usize> = positions
+                .get_or_insert_with(|| links.iter().map(|link| link.id).zip(0..).collect());
+            Some(slots[*positions.get(&id)?].as_ref()?.0.uuid().to_owned())
+        });
+        if let (None | Some(Some(_)), Some((record, _))) = (&parent, &mut slots[at]) {
+            record.value["parentUuid"] = parent.flatten().into();
+        }
+    }
+    slots.into_iter().filter_map(|slot| Some(slot?.0)).collect()
 }

@@ -13,6 +13,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Wraps a message that is not from a file.
+    pub fn new(value: Value) -> Self {
+        Self { line: 0, value }
+    }
+
     /// Its id.
     pub fn uuid(&self) -> &str {
         self.value["uuid"].as_str().unwrap_or_default()

@@ -1,6 +1,8 @@
 //! From a leaf to the conversation: the chain of parents, and the parallel work beside it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Dialect;
 use super::graph::Graph;
@@ -98,7 +100,7 @@ pub(super) fn with_parallel_work(graph: &Graph, chain: &[usize], dialect: Dialec
     // Each addition with the node on the chain that it follows.
     let mut added: Vec<(usize, usize)> =
         beside().filter_map(|(at, _)| Some((at, last_member(at)?))).collect();
-    let mut open_calls = HashMap::new();
+    let mut open_calls = HashMap::default();
     for at in chain.iter().copied().chain(added.iter().map(|&(at, _)| at)) {
         if let Kind::Assistant(_, calls) = &graph.nodes[at].kind {
             open_calls.extend(calls.iter().map(|&call| (call, last_member(at).unwrap_or(at))));
@@ -140,7 +142,7 @@ pub(super) fn with_parallel_work(graph: &Graph, chain: &[usize], dialect: Dialec
         }
     }
 
-    let mut followers = HashMap::<usize, Vec<usize>>::new();
+    let mut followers = HashMap::<usize, Vec<usize>>::default();
     added.into_iter().for_each(|(at, after)| followers.entry(after).or_default().push(at));
     let with_followers =
         |&at: &usize| [at].into_iter().chain(followers.remove(&at).unwrap_or_default());
