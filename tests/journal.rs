@@ -6,7 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use backtrail_corpus::Home;
 use backtrail_fs::Access;
-use backtrail_journal::{Claim, Partition, TRANSCRIPT};
+use backtrail_journal::layout::TRANSCRIPT;
+use backtrail_journal::{Claim, Partition};
 use backtrail_testkit::{Output, Sandbox, run};
 use insta::assert_snapshot;
 use serde_json::{Value, json};

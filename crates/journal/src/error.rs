@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::{Revision, SessionId};
+use crate::{Rejected, Remedy, Revision, SessionId, SinkError};
 
 /// The result of a call of the journal.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -41,6 +41,36 @@ pub enum Error {
     DeletionRunning,
     #[error("the deletion was cancelled")]
     Cancelled,
+    #[error("cannot keep sessions in {}: {reason}", path.display())]
+    NoHome { path: PathBuf, reason: String },
+    #[error("the session is closed")]
+    Closed,
+    #[error("the session cannot be used with this provider")]
+    Binding(#[source] Remedy),
+    #[error(transparent)]
+    Rejected(#[from] Rejected),
+    #[error("the record {0}")]
+    InvalidRecord(&'static str),
+    #[error("message {} {reason}", uuid.escape_debug())]
+    InvalidMessage { uuid: String, reason: &'static str },
+    #[error("message {} cannot be removed while another follows it", uuid.escape_debug())]
+    HasChildren { uuid: String },
+    #[error("attachment {}{} {problem}", attachment.escape_debug(), of_message(message))]
+    Attachment { message: Option<String>, attachment: String, problem: &'static str },
+    #[error("the attachment has {size} bytes, and the session has room for only {free} more")]
+    NoRoom { size: u64, free: u64 },
+    #[error("turn {} is not stored as finished", turn.escape_debug())]
+    Finalisation { turn: String, source: Box<Self> },
+    #[error("an earlier sync of {} failed, so the disk may not have all of it", path.display())]
+    SyncFailedBefore { path: PathBuf },
+    #[error("a sink did not take message {}", uuid.escape_debug())]
+    Sink { uuid: String, source: SinkError },
+    #[error("the required sink has nothing from message {} on", uuid.escape_debug())]
+    ContinuityLost { uuid: String },
+}
+
+fn of_message(uuid: &Option<String>) -> String {
+    uuid.as_ref().map(|uuid| format!(" of message {}", uuid.escape_debug())).unwrap_or_default()
 }
 
 #[doc(hidden)]

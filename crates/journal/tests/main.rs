@@ -1,7 +1,17 @@
 //! The journal's tests, as one binary.
 
+mod appending;
+mod attachments;
 mod child;
+mod crashes;
+mod desk;
+mod durability;
 mod inventory;
+mod model;
+mod races;
+mod resuming;
+mod secrets;
+mod sinks;
 
 #[test]
 fn every_test_file_is_listed() {

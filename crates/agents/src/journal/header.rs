@@ -2,14 +2,14 @@
 
 use std::io::{self, Read};
 
+use backtrail_journal::layout::{self, HEADER};
 use backtrail_transcript::LineReader;
 use backtrail_transcript::recovery::parser;
 use serde_json::{Value, json};
 
 use crate::{Error, Result};
 
-const KIND: &str = "journal";
-const FORMAT: u64 = 1;
+const FORMAT: u64 = layout::FORMAT as u64;
 /// A header is far shorter. Hooks read no more than this.
 const MAX_LENGTH: u64 = 16 << 10;
 
@@ -40,12 +40,12 @@ impl Opening {
 }
 
 pub(super) fn is_header(record: &Value) -> bool {
-    record["type"] == KIND
+    record["type"] == HEADER
 }
 
 /// Makes a header with the stamp of a file's first record.
 pub(super) fn like(first: &Value) -> Value {
-    let mut header = json!({"type": KIND, "format": FORMAT});
+    let mut header = json!({"type": HEADER, "format": FORMAT});
     for key in ["sessionId", "timestamp", "cwd", "entrypoint", "provider"] {
         if let Some(value) = first.get(key) {
             header[key] = value.clone();

@@ -3,18 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_corpus::Home;
-use backtrail_fs::{Environment, list_dir};
+use backtrail_fs::{Environment, Home, list_dir};
+use backtrail_journal::layout::{
+    ATTACHMENTS, BLOBS, FORKING, LOCK, MANIFESTS, SESSIONS, SIDECHAINS, TRANSCRIPT,
+};
 
 use crate::event::is_safe_id;
 use crate::side_file::collect;
 use crate::{Result, Scaffold, SideFile};
-
-const SESSIONS: &str = "sessions";
-const TRANSCRIPT: &str = "transcript.jsonl";
-const SIDECHAINS: &str = "sidechains";
-/// The folders whose files the attachments of messages refer to.
-const ATTACHMENTS: [&str; 2] = ["attachments/blobs", "attachments/manifests"];
 
 /// The id of the session whose transcript belongs at this path, if any does.
 pub(super) fn session_of(path: &Path) -> Option<&str> {
@@ -37,7 +33,7 @@ pub(super) fn sibling(transcript: &Path, id: &str) -> Option<PathBuf> {
 pub(super) fn find(env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
     let home = Home::locate(env).ok().filter(|_| is_safe_id(id));
     let Some(home) = home else { return Ok(Vec::new()) };
-    let workspaces = list_dir(&home.path().join(SESSIONS))?;
+    let workspaces = list_dir(&home.path.join(SESSIONS))?;
     let paths = workspaces.iter().map(|workspace| workspace.join(id).join(TRANSCRIPT));
     Ok(paths.filter(|path| path.is_file()).collect())
 }
@@ -46,13 +42,13 @@ pub(super) fn find(env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
 pub(super) fn scaffold(original: Option<&Path>) -> Result<Scaffold> {
     let mut attachments = Vec::new();
     if let Some(folder) = original.and_then(folder_of) {
-        for name in ATTACHMENTS {
-            collect(&folder.join(name), name.to_owned(), &mut attachments)?;
+        for name in [BLOBS, MANIFESTS].map(|part| format!("{ATTACHMENTS}/{part}")) {
+            collect(&folder.join(&name), name, &mut attachments)?;
         }
     }
     let copies = attachments.into_iter().map(|file| (file.name, Some(file.path)));
-    let files = [(".lock".to_owned(), None)].into_iter().chain(copies).collect();
-    Ok(Scaffold { marker: Some(".forking"), files })
+    let files = [(LOCK.to_owned(), None)].into_iter().chain(copies).collect();
+    Ok(Scaffold { marker: Some(FORKING), files })
 }
 
 pub(super) fn sidechain_file(agent_id: &str) -> String {

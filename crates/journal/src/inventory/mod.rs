@@ -29,7 +29,6 @@ pub use cancel::Cancel;
 pub use claim::Claim;
 pub use delete::{DeleteStatus, Deletion};
 pub use list::{ListStatus, ListedSession, Listing};
-pub use name::TRANSCRIPT;
 pub use page::{Page, PageToken};
 pub use partition::Partition;
 pub use revision::Revision;

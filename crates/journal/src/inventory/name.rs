@@ -7,12 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Revision;
 use super::digest::Digest;
 use crate::SessionId;
+use crate::layout::{ATTACHMENTS, SIDECHAINS};
+pub(super) use crate::layout::{FORKING, LOCK, TRANSCRIPT};
 
-/// The name of the main transcript in a session's directory.
-pub const TRANSCRIPT: &str = "transcript.jsonl";
-pub(super) const SUBDIRECTORIES: [&str; 2] = ["attachments", "sidechains"];
-pub(super) const LOCK: &str = ".lock";
-pub(super) const FORKING: &str = ".forking";
+pub(super) const SUBDIRECTORIES: [&str; 2] = [ATTACHMENTS, SIDECHAINS];
 pub(super) const INTENT: &str = ".delete-intent";
 pub(super) const TEMPORARY_PREFIX: &str = ".tmp-";
 pub(super) const RECEIPTS: &str = ".receipts";

@@ -8,9 +8,8 @@ use backtrail_fs::{
 
 use super::digest::Digest;
 use super::proof::{prove_private, swapped};
+use crate::layout::SESSIONS;
 use crate::{Result, fault};
-
-const SESSIONS: &str = "sessions";
 
 /// The sessions of one workspace in one home.
 ///

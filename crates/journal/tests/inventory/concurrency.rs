@@ -6,7 +6,8 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use backtrail_journal::{DeleteStatus, Error, TRANSCRIPT};
+use backtrail_journal::layout::TRANSCRIPT;
+use backtrail_journal::{DeleteStatus, Error};
 
 use super::fixture::{Fixture, LINE, id, write};
 

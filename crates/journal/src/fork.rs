@@ -1,0 +1,88 @@
+//! Copies a loaded conversation into a new session, which stays hidden until it is whole.
+
+use std::io::Write as _;
+
+use backtrail_fs::Dir;
+use serde_json::Value;
+
+use crate::blobs::Blobs;
+use crate::encode::{Encoder, Position, dated};
+use crate::files::Thread;
+use crate::inventory::{Claim, Partition};
+use crate::load::{Loaded, load};
+use crate::{Message, Note, Options, Result, SessionId, note};
+
+/// Makes the fork, and returns it as a resume would find it.
+pub(crate) fn fork(
+    partition: &Partition,
+    id: &SessionId,
+    (dir, source): (&Dir, &Loaded),
+    options: &Options,
+) -> Result<(Claim, Loaded)> {
+    let encoder = Encoder::new(id, partition.workspace(), options);
+    let lines = encode(source, &encoder, options)?;
+    let claim = partition.create_fork(id)?;
+    let copy = || {
+        Blobs(dir).copy(&source.conversation, Blobs(claim.dir()), &encoder)?;
+        Thread::Main
+            .publish(claim.dir(), |mut file| lines.iter().try_for_each(|it| file.write_all(it)))?;
+        let loaded = load(claim.dir(), &Thread::Main, options)?;
+        claim.finish_fork().map(|()| loaded)
+    };
+    match copy() {
+        Ok(loaded) => Ok((claim, loaded)),
+        Err(error) => {
+            // If this fails too, the marker keeps the fork hidden.
+            claim.discard().ok();
+            Err(error)
+        }
+    }
+}
+
+/// Encodes the new transcript, in pieces of whole lines.
+fn encode(source: &Loaded, encoder: &Encoder, options: &Options) -> Result<Vec<Vec<u8>>> {
+    const PIECE: usize = 1 << 20;
+    let now = options.clock.now();
+    let mut pieces = vec![encoder.header(now)?];
+    let mut add = |line: Vec<u8>| match pieces.last_mut() {
+        Some(piece) if piece.len() + line.len() < PIECE => piece.extend(line),
+        _ => pieces.push(line),
+    };
+    for message in &source.conversation {
+        let settled = message.is_boundary().then(|| without_segment(message));
+        let (message, text) =
+            (settled.as_ref().unwrap_or(message), |key| message.json()[key].as_str());
+        let time = text("timestamp").and_then(|time| time.parse().ok()).unwrap_or_default();
+        let (parent, logical_parent) = (text("parentUuid"), text("logicalParentUuid"));
+        add(encoder.message(message, Position { parent, logical_parent, time, agent: None })?);
+    }
+    for record in notes(source)? {
+        add(encoder.note(&dated(record, now))?);
+    }
+    Ok(pieces)
+}
+
+/// In the copy, what a compaction kept simply follows its summary.
+fn without_segment(boundary: &Message) -> Message {
+    let mut boundary = boundary.clone();
+    if let Some(metadata) =
+        boundary.json_mut().get_mut("compactMetadata").and_then(Value::as_object_mut)
+    {
+        metadata.shift_remove("preservedSegment");
+        metadata.shift_remove("summaryUuid");
+    }
+    boundary
+}
+
+/// The metadata that goes along. The work tree stays the source's, and so does what it has spent.
+fn notes(source: &Loaded) -> Result<Vec<Value>> {
+    let metadata = &source.rest.metadata;
+    let replacements: Vec<_> = metadata.session_replacements.values().flatten().cloned().collect();
+    let replacements =
+        (!replacements.is_empty()).then(|| Note::Replacements(replacements).into_record());
+    let mut notes = Vec::from_iter(replacements.transpose()?);
+    notes.extend(metadata.quarantined.iter().map(|(id, digest)| note::quarantine(id, digest)));
+    let kept = source.tail.records().filter(|record| record["type"] != "worktree-state");
+    notes.extend(kept.chain(&source.generated_title).cloned());
+    Ok(notes)
+}
