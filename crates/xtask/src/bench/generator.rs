@@ -49,6 +49,12 @@ impl Generator {
         self.pending.pop_front().expect("a turn has records").to_string().into_bytes()
     }
 
+    /// Up to so many lines of code or prose.
+    pub(super) fn text(&mut self, lines: usize) -> String {
+        let texts = if self.rng.bool() { &self.code } else { &self.prose };
+        excerpt(&mut self.rng, texts, lines)
+    }
+
     fn turn(&mut self) {
         let prompt = excerpt(&mut self.rng, &self.prose, 4);
         self.record(json!({"role": "user", "content": prompt}), None);

@@ -6,6 +6,7 @@ mod blame;
 mod commit;
 mod generator;
 mod import;
+mod journal;
 mod machine;
 mod memory;
 mod meter;
@@ -67,6 +68,8 @@ pub(crate) struct MeasureArgs {
     #[command(flatten)]
     probe: recovery::Probe,
     #[command(flatten)]
+    reading: journal::Reading,
+    #[command(flatten)]
     peers: Peers,
 }
 
@@ -100,6 +103,8 @@ enum Name {
     Stats,
     /// How long the viewer takes to open a long session
     Ui,
+    /// How long the journal takes to store a turn, and to resume
+    Journal,
 }
 
 impl Name {
@@ -160,6 +165,9 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
     if let Some(peak) = args.probe.run(&args.binary)? {
         println!("{peak}");
         return Ok(());
+    } else if let Some(time) = args.reading.run()? {
+        println!("{}", time.as_nanos());
+        return Ok(());
     }
     let (binary, transcripts) = (&args.binary, Transcripts::open(args.transcripts.as_deref())?);
     let peer = args.name.peer(&args.peers)?;
@@ -178,6 +186,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Share => share::measure(binary, transcripts),
         Name::Search => search::measure(binary, transcripts, needed()),
         Name::Ui => ui::measure(binary, transcripts),
+        Name::Journal => journal::measure(),
         Name::Stats => stats::measure(binary, transcripts, needed()),
     };
     for row in rows? {
