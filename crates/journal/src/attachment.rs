@@ -32,10 +32,8 @@ impl Attachment {
             return Err(Error::InvalidRecord("needs a name of 1 to 255 bytes that is not a path"));
         }
         let (mime_type, sha256) = (mime_type(content), hex::encode(Sha256::digest(content)));
-        let kind = match mime_type.split('/').next() {
-            Some(kind @ ("image" | "text" | "audio" | "video")) => kind,
-            _ => "document",
-        };
+        let kinds = ["image", "text", "audio", "video"];
+        let kind = kinds.into_iter().find(|kind| mime_type.starts_with(kind)).unwrap_or("document");
         Ok(Self {
             id: random_uuid(),
             kind: kind.into(),

@@ -10,7 +10,7 @@ use crate::inventory::Claim;
 /// Where a session keeps its files.
 pub(crate) enum Place {
     /// Its own directory in the store, which it holds the lock of.
-    Stored(Claim),
+    Stored(Box<Claim>),
     /// It stores nothing. Attachments go to a private directory, which is removed with it.
     Temporary(OnceLock<(Dir, TempDir)>),
 }

@@ -64,7 +64,7 @@ impl Opening<'_> {
     fn create(self) -> Result<Prepared> {
         let id = self.new_id();
         let place = match self.options.is_persistent() {
-            true => Place::Stored(self.partition.create(&id)?),
+            true => Place::Stored(self.partition.create(&id)?.into()),
             false => Place::temporary(),
         };
         let (stamp, workspace) = (id.clone(), self.partition.workspace());
@@ -82,7 +82,7 @@ impl Opening<'_> {
         let place = if self.options.is_persistent() {
             tidy(claim.dir(), &Thread::Main, &loaded)?;
             Blobs(claim.dir()).collect()?;
-            Place::Stored(claim)
+            Place::Stored(claim.into())
         } else {
             self.borrow(claim.dir(), &loaded, &id)?
         };
@@ -100,7 +100,7 @@ impl Opening<'_> {
         let (id, mut original) = (self.new_id(), load(source, &Thread::Main, &self.options)?);
         let (place, copy) = if self.options.is_persistent() {
             let (claim, copy) = fork(self.partition, &id, (source, &original), &self.options)?;
-            (Place::Stored(claim), Some(copy))
+            (Place::Stored(claim.into()), Some(copy))
         } else {
             (self.borrow(source, &original, &id)?, None)
         };

@@ -97,10 +97,12 @@ impl Writer {
             };
             // If an earlier write fails, the removal stays queued behind it.
             let drained = self.session.with_files(|_, _| Ok(()));
-            let removal =
-                outcome.try_recv().or_else(|_| Err(drained.err().unwrap_or(Error::Closed)))?;
+            let removal = outcome.try_recv().map_err(|_| drained.err().unwrap_or(Error::Closed))?;
             if matches!(removal, Ok(Removal::Kept) | Err(_)) {
-                self.session.edit(|queue| Ok(queue.chain(&self.thread).restore(link))).ok();
+                self.session.edit(|queue| {
+                    queue.chain(&self.thread).restore(link);
+                    Ok(())
+                })?;
             }
             removal
         })

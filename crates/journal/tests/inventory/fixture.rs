@@ -9,9 +9,10 @@ use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use backtrail_fs::{Access, list_dir};
+use backtrail_journal::layout::TRANSCRIPT;
 use backtrail_journal::{
     Cancel, Claim, DeleteStatus, Error, ListStatus, ListedSession, Page, Partition, Revision,
-    SessionId, TRANSCRIPT, fault,
+    SessionId, fault,
 };
 use backtrail_testkit::Sandbox;
 
