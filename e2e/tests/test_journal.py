@@ -66,11 +66,15 @@ def test_sessions_are_in_log_search_and_stats(repo: Repository) -> None:
     echo(repo, "And the wombat?\n", "--continue")
     fork = echo(repo, "Only the numbat\n", "--fork", first.session)
 
-    log = repo.backtrail("log")
-    assert all(word in log for word in ("quokka", "wombat", "numbat"))
+    echo(repo, "!echo Grace >> lib/names.txt\n", "--resume", first.session)
+    repo.commit("Add a name")
+
+    assert "Grace" in repo.backtrail("log")
+    assert repo.slot()["session_id"] == first.session
+    assert "!echo Grace" in repo.backtrail("why", "lib/names.txt:2")
     assert fork.session in repo.backtrail("search", "numbat", "--json")
-    assert repo.said("user", first.session) == ["Where is the quokka?", "And the wombat?"]
-    assert re.search(r'"input_tokens": ?10\b', repo.backtrail("stats", "--json"))
+    assert repo.said("user", first.session)[:2] == ["Where is the quokka?", "And the wombat?"]
+    assert re.search(r'"input_tokens": ?14\b', repo.backtrail("stats", "--json"))
     for run in (first, fork):
         repo.backtrail("repair", "--check", run.session)
 

@@ -1,7 +1,8 @@
 //! A whole agent, whose model only repeats what it is told.
 //!
 //! It reads one prompt from each line of its input, and keeps its sessions for the current
-//! directory. If `backtrail` is on the `PATH`, it reports to that too.
+//! directory. Its one tool runs a prompt such as `!ls` in the shell. If `backtrail` is on the
+//! `PATH`, it reports to that too.
 //!
 //! ```text
 //! echo_agent [--continue | --resume ID | --fork ID]
@@ -12,6 +13,7 @@
 use std::error::Error;
 use std::io::{self, BufRead as _, ErrorKind, Write as _};
 use std::process::{Command, ExitCode, Stdio};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use backtrail_journal::{Journal, Message, Note, Options, Outcome, Start, Store, Usage};
 use serde_json::{Value, json};
@@ -55,28 +57,30 @@ fn converse(start: Start) -> Result<()> {
     let (journal, restored) = store.start(start, options).wait()?;
     eprintln!("session {}", journal.id());
     restored.findings.kept().iter().for_each(|finding| eprintln!("warning: {finding}"));
-    for message in &restored.conversation {
-        show(message)?;
-    }
+    restored.conversation.iter().filter(|it| !it.text().is_empty()).try_for_each(show)?;
 
     report(&journal, json!({"event": "session_start", "source": source}));
-    for line in io::stdin().lock().lines() {
-        let prompt = line?;
-        if !prompt.trim().is_empty() {
-            take_turn(&journal, &prompt)?;
-        }
-    }
-    journal.close().wait()?;
+    let talked =
+        io::stdin().lock().split(b'\n').try_for_each(|line| {
+            match String::from_utf8_lossy(&line?).trim_end_matches('\r') {
+                blank if blank.trim().is_empty() => Ok(()),
+                prompt => take_turn(&journal, prompt),
+            }
+        });
+    let closed = journal.close().wait();
     report(&journal, json!({"event": "session_end"}));
-    Ok(())
+    talked.and(closed.map_err(Into::into))
 }
 
 fn take_turn(journal: &Journal, prompt: &str) -> Result<()> {
     report(journal, json!({"event": "prompt", "prompt": prompt}));
     let turn = journal.begin_turn(&Message::user(prompt))?;
 
-    // A real agent would call its model and its tools here.
-    let reply = Message::assistant(format!("echo: {prompt}"));
+    // A real agent would ask its model here.
+    let reply = Message::assistant(match prompt.strip_prefix('!') {
+        Some(command) => use_shell(journal, command)?,
+        None => format!("echo: {prompt}"),
+    });
     let words = prompt.split_whitespace().count() as u64;
     journal.append(&reply)?;
     journal.note(Note::Usage(Usage::of_call(words, 0, 0, words + 1)))?;
@@ -85,6 +89,26 @@ fn take_turn(journal: &Journal, prompt: &str) -> Result<()> {
     turn.finish(Outcome::Completed).wait()?;
     report(journal, json!({"event": "turn_end"}));
     show(&reply)
+}
+
+/// Runs a command, and returns what it printed.
+fn use_shell(journal: &Journal, command: &str) -> Result<String> {
+    let id = format!("call-{}", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos());
+    let block =
+        json!({"type": "tool_use", "id": id, "name": "shell", "input": {"command": command}});
+    let call = Message::assistant(json!([block]));
+    journal.append(&call)?;
+    // After a crash, the history must show that this may have run.
+    journal.flush().wait()?;
+    report(journal, json!({"event": "before_shell", "command": command}));
+
+    let mut shell = Command::new("sh");
+    let output =
+        shell.args(["-c", command]).env("BACKTRAIL_SESSION_ID", journal.id().as_str()).output()?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let outcome = if output.status.success() { Ok(&printed[..]) } else { Err(&printed[..]) };
+    journal.append(&Message::tool_result(&call, &id, outcome))?;
+    Ok(format!("{printed}({})", output.status))
 }
 
 fn show(message: &Message) -> Result<()> {
