@@ -10,13 +10,11 @@ use sha2::{Digest as _, Sha256};
 
 use crate::encode::Encoder;
 use crate::files::{Thread, publish};
-use crate::layout::{ATTACHMENTS, BLOBS, MANIFESTS, SIDECHAINS};
+use crate::layout::{ATTACHMENTS, BLOBS, MANIFESTS, SIDECHAINS, UPLOADS};
 use crate::{Attachment, Error, Message, Result};
 
 /// How many bytes the distinct blobs of a session may have.
 const BUDGET: u64 = 512 << 20;
-
-const UPLOADS: &str = "uploads";
 
 /// The attachments in a session's directory.
 #[derive(Clone, Copy)]

@@ -108,9 +108,7 @@ struct Line(Vec<u8>);
 
 impl Line {
     fn of(record: &Value, without: &[&str]) -> Result<Self> {
-        if is_deeper(record, MAX_DEPTH) {
-            return Err(Error::InvalidRecord("is nested over 512 levels deep"));
-        }
+        check_readable(record, MAX_DEPTH)?;
         let mut line = Self(Vec::with_capacity(1024));
         for (key, value) in record.as_object().into_iter().flatten() {
             if !STAMP_KEYS.contains(&key.as_str()) && !without.contains(&key.as_str()) {
@@ -133,10 +131,19 @@ impl Line {
     }
 }
 
-fn is_deeper(value: &Value, levels: usize) -> bool {
+fn check_readable(value: &Value, levels: usize) -> Result<()> {
+    let inner = |value| check_readable(value, levels - 1);
+    // The parser takes an object that opens with this key for something else.
+    let is_reserved = |key: &String| key.starts_with("$serde_json::private::");
     match value {
-        Value::Array(list) => levels == 0 || list.iter().any(|it| is_deeper(it, levels - 1)),
-        Value::Object(map) => levels == 0 || map.values().any(|it| is_deeper(it, levels - 1)),
-        _ => false,
+        Value::Array(_) | Value::Object(_) if levels == 0 => {
+            Err(Error::InvalidRecord("is nested over 512 levels deep"))
+        }
+        Value::Object(map) if map.keys().any(is_reserved) => {
+            Err(Error::InvalidRecord("has a key that the JSON parser reserves"))
+        }
+        Value::Object(map) => map.values().try_for_each(inner),
+        Value::Array(list) => list.iter().try_for_each(inner),
+        _ => Ok(()),
     }
 }

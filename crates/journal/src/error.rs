@@ -55,6 +55,8 @@ pub enum Error {
     InvalidMessage { uuid: String, reason: &'static str },
     #[error("message {} cannot be removed while another follows it", uuid.escape_debug())]
     HasChildren { uuid: String },
+    #[error("the history to compact does not end where the stored conversation does")]
+    StaleHistory,
     #[error("attachment {}{} {problem}", attachment.escape_debug(), of_message(message))]
     Attachment { message: Option<String>, attachment: String, problem: &'static str },
     #[error("the attachment has {size} bytes, and the session has room for only {free} more")]

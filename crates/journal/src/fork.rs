@@ -10,7 +10,7 @@ use crate::encode::{Encoder, Position, dated};
 use crate::files::Thread;
 use crate::inventory::{Claim, Partition};
 use crate::load::{Loaded, load};
-use crate::{Message, Note, Options, Result, SessionId, note};
+use crate::{Note, Options, Result, SessionId, note};
 
 /// Makes the fork, and returns it as a resume would find it.
 pub(crate) fn fork(
@@ -49,7 +49,7 @@ fn encode(source: &Loaded, encoder: &Encoder, options: &Options) -> Result<Vec<V
         _ => pieces.push(line),
     };
     for message in &source.conversation {
-        let settled = message.is_boundary().then(|| without_segment(message));
+        let settled = message.is_boundary().then(|| message.without_segment());
         let (message, text) =
             (settled.as_ref().unwrap_or(message), |key| message.json()[key].as_str());
         let time = text("timestamp").and_then(|time| time.parse().ok()).unwrap_or_default();
@@ -60,18 +60,6 @@ fn encode(source: &Loaded, encoder: &Encoder, options: &Options) -> Result<Vec<V
         add(encoder.note(&dated(record, now))?);
     }
     Ok(pieces)
-}
-
-/// In the copy, what a compaction kept simply follows its summary.
-fn without_segment(boundary: &Message) -> Message {
-    let mut boundary = boundary.clone();
-    if let Some(metadata) =
-        boundary.json_mut().get_mut("compactMetadata").and_then(Value::as_object_mut)
-    {
-        metadata.shift_remove("preservedSegment");
-        metadata.shift_remove("summaryUuid");
-    }
-    boundary
 }
 
 /// The metadata that goes along. The work tree stays the source's, and so does what it has spent.

@@ -21,7 +21,8 @@ use crate::{
 /// [`Turn::finish`]. A call that is refused changes nothing.
 ///
 /// Clones share the session, and may be used from any thread. Dropping the last one closes it, but
-/// only [`close`](Self::close) can return an error.
+/// only [`close`](Self::close) can return an error. A clone in the session's own listener, sink or
+/// clock is never the last to go.
 #[derive(Clone)]
 pub struct Journal(Arc<Handle>);
 
@@ -86,7 +87,8 @@ impl Journal {
     /// Adds what is new in the agent's whole history, which may be passed again and again.
     ///
     /// The first new message follows the known one before it, so a history that was cut short and
-    /// continued makes a new branch. A message that a compaction has dropped is never followed.
+    /// continued makes a new branch. A message that a compaction has dropped is never followed,
+    /// and a new one cannot be put before one that is stored.
     ///
     /// ```
     /// # use backtrail_journal::*;
@@ -106,7 +108,8 @@ impl Journal {
 
     /// Makes the next message follow `message`, or with `None` begin the conversation anew.
     ///
-    /// Nothing is stored until that next message, and the old branch stays in the file.
+    /// A resume finds the new branch once it has a user's or assistant's message. The old one stays
+    /// in the file.
     pub fn rewind(&self, message: Option<&Message>) -> Result<()> {
         self.session().edit(|queue| queue.chain(&Thread::Main).rewind(message))
     }
@@ -116,13 +119,19 @@ impl Journal {
         self.writer().note(note)
     }
 
-    /// Replaces the history with a summary and the messages that are `kept`, and returns the new
-    /// history: a boundary, the summary, and those. The old one stays in the file.
+    /// Replaces `history` with a summary and its last `keep` messages, and returns the new history:
+    /// a boundary, the summary, and those. The old one stays in the file.
     ///
-    /// Go on with the returned messages. The kept ones have new ids unless they were stored one
-    /// under the other.
-    pub fn compact(&self, summary: Message, kept: &[Message]) -> Pending<Result<Vec<Message>>> {
-        self.writer().compact(summary, kept)
+    /// It fails if the conversation has gone on since `history`, or if the end of that is not
+    /// submitted. Go on with the returned messages: the kept ones have new ids unless they were
+    /// stored one under the other.
+    pub fn compact(
+        &self,
+        history: &[Message],
+        keep: usize,
+        summary: Message,
+    ) -> Pending<Result<Vec<Message>>> {
+        self.writer().compact(history, keep, summary)
     }
 
     /// Takes an orphaned message out of the file, such as the start of a reply that broke off.
@@ -225,7 +234,8 @@ impl Journal {
     /// session. Nothing more is sent to a sink, and later calls fail with
     /// [`Closed`](crate::Error::Closed).
     ///
-    /// After an error the session stays locked, and this can be tried again.
+    /// After a failed write the session stays locked, and this can be tried again. After a failed
+    /// sync it is let go, and a resume shows what the file has.
     pub fn close(&self) -> Pending<Result<()>> {
         self.later(|writer| writer.session.close())
     }

@@ -9,6 +9,7 @@ pub const SIDECHAINS: &str = "sidechains";
 pub const ATTACHMENTS: &str = "attachments";
 pub const BLOBS: &str = "blobs";
 pub const MANIFESTS: &str = "manifests";
+pub const UPLOADS: &str = "uploads";
 
 /// The `type` of the first record of each file.
 pub const HEADER: &str = "journal";

@@ -40,7 +40,7 @@ pub(crate) struct Loaded {
 #[derive(Default)]
 struct Survey {
     chain: Chain,
-    /// Those of the metadata, all of which counts.
+    /// Those of the metadata that no later record replaces.
     bindings: Bindings,
     /// Those of the messages, whether or not they are selected.
     message_bindings: Bindings,
@@ -64,7 +64,11 @@ impl Survey {
             self.message_bindings.add(provider.json());
             self.attaching.extend(message.may_attach.then_some(line.number));
             self.last_boundary = message.is_boundary.then(|| (line.offset, line.bytes.into()));
-            return self.chain.see(&message);
+            return self.chain.see(kind, &message);
+        }
+        if Tail::keeps(kind) || kind == "ai-title" {
+            self.notes.retain(|(known, _)| known != kind);
+            return self.notes.push((kind.into(), line.bytes.into()));
         }
         self.bindings.add(provider.json());
         if kind == "usage" {
@@ -72,9 +76,6 @@ impl Survey {
         } else if kind == HEADER {
             let header = parse_document::<Value>(line.bytes).unwrap_or_default();
             self.format = self.format.max(header["format"].as_u64().unwrap_or(0));
-        } else if Tail::keeps(kind) || kind == "ai-title" {
-            self.notes.retain(|(known, _)| known != kind);
-            self.notes.push((kind.into(), line.bytes.into()));
         }
     }
 }
@@ -134,15 +135,12 @@ pub(crate) fn load(session: &Dir, thread: &Thread, options: &Options) -> Result<
         rest.findings = findings;
     }
 
+    let notes = survey.notes.iter().filter_map(|(_, line)| parse_document::<Value>(line).ok());
+    let notes: Vec<_> = notes.collect();
+    notes.iter().for_each(|record| survey.bindings.add_record(record));
     // The survey spares a second look at each message, which would take a fifth of the time.
     if !survey.bindings.merge(&survey.message_bindings) {
-        for provider in rest.conversation.iter().map(|record| &record.value["provider"]) {
-            survey.bindings.add(&if provider.is_null() {
-                String::new()
-            } else {
-                provider.to_string()
-            });
-        }
+        rest.conversation.iter().for_each(|record| survey.bindings.add_record(&record.value));
     }
     survey.bindings.check(options.provider.as_ref())?;
     let may_attach = |record: &Record| survey.attaching.binary_search(&record.line).is_ok();
@@ -157,7 +155,7 @@ pub(crate) fn load(session: &Dir, thread: &Thread, options: &Options) -> Result<
     let unfinished = unfinished.map(|(_, uuid)| uuid);
     let mut loaded =
         Loaded { conversation, rest, usage, chain, stamp, unfinished, ..Loaded::default() };
-    for record in survey.notes.iter().filter_map(|(_, line)| parse_document::<Value>(line).ok()) {
+    for record in notes {
         match record["type"] == "ai-title" {
             true => loaded.generated_title = Some(record),
             false => loaded.tail.remember(record),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use backtrail_fs::random_uuid;
+use backtrail_transcript::field::fingerprint;
 use backtrail_transcript::recovery::Record;
 use serde_json::{Value, json};
 
@@ -71,7 +72,8 @@ impl Message {
 
     /// Names the API response and the model that an assistant's message is from.
     ///
-    /// A response may be stored as several messages as it streams in. Give each the same id.
+    /// A response may be stored as several messages as it streams in. Give each the same id,
+    /// and give a retry another: a load brings back all that share one.
     pub fn response(mut self, id: &str, model: &str) -> Self {
         if let Some(message) = self.0.get_mut("message").and_then(Value::as_object_mut) {
             message.extend([("id".into(), id.into()), ("model".into(), model.into())]);
@@ -97,6 +99,8 @@ impl Message {
     }
 
     /// Cuts messages out of the history. They stay in the file, and are never loaded again.
+    ///
+    /// The assistant's messages of one response go together or not at all.
     pub fn snip<'a>(removed: impl IntoIterator<Item = &'a Self>) -> Self {
         let uuids: Vec<_> = removed.into_iter().map(Self::uuid).collect();
         Self::new("system")
@@ -156,6 +160,25 @@ impl Message {
 
     pub(crate) fn json_mut(&mut self) -> &mut Value {
         &mut self.0
+    }
+
+    /// The fingerprint of its id.
+    pub(crate) fn key(&self) -> u64 {
+        fingerprint(self.uuid())
+    }
+
+    /// Copies a boundary for a file in which what it kept simply follows its summary.
+    pub(crate) fn without_segment(&self) -> Self {
+        let mut boundary = self.clone();
+        if let Some(metadata) = boundary.0.get_mut("compactMetadata").and_then(Value::as_object_mut)
+        {
+            metadata.shift_remove("preservedSegment");
+        }
+        boundary
+    }
+
+    pub(crate) fn is_snip(&self) -> bool {
+        self.kind() == "system" && self.0.get("snipMetadata").is_some()
     }
 
     pub(crate) fn is_talk(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Ties a session to the model that it was held with.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
 use crate::{Error, Result};
@@ -108,6 +109,11 @@ impl Bindings {
         let binding = serde_json::from_str(json).ok();
         self.is_mixed |= binding.is_none() && !json.is_empty();
         self.is_mixed |= *self.first.get_or_insert_with(|| binding.clone()) != binding;
+    }
+
+    pub(crate) fn add_record(&mut self, record: &Value) {
+        let provider = record.get("provider").filter(|provider| !provider.is_null());
+        self.add(&provider.map(Value::to_string).unwrap_or_default());
     }
 
     /// Takes in the bindings of other records if those all have the same, and says whether they do.

@@ -98,13 +98,14 @@ impl Queue {
         is_history: bool,
     ) -> Result<Ticket> {
         let header = self.header_for(thread, now)?;
-        let batch = Batch { encoder: &self.encoder, agent: thread.agent(), now, is_history };
-        let chain = self.chains.entry(thread.clone()).or_default();
-        let added = chain.add(messages, batch, |message| {
+        let admit = |message: &Message| {
             let mut attachments = message.attachments().into_iter();
             let foreign = attachments.find(|it| self.attachments.get(it.id()) != Some(it));
             foreign.map_or(Ok(()), |it| Err(it.fault(Some(message), "is not this session's")))
-        })?;
+        };
+        let batch =
+            Batch { encoder: &self.encoder, agent: thread.agent(), now, is_history, admit: &admit };
+        let added = self.chains.entry(thread.clone()).or_default().add(messages, batch)?;
         if added.is_empty() || self.gate == Gate::Off {
             return Ok(Ticket::default());
         }
@@ -112,9 +113,9 @@ impl Queue {
         let sent = self.offer(thread, &added);
         let (is_main, messages) = (*thread == Thread::Main, || added.iter().map(|it| it.message));
         let prompt = messages().find_map(Message::prompt).filter(|_| is_main);
-        let prompt = prompt.map(|text| note::record("last-prompt", "lastPrompt", shorten(text)));
+        let prompt = prompt.map(|text| last_prompt(text, now));
         // Cutting can form a secret. That is no reason to fail the message, or every later refresh.
-        let prompt = prompt.map(|it| dated(it, now)).filter(|it| self.encoder.note(it).is_ok());
+        let prompt = prompt.filter(|it| self.encoder.note(it).is_ok());
         let compacts = is_main && messages().any(Message::is_boundary);
         let opens = messages().any(Message::is_talk);
         self.begin(thread, header);
@@ -217,9 +218,10 @@ impl Queue {
     }
 }
 
-fn shorten(prompt: &str) -> String {
+/// Makes the record of a prompt, on one short line.
+pub(crate) fn last_prompt(prompt: &str, now: Timestamp) -> Value {
     let mut chars = prompt.chars().filter(|c| *c != '\r').map(|c| if c == '\n' { ' ' } else { c });
     let mut short: String = chars.by_ref().take(MAX_LAST_PROMPT).collect();
     short.extend(chars.next().map(|_| '…'));
-    short
+    dated(note::record("last-prompt", "lastPrompt", short), now)
 }

@@ -173,23 +173,21 @@ impl Session {
         })
     }
 
-    /// After a failure the session takes nothing new but keeps its lock, so this can be tried again.
+    /// After a failed write the session takes nothing new but keeps its lock, for another try.
     pub(crate) fn close(&self) -> Result<()> {
         let gate = self.stop();
         let mut disk = lock(&self.disk);
-        let mut flush = |job: Option<Job>| {
+        // A failed sync is never made good, so only a new writer can go on from there.
+        let mut synced = Ok(());
+        for job in [None, Some(Job::Refresh).filter(|_| gate == Gate::Open)] {
             disk.backlog.extend(job);
-            self.drain(&mut disk)?;
-            disk.sync()
-        };
-        match flush(None) {
-            Err(Error::Closed) => return Ok(()),
-            flushed => flushed?,
+            match self.drain(&mut disk) {
+                Err(Error::Closed | Error::SyncFailedBefore { .. }) => {}
+                drained => drained?,
+            }
+            synced = synced.and(disk.sync());
         }
-        if gate == Gate::Open {
-            flush(Some(Job::Refresh))?;
-        }
-        self.release(gate)
+        synced.and(self.release(gate))
     }
 
     /// Lets go of a session that nobody can close any more.

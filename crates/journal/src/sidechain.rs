@@ -53,9 +53,14 @@ impl Sidechain {
         self.0.note(note)
     }
 
-    /// Replaces the history with a summary and the messages that are `kept`.
-    pub fn compact(&self, summary: Message, kept: &[Message]) -> Pending<Result<Vec<Message>>> {
-        self.0.clone().compact(summary, kept)
+    /// Replaces `history` with a summary and its last `keep` messages.
+    pub fn compact(
+        &self,
+        history: &[Message],
+        keep: usize,
+        summary: Message,
+    ) -> Pending<Result<Vec<Message>>> {
+        self.0.clone().compact(history, keep, summary)
     }
 
     /// Takes an orphaned message out of the file.

@@ -2,8 +2,8 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
 
 use backtrail_transcript::field::fingerprint;
 
@@ -58,6 +58,7 @@ pub(crate) struct Outbox {
     is_required: bool,
     state: Mutex<State>,
     changed: Condvar,
+    sender: OnceLock<ThreadId>,
 }
 
 #[derive(Default)]
@@ -79,8 +80,12 @@ impl Outbox {
         for (sink, is_required) in [(&options.observer, false), (&options.required, true)] {
             let Some(sink) = sink.clone() else { continue };
             let state = State { seen: stored.ids().collect(), is_held: true, ..State::default() };
-            let outbox =
-                Arc::new(Self { is_required, state: state.into(), changed: Condvar::new() });
+            let outbox = Arc::new(Self {
+                is_required,
+                state: state.into(),
+                changed: Condvar::new(),
+                sender: OnceLock::new(),
+            });
             let (shared, options) = (Arc::clone(&outbox), options.clone());
             let previous = stored.cursor().map(str::to_owned);
             let work = move || shared.run(&sink, previous, &options);
@@ -123,7 +128,10 @@ impl Outbox {
 
     /// Waits until nothing is left to send.
     pub(crate) fn settle(&self) -> Result<()> {
-        let is_busy = |it: &mut State| it.is_sending || !it.is_held && !it.waiting.is_empty();
+        // A listener runs on the sender's thread, which cannot wait for itself.
+        let is_sender = self.sender.get() == Some(&thread::current().id());
+        let is_busy =
+            |it: &mut State| !is_sender && (it.is_sending || !it.is_held && !it.waiting.is_empty());
         let state = self.changed.wait_while(lock(&self.state), is_busy);
         let state = state.unwrap_or_else(PoisonError::into_inner);
         match &state.lost_at {
@@ -143,6 +151,7 @@ impl Outbox {
     }
 
     fn run(&self, sink: &SharedSink, mut previous: Option<String>, options: &Options) {
+        self.sender.get_or_init(|| thread::current().id());
         while let Some((mut delivery, count)) = self.next() {
             delivery.previous.clone_from(&previous);
             let uuid = delivery.message.uuid().to_owned();

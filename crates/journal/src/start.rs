@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use backtrail_fs::Dir;
+use backtrail_fs::{Access, Context as _, Dir};
 use serde::Deserialize as _;
 
 use crate::blobs::Blobs;
@@ -41,9 +41,7 @@ pub(crate) fn prepare(
         // Its lock is ours already.
         (Start::Fork(id), Some(live)) if live.id == *id && live.path.is_some() => {
             live.with_files(|_, dir| match dir {
-                Some(dir) if Thread::Main.find(dir, backtrail_fs::Access::Read)?.is_some() => {
-                    opening.fork(dir)
-                }
+                Some(dir) if Thread::Main.find(dir, Access::Read)?.is_some() => opening.fork(dir),
                 _ => Err(Error::NotFound(id.clone())),
             })
         }
@@ -149,6 +147,8 @@ impl Opening<'_> {
 /// Clears away what a killed writer left of a file that has been loaded and found sound.
 pub(crate) fn tidy(session: &Dir, thread: &Thread, loaded: &Loaded) -> Result<()> {
     remove_leftover(session)?;
+    // It may have written without flushing, and a later flush vouches for all before it.
+    thread.open(session, Access::Edit)?.sync_data().context("sync", &thread.path(session))?;
     let removal = loaded.unfinished.as_ref().map(|uuid| tombstone::remove(session, thread, uuid));
     removal.transpose().map(drop)
 }

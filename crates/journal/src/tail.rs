@@ -54,10 +54,8 @@ impl Tail {
         }
     }
 
-    /// What is to be written again. An empty title or tag has cleared it.
     pub(crate) fn records(&self) -> impl Iterator<Item = &Value> {
-        let is_cleared = |record: &Value| SHARED.iter().any(|(_, key)| record[key] == "");
-        self.0.values().filter(move |record| !is_cleared(record))
+        self.0.values()
     }
 }
 

@@ -28,7 +28,7 @@ impl Turn {
         let id = given.unwrap_or_else(backtrail_fs::random_uuid);
         let prompt = [prompt.clone().with("turnId", id.as_str())];
         writer.session.add(|queue, now| {
-            if prompt[0].kind() != "user" || queue.chain(&writer.thread).has(prompt[0].uuid()) {
+            if prompt[0].kind() != "user" || queue.chain(&writer.thread).has(&prompt[0]) {
                 return Err(Error::InvalidRecord("must be a new user message to begin a turn"));
             }
             queue.add_messages(&writer.thread, &prompt, now, false)
@@ -42,20 +42,27 @@ impl Turn {
     }
 
     /// Stores its one result, and flushes. After an error the turn must not be reported as stored.
+    ///
+    /// A reason for failure that the validator rejects is stored as `[withheld]`.
     pub fn finish(self, outcome: Outcome) -> Pending<Result<()>> {
         Pending::new(move || {
             let Self { writer: Writer { session, thread }, id } = self;
-            let mut record = json!({"type": "turn-result", "turnId": id});
-            record["status"] = match outcome {
-                Outcome::Completed => "completed",
-                Outcome::Interrupted => "interrupted",
-                Outcome::Failed(detail) => {
-                    record["detail"] = detail.into();
-                    "failed"
-                }
-            }
-            .into();
-            let stored = session.note(&thread, record).and_then(|_| session.flush());
+            let (status, detail) = match outcome {
+                Outcome::Completed => ("completed", None),
+                Outcome::Interrupted => ("interrupted", None),
+                Outcome::Failed(detail) => ("failed", Some(detail)),
+            };
+            let note = |detail: Option<&str>| {
+                let mut record = json!({"type": "turn-result", "turnId": id, "status": status});
+                detail.inspect(|detail| record["detail"] = (*detail).into());
+                session.note(&thread, record)
+            };
+            let noted = match note(detail.as_deref()) {
+                // A provider's error often repeats the key.
+                Err(Error::Rejected(_)) if detail.is_some() => note(Some("[withheld]")),
+                noted => noted,
+            };
+            let stored = noted.and(session.flush());
             stored.map_err(|source| Error::Finalisation { turn: id, source: source.into() })
         })
     }

@@ -10,6 +10,7 @@ use crate::blobs::Blobs;
 use crate::disk::Job;
 use crate::files::Thread;
 use crate::guard::lock;
+use crate::queue::last_prompt;
 use crate::session::Session;
 use crate::{Error, Message, Note, Pending, Removal, Result, Ticket};
 
@@ -37,17 +38,22 @@ impl Writer {
 
     pub(crate) fn compact(
         self,
+        history: &[Message],
+        keep: usize,
         summary: Message,
-        kept: &[Message],
     ) -> Pending<Result<Vec<Message>>> {
-        let mut kept: Vec<_> = kept.iter().filter(|it| !it.is_boundary()).cloned().collect();
+        let kept = history[history.len().saturating_sub(keep)..].iter();
+        let mut kept: Vec<_> = kept.filter(|it| !it.is_boundary()).cloned().collect();
+        let last = history.last().cloned();
         Pending::new(move || {
             self.verify(kept.iter().chain([&summary]))?;
             let summary = summary.with("isCompactSummary", true);
             self.session.add(|queue, now| {
                 let chain = queue.chain(&self.thread);
-                if !summary.is_talk() || chain.has(summary.uuid()) {
+                if !summary.is_talk() || chain.has(&summary) {
                     return Err(Error::InvalidRecord("must be a new message to be a summary"));
+                } else if !chain.ends_with(last.as_ref()) {
+                    return Err(Error::StaleHistory);
                 }
                 let mut metadata = json!({"summaryUuid": summary.uuid()});
                 match (kept.first(), kept.last()) {
@@ -85,8 +91,11 @@ impl Writer {
         let message = message.clone();
         Pending::new(move || {
             let (reply, outcome) = mpsc::channel();
-            let queued = self.session.edit(|queue| {
+            let queued = self.session.add(|queue, now| {
                 let link = queue.chain(&self.thread).remove(&message)?;
+                if link.is_some() && self.thread == Thread::Main && message.prompt().is_some() {
+                    queue.add_job(Job::Remember(last_prompt("", now)));
+                }
                 let job = Job::Remove(self.thread.clone(), message.uuid().into(), reply);
                 Ok(link.map(|link| (link, queue.add_job(job))))
             })?;
@@ -100,7 +109,7 @@ impl Writer {
             let removal = outcome.try_recv().map_err(|_| drained.err().unwrap_or(Error::Closed))?;
             if matches!(removal, Ok(Removal::Kept) | Err(_)) {
                 self.session.edit(|queue| {
-                    queue.chain(&self.thread).restore(link);
+                    queue.chain(&self.thread).restore(link, removal.is_ok());
                     Ok(())
                 })?;
             }

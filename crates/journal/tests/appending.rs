@@ -100,7 +100,7 @@ fn a_history_submitted_again_and_again_across_a_compaction_is_stored_once() {
         }
     };
     grow(&mut history, &["a", "b", "c"]);
-    history = journal.compact(user("summary"), &history[1..]).wait().unwrap();
+    history = journal.compact(&history, 2, user("summary")).wait().unwrap();
     grow(&mut history, &["d", "e"]);
     assert_eq!(uuids(&desk.reload(&journal).conversation), "| summary b c d e");
 
@@ -136,11 +136,11 @@ fn a_compaction_keeps_parallel_work_and_what_an_earlier_one_kept() {
     let (x, y) = (call("x", "r"), call("y", "r"));
     let history = [user("a"), x.clone(), y.clone(), result(&y), result(&x), reply("b"), user("c")];
     journal.submit(&history).unwrap();
-    let mut history = journal.compact(user("first"), &history[1..]).wait().unwrap();
-    history = journal.compact(user("second"), &history[2..]).wait().unwrap();
+    let mut history = journal.compact(&history, 6, user("first")).wait().unwrap();
+    history = journal.compact(&history, 6, user("second")).wait().unwrap();
     history.push(reply("d"));
     journal.submit(&history).unwrap();
-    history = journal.compact(user("third"), &history[2..]).wait().unwrap();
+    history = journal.compact(&history, 7, user("third")).wait().unwrap();
 
     let restored = desk.reload(&journal);
     assert_eq!((uuids(&restored.conversation), history.len()), (uuids(&history), 9));
@@ -208,6 +208,7 @@ fn a_message_that_could_not_be_loaded_again_is_refused_with_its_whole_batch() {
         (user("quo\"te"), "needs a `uuid`"),
         (user("c").with("type", "tag"), "has a `type`"),
         (user("c").with("deep", nested(512)), "over 512 levels"),
+        (user("c").with("input", json!({"$serde_json::private::RawValue": "x"})), "reserves"),
         (user("c").with("recordVersion", 3), "`recordVersion`"),
     ];
     for (message, reason) in bad {

@@ -101,7 +101,7 @@ fn a_missing_or_altered_blob_is_named_with_its_message_and_nothing_changes() {
         .unwrap();
         let mut errors = vec![
             journal.verify(&history).wait().unwrap_err(),
-            journal.compact(user("summary"), &history).wait().unwrap_err(),
+            journal.compact(&history, 2, user("summary")).wait().unwrap_err(),
         ];
         assert!(journal.read(&image).wait().is_err());
         journal.close().wait().unwrap();

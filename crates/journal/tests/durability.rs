@@ -60,8 +60,10 @@ fn after_a_torn_line_the_next_append_starts_a_fresh_one() {
     let desk = Desk::new();
     let path = desk.stored("s", options(), &[user("a")]);
     scribble(&path, "\r\ngarbage\n{\"type\":\"user\",\"uuid\":\"torn\",\"mess");
-    let before = fs::read(&path).unwrap();
+    let before = [&b"\xef\xbb\xbf"[..], &fs::read(&path).unwrap()].concat();
+    fs::write(&path, &before).unwrap();
     let (journal, restored) = desk.resume("s");
+    assert!(!format!("{:?}", restored.findings).contains("garbage"));
     assert_eq!(restored.findings.kept().len(), 2);
     journal.append(&user("b")).unwrap();
     assert_eq!(uuids(&desk.reload(&journal).conversation), "a b");
@@ -73,7 +75,7 @@ fn a_compaction_that_was_torn_before_its_summary_never_happened() {
     let desk = Desk::new();
     let journal = desk.create("s");
     journal.submit(&[user("a"), reply("b")]).unwrap();
-    journal.compact(user("summary"), &[]).wait().unwrap();
+    journal.compact(&[reply("b")], 0, user("summary")).wait().unwrap();
     journal.close().wait().unwrap();
     let path = journal.transcript_path().unwrap();
     let text = fs::read_to_string(&path).unwrap();
@@ -100,7 +102,7 @@ fn closing_compacting_and_resuming_each_bring_the_title_to_the_end() {
     journal.submit(&[user("a"), filler("b", 70_000)]).unwrap();
     journal.flush().wait().unwrap();
     assert!(!end_of(&path).contains("Mine"));
-    journal.compact(user("summary"), &[]).wait().unwrap();
+    journal.compact(&[reply("b")], 0, user("summary")).wait().unwrap();
     journal.flush().wait().unwrap();
     assert!(end_of(&path).contains("Mine") && end_of(&path).contains(r#""lastPrompt":"a""#));
     journal.append(&filler("c", 70_000)).unwrap();
@@ -188,7 +190,7 @@ fn a_message_that_others_depend_on_is_not_removed() {
     journal.submit(&[user("a"), reply("b")]).unwrap();
     let refused = journal.remove(&user("a")).wait();
     assert!(matches!(refused, Err(Error::HasChildren { uuid }) if uuid == "a"));
-    for message in journal.compact(user("summary"), &[reply("b")]).wait().unwrap() {
+    for message in journal.compact(&[reply("b")], 1, user("summary")).wait().unwrap() {
         assert!(matches!(journal.remove(&message).wait(), Err(Error::InvalidMessage { .. })));
     }
     assert_eq!(uuids(&desk.reload(&journal).conversation), "| summary b");
@@ -231,9 +233,10 @@ fn after_a_failed_sync_no_flush_claims_success() {
     drop(broken);
     assert!(matches!(journal.flush().wait(), Err(Error::SyncFailedBefore { .. })));
     assert_eq!(ticket.stage(), Stage::Written);
+    assert!(matches!(journal.close().wait(), Err(Error::SyncFailedBefore { .. })));
+    assert_eq!(uuids(&desk.resume("s").1.conversation), "a b");
     drop(journal);
     assert!(matches!(events.lock().unwrap()[..], [Event::CloseFailed(_)]));
-    desk.resume("s");
 }
 
 #[test]

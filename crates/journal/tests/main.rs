@@ -1,11 +1,14 @@
 //! The journal's tests, as one binary.
 
+#![expect(clippy::unwrap_used, reason = "a test's set-up")]
+
 mod appending;
 mod attachments;
 mod child;
 mod crashes;
 mod desk;
 mod durability;
+mod guards;
 mod inventory;
 mod model;
 mod races;

@@ -71,12 +71,27 @@ impl Run {
         match self.rng.u8(..20) {
             _ if length == 0 => self.say(),
             0 | 1 => {
-                let response = self.name();
-                let mut calls: Vec<_> =
-                    (0..self.rng.u8(1..4)).map(|_| call(&self.name(), &response)).collect();
-                self.add(calls.clone());
-                self.rng.shuffle(&mut calls);
-                self.add(calls.iter().map(result).collect());
+                // Results come in any order, while the response streams in or after later ones.
+                let (mut response, mut calls, mut open) =
+                    (self.name(), self.rng.u8(1..5), Vec::new());
+                while calls > 0 || !open.is_empty() {
+                    match self.rng.u8(..6) {
+                        0 => {
+                            self.say();
+                            response = self.name();
+                        }
+                        1 | 2 if !open.is_empty() => {
+                            let done = open.swap_remove(self.rng.usize(..open.len()));
+                            self.add(vec![result(&done)]);
+                        }
+                        _ if calls == 0 => {}
+                        _ => {
+                            calls -= 1;
+                            let call = open.push_mut(call(&self.name(), &response)).clone();
+                            self.add(vec![call]);
+                        }
+                    }
+                }
                 self.say();
                 self.live.fixed = self.live.history.len();
             }
@@ -93,9 +108,9 @@ impl Run {
                 assert_eq!(self.journal.remove(&orphan).wait().unwrap(), Removal::Removed);
             }
             5 | 6 => {
-                let (summary, start) = (user(&self.name()), self.rng.usize(..=length));
-                let kept = &self.live.history[start..self.rng.usize(start..=length)];
-                self.live.history = self.journal.compact(summary, kept).wait().unwrap();
+                let (summary, keep) = (user(&self.name()), self.rng.usize(..=length));
+                self.live.history =
+                    self.journal.compact(&self.live.history, keep, summary).wait().unwrap();
                 let is_plain = |it: &Message| it.kind() != "system" && !it.text().is_empty();
                 let last_other = self.live.history.iter().rposition(|it| !is_plain(it)).unwrap();
                 self.live.fixed = (last_other + 2).max(3);
@@ -169,6 +184,7 @@ impl Run {
         };
         self.live = self.closed.get(&id).cloned().unwrap_or_default();
         self.check(&restored, &self.live);
+        self.live.history = restored.conversation;
         if matches!(start, Start::Fork(_)) {
             self.live.calls = 0;
         }
@@ -178,7 +194,14 @@ impl Run {
         let content = |messages: &[Message]| -> Vec<_> {
             messages.iter().map(|it| (it.uuid().to_owned(), it.text(), it.attachments())).collect()
         };
-        assert_eq!(content(&restored.conversation), content(&model.history));
+        // A load may put the calls and results of one response in another order.
+        let sorted = |mut content: Vec<(String, String, Vec<Attachment>)>| {
+            let is_tool = |it: &(_, String, Vec<_>)| it.1.is_empty() && it.2.is_empty();
+            let runs = content.chunk_by_mut(|one, next| is_tool(one) && is_tool(next));
+            runs.for_each(|run| run.sort_by(|one, next| one.0.cmp(&next.0)));
+            content
+        };
+        assert_eq!(sorted(content(&restored.conversation)), sorted(content(&model.history)));
         assert_eq!((&restored.title, restored.usage.api_call_count), (&model.title, model.calls));
         assert!(restored.findings.is_empty(), "{:?}", restored.findings);
     }

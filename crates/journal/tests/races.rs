@@ -46,16 +46,12 @@ fn racer() {
                 let Some(it) = listing.sessions.iter().find(|it| it.session_id == name) else {
                     continue;
                 };
-                let delete = || desk.store.delete(&name, &it.revision, &Cancel::default()).wait();
-                let deletion = std::iter::repeat_with(delete)
-                    .find(|it| it.status != DeleteStatus::DeleteIncomplete)
-                    .unwrap();
-                assert_ne!(
+                let deletion = desk.store.delete(&name, &it.revision, &Cancel::default()).wait();
+                let has_failed = matches!(
                     deletion.status,
-                    DeleteStatus::StoreUnsafe,
-                    "{:?}",
-                    deletion.explanation
+                    DeleteStatus::StoreUnsafe | DeleteStatus::DeleteIncomplete
                 );
+                assert!(!has_failed, "{:?}", deletion.explanation);
                 done.extend((deletion.status == DeleteStatus::Deleted).then_some("delete"));
                 continue;
             }

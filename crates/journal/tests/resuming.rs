@@ -135,7 +135,8 @@ fn a_fork_stands_alone_with_its_own_stamp_blobs_and_replacements_and_no_work_tre
     let file = source.import("a.txt", b"content".into()).wait().unwrap();
     let shown = Message::user_parts([Part::Attachment(file.clone())]).with("uuid", "shown");
     source.submit(&[user("old"), shown.clone(), reply("dead")]).unwrap();
-    source.compact(user("summary"), &[shown]).wait().unwrap();
+    source.rewind(Some(&shown)).unwrap();
+    source.compact(&[shown], 1, user("summary")).wait().unwrap();
     source.append(&reply("b")).unwrap();
     source.note(Note::Replacements(vec![json!({"toolUseId": "x"})])).unwrap();
     source.note(Note::Title("Title".into())).unwrap();
@@ -231,7 +232,9 @@ fn only_the_same_routing_may_resume_or_fork() {
         |it| it["model"] = "n".into(),
         |it| it["fingerprint"] = Value::Null,
     ];
-    for (line, edit) in [1, 3].into_iter().flat_map(|line| edits.map(|edit| (line, edit))) {
+    for (line, edit) in
+        [0, 1, original.len() - 1].into_iter().flat_map(|line| edits.map(|edit| (line, edit)))
+    {
         let mut records = original.clone();
         edit(&mut records[line]["provider"]);
         fs::write(&bound, records.iter().map(|it| format!("{it}\n")).collect::<String>()).unwrap();

@@ -42,10 +42,8 @@ fn a_rejected_message_changes_nothing_and_its_id_stays_free() {
 }
 
 #[test]
-fn the_validator_sees_the_line_end_metadata_and_attachments_names() {
+fn the_validator_sees_metadata_and_attachments_names() {
     let desk = Desk::new();
-    let (journal, _) = desk.start(Start::New, guarded("test\"}\n"));
-    rejected(journal.append(&user("a")), "test\"}\n");
     let (journal, _) = desk.start(Start::New, guarded("hunter2"));
     rejected(journal.note(Note::Title("hunter2".into())), "hunter2");
     rejected(journal.import("hunter2.txt", vec![1]).wait(), "hunter2");
@@ -97,4 +95,28 @@ fn a_validator_that_panics_rejects() {
         rejected(desk.store.start(Start::Continue, panicking.clone()).wait(), "hunter2").panicked
     );
     assert!(rejected(desk.start(Start::New, panicking).0.append(&user("a")), "hunter2").panicked);
+}
+
+#[test]
+fn a_secret_that_ends_with_the_line_is_rejected() {
+    let (desk, secret) = (Desk::new(), "\"sessionId\":\"s\"}\n");
+    let (journal, _) = desk.start(Start::New, guarded(secret).id(id("s")));
+    journal.append(&reply("a")).unwrap();
+    journal.flush().wait().unwrap();
+    let before = desk.files();
+    rejected(journal.note(Note::Tag("tag".into())), secret);
+    journal.close().wait().unwrap();
+    assert_eq!(desk.files(), before);
+}
+
+#[test]
+fn a_turn_whose_error_repeats_the_key_is_finished_without_it() {
+    let desk = Desk::new();
+    let (journal, _) = desk.start(Start::New, guarded("hunter2"));
+    let failure = Outcome::Failed("bad key hunter2".into());
+    journal.begin_turn(&user("a")).unwrap().finish(failure).wait().unwrap();
+    assert_eq!(
+        column(&journal.transcript_path().unwrap(), "turn-result", "detail"),
+        ["[withheld]"]
+    );
 }

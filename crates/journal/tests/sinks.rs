@@ -67,7 +67,7 @@ fn a_sidechain_resumes_alone_and_no_sink_gets_a_message_twice() {
     journal.submit(&[user("x"), user("c")]).unwrap();
     journal.flush_sinks().wait().unwrap();
     assert_eq!(sent(&observed), ["both>y@helper", "y>orphan@helper", "orphan>c"]);
-    side.compact(user("summary"), &[user("y")]).wait().unwrap();
+    side.compact(&[user("y")], 1, user("summary")).wait().unwrap();
     assert_eq!(uuids(&journal.sidechain("helper").wait().unwrap().1.conversation), "| summary y");
     assert!(matches!(journal.sidechain("../x").wait(), Err(Error::InvalidId)));
 }
@@ -86,7 +86,7 @@ fn a_delivery_is_the_stored_record_and_a_fork_is_sent_whole() {
     let desk = Desk::new();
     let journal = desk.create("s");
     journal.append(&user("a")).unwrap();
-    journal.compact(user("summary"), &[]).wait().unwrap();
+    journal.compact(&[user("a")], 0, user("summary")).wait().unwrap();
     journal.close().wait().unwrap();
     let (observer, observed) = probe();
     let (fork, _) = desk.start(Start::Fork(id("s")), options().observer(observer));
@@ -147,4 +147,21 @@ fn closing_starts_no_send_and_waits_for_none() {
     drop(journal);
     assert!(deliveries.recv().is_err());
     assert!(matches!(events.lock().unwrap()[..], [Event::Unsent(2)]));
+}
+
+#[test]
+fn a_listener_can_shut_the_session_down() {
+    let (desk, (handle, handed), (outcome, shut)) =
+        (Desk::new(), mpsc::channel::<Journal>(), mpsc::channel());
+    let handed = std::sync::Mutex::new(handed);
+    let options = options().required_sink(probe().0).on_event(move |_| {
+        let journal = handed.lock().unwrap().recv().unwrap();
+        outcome
+            .send([journal.flush_sinks().wait().is_ok(), journal.close().wait().is_ok()])
+            .unwrap();
+    });
+    let (journal, _) = desk.start(Start::New, options);
+    journal.append(&user("bad")).unwrap();
+    handle.send(journal).unwrap();
+    assert_eq!(shut.recv().unwrap(), [false, true]);
 }

@@ -9,12 +9,13 @@ use super::proof::{ATTEMPTS, prove_entry, prove_private, swapped};
 use super::scan::{MAX_ENTRIES, Scan};
 use super::session::{Forking, Held, Session, State};
 use super::{Cancel, Partition, stored};
+use crate::layout::ATTACHMENTS;
 use crate::{Error, Result, SessionId, fault};
 
 impl Partition {
     /// Makes a session's directory and takes its lock. It is listed once it has a transcript.
     ///
-    /// A directory that a killed process left with nothing in it is taken over.
+    /// A directory that a killed process left before its first message is taken over.
     pub fn create(&self, id: &SessionId) -> Result<Claim> {
         let partition = self.open_or_create()?;
         let scan = Scan::read(&partition)?;
@@ -112,8 +113,9 @@ fn hold_empty(partition: &Dir, id: &SessionId) -> Result<Option<(Session, Held)>
 }
 
 fn check_unused(session: &Session, id: &SessionId) -> Result<()> {
-    let is_litter =
-        |name: &str| [LOCK, TRANSCRIPT].contains(&name) || name.starts_with(TEMPORARY_PREFIX);
+    let is_litter = |name: &str| {
+        [LOCK, TRANSCRIPT, ATTACHMENTS].contains(&name) || name.starts_with(TEMPORARY_PREFIX)
+    };
     let names = session.dir.names(usize::MAX)?;
     if session.state() != State::Empty || !names.iter().all(|it| is_litter(&it.to_string_lossy())) {
         return Err(Error::Reserved(id.clone()));

@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Revision;
 use super::digest::Digest;
 use crate::SessionId;
-use crate::layout::{ATTACHMENTS, SIDECHAINS};
 pub(super) use crate::layout::{FORKING, LOCK, TRANSCRIPT};
 
-pub(super) const SUBDIRECTORIES: [&str; 2] = [ATTACHMENTS, SIDECHAINS];
 pub(super) const INTENT: &str = ".delete-intent";
 pub(super) const TEMPORARY_PREFIX: &str = ".tmp-";
 pub(super) const RECEIPTS: &str = ".receipts";

@@ -5,9 +5,10 @@ use std::fs::Metadata;
 use backtrail_fs::{Access, Context as _, Dir, Document, Identity, Lock};
 use serde::{Deserialize, Serialize};
 
-use super::name::{FORKING, INTENT, LOCK, Request, SUBDIRECTORIES, TRANSCRIPT};
+use super::name::{FORKING, INTENT, LOCK, Request, TRANSCRIPT};
 use super::proof::{Opened, prove_entry, prove_private, refuse, visit};
 use super::stored::Stored;
+use crate::layout::{ATTACHMENTS, BLOBS, MANIFESTS, SIDECHAINS, UPLOADS};
 use crate::{Error, Result, SessionId};
 
 /// The marker of an unfinished fork.
@@ -62,8 +63,11 @@ impl Session {
         for (name, file) in names.iter().zip(&files) {
             prove_entry(&dir, name, file.as_ref().map(Opened::identity))?;
         }
-        for name in SUBDIRECTORIES {
-            dir.dir(name)?;
+        dir.dir(SIDECHAINS)?;
+        if let Some(attachments) = dir.dir(ATTACHMENTS)? {
+            [BLOBS, MANIFESTS, UPLOADS]
+                .iter()
+                .try_for_each(|name| attachments.dir(name).map(drop))?;
         }
         let [forking, intent, lock, transcript] = files;
         Ok(Self {

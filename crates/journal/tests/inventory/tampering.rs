@@ -33,6 +33,7 @@ fn links_wrong_types_and_contradictions_in_any_session() {
         "rm two/transcript.jsonl; mkfifo two/transcript.jsonl",
         "rm two/.lock",
         "ln -s .. two/attachments",
+        "mkdir two/attachments && ln -s .. two/attachments/blobs",
         "mkdir two/.forking",
         "touch two/.forking; ln two/transcript.jsonl ../second-name",
         "touch two/.forking two/.delete-intent",
