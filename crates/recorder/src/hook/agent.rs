@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use backtrail_agents::{
-    Agent, Event, EventKind, Export, GENERIC, HookCall, MAX_PAYLOAD, ONLY_FLAG, ReplyMark, Scope,
+    Agent, Event, EventKind, Export, HookCall, MAX_PAYLOAD, ONLY_FLAG, ReplyMark, Scope,
     StartSource, USER_HOOK_FLAG, clone_mark,
 };
 use backtrail_fs::Environment;
@@ -12,7 +12,7 @@ use backtrail_git::{Head, Repository};
 use jiff::Timestamp;
 
 use super::echo::is_echo;
-use super::{Outcome, guarded, user};
+use super::{Outcome, guarded, is_built_in, user};
 use crate::ledger::Presence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};
@@ -36,8 +36,9 @@ pub fn agent_hook(
         [ONLY_FLAG, mark, rest @ ..] => (Scope::Clone, Some(*mark), rest),
         rest => (Scope::Clone, None, rest),
     };
-    // Hooks in the user's settings also run where nobody has asked for them, and must not nag there.
-    let is_asked_for = scope == Scope::Clone && only.is_none();
+    // Hooks in the user's settings or in the agent's own code also run where nobody has asked for
+    // them, and must not nag there.
+    let is_asked_for = scope == Scope::Clone && only.is_none() && !is_built_in(agent);
     let mut bytes = Vec::new();
     let read = payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).map_err(Error::Payload);
     if is_summarizing(env) {
@@ -64,7 +65,7 @@ pub fn agent_hook(
         Ok(_) | Err(_) => return Outcome::default(),
     };
     // Such an agent has one hook, whichever way recording was turned on.
-    if agent.name() == GENERIC && !StateDir::of(&found.0).installation().exists() {
+    if is_built_in(agent) && !StateDir::of(&found.0).installation().exists() {
         scope = Scope::User;
     }
     let mut notes = Vec::new();

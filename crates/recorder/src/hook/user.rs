@@ -3,7 +3,7 @@
 use backtrail_agents::Agent;
 use backtrail_git::{Head, Repository};
 
-use super::{Outcome, keeping_failure};
+use super::{Outcome, is_built_in, keeping_failure};
 use crate::{Exemption, Global, Recorder, Result, StateDir};
 
 /// Runs such a hook's work in a clone that `enable --global` covers.
@@ -21,13 +21,14 @@ pub(super) fn guarded(
     }
     let Some(global) = Global::if_enabled(repo.env()) else {
         // The settings came from another machine, or Backtrail's home is not the one that it was.
-        let message = (greets && !state.installation().exists()).then(|| {
-            format!(
-                "Backtrail is not recording, though its hooks are in your {} settings. \
+        let message =
+            (greets && !is_built_in(agent) && !state.installation().exists()).then(|| {
+                format!(
+                    "Backtrail is not recording, though its hooks are in your {} settings. \
                  Run `backtrail enable --global`, or `backtrail disable --global` to remove them.",
-                agent.display_name()
-            )
-        });
+                    agent.display_name()
+                )
+            });
         return Outcome { message, ..Outcome::default() };
     };
     match state.create() {
