@@ -85,7 +85,7 @@ impl Compiler {
     pub(crate) fn add_tokens(&mut self, id: Option<&str>, tokens: crate::tally::Tokens) {
         let tokens = self.own.add(id, tokens);
         self.digest.last_response =
-            id.map(|id| LastResponse { id: id.into(), tokens, credit: None });
+            id.map(|id| LastResponse { id: id.into(), tokens, ..LastResponse::default() });
     }
 
     pub(crate) fn note_context(&mut self, [input, cache_creation, cache_read, _]: [u64; 4]) {

@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use backtrail_transcript::Usage;
 use serde::{Deserialize, Serialize};
 
+use crate::claude_code::repeats::Frontier;
 use crate::field::fingerprint;
 
 /// At least this many of the latest responses are remembered, and at most twice as many.
@@ -12,13 +13,16 @@ const REMEMBERED: usize = 50_000;
 pub(crate) type Tokens = [u64; 4];
 
 /// The last response of a part, and what has been counted for it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastResponse {
     pub(crate) id: String,
     pub(crate) tokens: Tokens,
     /// What its turn's responses have reported, and no `usage` record has repeated yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) credit: Option<Box<Usage>>,
+    /// What tells a journal's later records from copies of its earlier ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) frontier: Option<Box<Frontier>>,
 }
 
 /// Adds up the tokens of responses that are reported many times, with growing figures.

@@ -7,6 +7,7 @@ use backtrail_transcript::{MessageKind, ToolKind};
 use jiff::{SignedDuration, Timestamp};
 
 use super::record::{self, ApiMessage, Block, Record};
+use super::repeats::Repeats;
 use super::side_files::spilled_names;
 use super::speech::{Said, Speech};
 use super::tools::{self, Arguments, TOOLS};
@@ -49,6 +50,7 @@ pub(super) struct Reader {
     /// When a journal's file was begun, if the part has its header.
     begun_at: Option<Timestamp>,
     usage_records: UsageRecords,
+    repeats: Repeats,
 }
 
 impl Reader {
@@ -63,6 +65,7 @@ impl Reader {
             turn_id: None,
             begun_at: None,
             usage_records: UsageRecords::after(previous),
+            repeats: Repeats::after(previous.and_then(|last| last.frontier.as_deref())),
         }
     }
 
@@ -84,6 +87,9 @@ impl Reader {
     }
 
     pub(super) fn read(&mut self, record: &Record, line: u64) {
+        if self.dialect == Dialect::Journal && self.repeats.is_repeat(record) {
+            return;
+        }
         self.note_lineage(record);
         self.note_stamp(record);
         if record.is_inline_subagent() {
@@ -124,7 +130,11 @@ impl Reader {
         let first_prompt = self.out.digest.prompts.first().map(|prompt| title_of(&prompt.text));
         let mut digest = self.out.finish(first_prompt.or(self.fallback_title));
         let charges = match self.dialect {
-            Dialect::Journal => self.usage_records.finish(&mut digest),
+            Dialect::Journal => {
+                let frontier = Some(Box::new(self.repeats.frontier));
+                digest.last_response.get_or_insert_default().frontier = frontier;
+                self.usage_records.finish(&mut digest)
+            }
             _ => Vec::new(),
         };
         (digest, charges)

@@ -49,7 +49,8 @@ pub(crate) fn conversation(
         return Ok(outline.findings().clone());
     }
     let first = outline.places().iter().map(|place| place.line).min().unwrap_or(0);
-    Ok(Lineage::since(dialect, source, first)?.findings(&lineage::loaded(&outline)))
+    let lineage = Lineage::since(dialect, source, first)?;
+    Ok(lineage.findings(&lineage.loaded(&outline)))
 }
 
 pub(super) struct Reader<'a> {

@@ -16,6 +16,7 @@ mod places;
 pub(crate) mod plant;
 mod progress;
 mod record;
+pub(crate) mod repeats;
 mod setup;
 mod side_files;
 mod speech;

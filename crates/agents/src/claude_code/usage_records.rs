@@ -67,9 +67,7 @@ impl UsageRecords {
     pub(super) fn finish(mut self, digest: &mut Digest) -> Vec<Charge> {
         self.settle();
         digest.usage += &self.added;
-        let nameless =
-            || LastResponse { id: String::new(), tokens: Tokens::default(), credit: None };
-        digest.last_response.get_or_insert_with(nameless).credit = Some(Box::new(self.credit));
+        digest.last_response.get_or_insert_default().credit = Some(Box::new(self.credit));
         self.charges
     }
 

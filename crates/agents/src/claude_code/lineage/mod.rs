@@ -63,6 +63,18 @@ impl Lineage {
         self.sequence.abandoned.iter().map(|&at| self.entries.all[at].place).collect()
     }
 
+    /// Where the records are that the agent would load. Of exact copies, one stands for all.
+    pub(super) fn loaded(&self, outline: &Outline) -> HashSet<Place> {
+        let mut places: HashSet<Place> = outline.places().iter().copied().collect();
+        let whole = |entry: &Entry| Some((entry.id?, entry.parent, entry.hash));
+        let entries = || self.entries.all.iter();
+        let wholes: HashSet<_> =
+            entries().filter(|entry| places.contains(&entry.place)).filter_map(whole).collect();
+        let copies = entries().filter(|entry| whole(entry).is_some_and(|it| wholes.contains(&it)));
+        places.extend(copies.map(|entry| entry.place));
+        places
+    }
+
     /// Names the damage to lines and links, given the records that the agent would load.
     pub(super) fn findings(&self, loaded: &HashSet<Place>) -> Findings {
         let (entries, sequence) = (&self.entries.all, &self.sequence);
@@ -89,11 +101,6 @@ impl Lineage {
         findings.merge(lost);
         findings
     }
-}
-
-/// The places of an outline, to look up.
-pub(super) fn loaded(outline: &Outline) -> HashSet<Place> {
-    outline.places().iter().copied().collect()
 }
 
 fn is_break(code: FindingCode) -> bool {

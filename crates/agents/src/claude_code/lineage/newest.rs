@@ -44,6 +44,12 @@ pub(super) fn left_behind(tree: &Tree, tip: Option<usize>) -> Vec<bool> {
             tree.ancestry(summary).for_each(|at| is_kept[at] = true);
         }
     }
+    // A link leads to the nearest copy of a record, and the first is the one that stays.
+    for at in (0..entries.len()).rev().filter(|&at| tree.is_copy(at)) {
+        if let Some(original) = entries[at].id.and_then(|id| tree.find(id, at)) {
+            is_kept[original] |= is_kept[at];
+        }
+    }
     add_parallel_work(entries, 0, &mut is_kept);
     for at in tip.map_or(0, |tip| tip + 1)..entries.len() {
         let follows_kept = tree.parents[at].is_some_and(|parent| is_kept[parent]);

@@ -63,6 +63,9 @@ impl Sequence {
             sequence.abandoned.extend((0..entries.len()).filter(is_snipped));
         }
         sequence.arrange(&tree, &branches, &is_live);
+        if dialect == Dialect::Journal {
+            sequence.abandoned.extend(sequence.dropped.iter().filter(|&&at| tree.is_copy(at)));
+        }
         let later =
             tree.boundaries.iter().filter(|&&boundary| root.is_some_and(|root| boundary > root));
         sequence.dropped.extend(later);

@@ -7,8 +7,9 @@ mod write;
 
 use std::io::{self, Read as _, Write};
 
-use backtrail_transcript::Reopen;
 use backtrail_transcript::recovery::Dialect;
+use backtrail_transcript::{LineReader, Reopen, parse_document};
+use serde_json::Value;
 
 use self::pairing::Pairing;
 use super::lineage::{self, Lineage, Role};
@@ -25,7 +26,11 @@ pub(crate) fn mend(
     let loader = lineage::loader(dialect, source)?;
     // A journal reads its file with the recovery engine itself.
     let loader = if dialect == Dialect::Journal { loader } else { loader.without_salvage() };
-    let loaded = lineage::loaded(&loader.outline(&Start(source, length))?);
+    let end = match dialect {
+        Dialect::Journal => unfinished_compaction(&lineage, source)?.unwrap_or(length),
+        _ => length,
+    };
+    let loaded = lineage.loaded(&loader.outline(&Start(source, end))?);
     let pairing = Pairing::of(dialect, entries, &lineage.sequence.order);
     let outcome = write::write(dialect, source, &lineage, &pairing, is_redacted, &mut io::sink())?;
 
@@ -53,6 +58,22 @@ pub(crate) fn mend(
         is_compacted: pairing.order.iter().any(|&at| matches!(entries[at].role, Role::Summary)),
         is_subagent: lineage.entries.is_subagent,
     })
+}
+
+/// Finds the offset of a last boundary that still awaits its summary. A journal loads only so far.
+fn unfinished_compaction(lineage: &Lineage, source: &dyn Reopen) -> io::Result<Option<u64>> {
+    let last = lineage.entries.all.iter().rfind(|entry| entry.role.is_chained());
+    let Some(boundary) = last.filter(|it| matches!(it.role, Role::Boundary(..))) else {
+        return Ok(None);
+    };
+    let mut lines = LineReader::new(source.reopen()?);
+    while let Some(line) = lines.next_line()? {
+        if line.number == boundary.place.line {
+            let record = parse_document::<Value>(line.bytes).unwrap_or_default();
+            return Ok(record["compactMetadata"].get("summaryUuid").map(|_| line.offset));
+        }
+    }
+    Ok(None)
 }
 
 /// So many bytes of a file that may be growing.
