@@ -25,6 +25,7 @@ mod harness;
 mod import;
 mod journal;
 mod journal_agent;
+mod journal_restoring;
 mod linking;
 mod marks;
 mod mcp;

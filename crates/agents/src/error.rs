@@ -33,10 +33,12 @@ pub enum Error {
     RecordOnly { agent: &'static str },
     #[error("the journal has format {format}, and this Backtrail knows only format 1")]
     JournalFormat { format: u64 },
-    #[error(
-        "a copy of a journal's session goes beside the original, which is in no journal's folder"
-    )]
-    NoJournalFolder,
+    #[error("a journal's session goes in Backtrail's home, and there is no usable one")]
+    NoJournalHome,
+    #[error("the agent has reserved the session's id")]
+    IdReserved,
+    #[error("cannot add a session to the journal")]
+    Journal(#[from] backtrail_journal::Error),
     #[error("cannot read sessions from {}", path.display())]
     Database { path: PathBuf, source: rusqlite::Error },
     #[error(transparent)]
@@ -64,10 +66,9 @@ impl Error {
                 Some("Go on in another agent, with `backtrail fork REF --agent AGENT`.".into())
             }
             Self::JournalFormat { .. } => Some("Upgrade Backtrail.".into()),
-            Self::NoJournalFolder => Some(
-                "Name the session's own file, write the copy with `backtrail repair FILE --output NEW_FILE`, \
-                 or go on in another agent, with `backtrail fork REF --agent AGENT`.".into(),
-            ),
+            Self::NoJournalHome => {
+                Some("Set BACKTRAIL_HOME to a folder outside any repository.".into())
+            }
             _ => None,
         }
     }

@@ -61,7 +61,7 @@ pub use hooks::{Launch, ONLY_FLAG, USER_HOOK_FLAG, clone_mark};
 pub use identity::{Identity, Partial};
 pub use images::{Image, Sighting, find_images};
 pub use inspection::{Inspection, Note, Weight};
-pub use journal::JOURNAL;
+pub use journal::{Hold, JOURNAL};
 pub use planting::{Base, Cut, Diagnosis, Phase, Planting, Relocation, Scaffold, Survey};
 pub use redacting::Redacting;
 pub use reply::ReplyMark;

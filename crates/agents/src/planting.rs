@@ -9,9 +9,10 @@ use backtrail_transcript::{Findings, Reopen};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Result, Story};
+use crate::{Hold, Result, Story};
 
-/// What it takes to hand a session to one agent. Nothing here writes a file or runs the agent.
+/// What it takes to hand a session to one agent. Nothing here runs the agent, and only
+/// [`Self::hold`] writes.
 pub trait Planting: Sync {
     /// Makes up an id for a new session.
     fn new_session_id(&self) -> String;
@@ -19,12 +20,35 @@ pub trait Planting: Sync {
     /// Whether the agent can resume a session with this id. If so, it is safe as a file name.
     fn accepts_id(&self, id: &str) -> bool;
 
+    /// Whether a transcript's file name, less its extension, can be taken for its session's id.
+    fn is_id_in_name(&self, stem: &str) -> bool {
+        self.accepts_id(stem)
+    }
+
+    /// Whether sessions of different folders may have one id, and nothing else in common.
+    fn has_local_ids(&self) -> bool {
+        false
+    }
+
     /// Where the agent keeps the session `id` if it is started in `dir`.
     fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf>;
 
-    /// Where a new session goes, if that follows from the file of the `original` that it copies.
+    /// Whether a transcript is in a store of the agent's that [`Self::transcript_path`] never names.
+    fn is_in_other_store(&self, _env: &Environment, _transcript: &Path) -> bool {
+        false
+    }
+
+    /// Where the session `id` goes to be beside the `original`, if that can be told from its path.
     fn path_beside(&self, _original: &Path, _id: &str) -> Option<PathBuf> {
         None
+    }
+
+    /// Keeps the agent from the session that is about to be written at `transcript`, for `dir`.
+    ///
+    /// Fails with [`Error::IdReserved`](crate::Error::IdReserved) if the id is not free there.
+    /// `is_new` says that it was just made up.
+    fn hold(&self, _dir: &Path, _transcript: &Path, _is_new: bool) -> Result<Hold> {
+        Ok(Hold::default())
     }
 
     /// Lists what else the folder of a new transcript must hold. `original` is the file it copies.
@@ -33,6 +57,8 @@ pub trait Planting: Sync {
     }
 
     /// Lists the agent's transcripts of a session, whichever folder they were started in.
+    ///
+    /// An agent with [local ids](Self::has_local_ids) has none to list, since an id proves nothing.
     fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>>;
 
     /// Lists the agent's other files that hold the start of a transcript, oldest first.

@@ -3,14 +3,15 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Environment, Home, list_dir};
+use backtrail_fs::{Environment, Home, resolve_links};
+use backtrail_journal::Partition;
 use backtrail_journal::layout::{
     ATTACHMENTS, BLOBS, FORKING, LOCK, MANIFESTS, SESSIONS, SIDECHAINS, TRANSCRIPT,
 };
 
 use crate::event::is_safe_id;
 use crate::side_file::collect;
-use crate::{Result, Scaffold, SideFile};
+use crate::{Error, Result, Scaffold, SideFile};
 
 /// The id of the session whose transcript belongs at this path, if any does.
 pub(super) fn session_of(path: &Path) -> Option<&str> {
@@ -29,13 +30,26 @@ pub(super) fn sibling(transcript: &Path, id: &str) -> Option<PathBuf> {
     Some(folder_of(transcript)?.with_file_name(id).join(TRANSCRIPT))
 }
 
-/// Lists a session's transcripts in Backtrail's home, in whichever workspace.
-pub(super) fn find(env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
-    let home = Home::locate(env).ok().filter(|_| is_safe_id(id));
-    let Some(home) = home else { return Ok(Vec::new()) };
-    let workspaces = list_dir(&home.path.join(SESSIONS))?;
-    let paths = workspaces.iter().map(|workspace| workspace.join(id).join(TRANSCRIPT));
-    Ok(paths.filter(|path| path.is_file()).collect())
+/// The home of the journal that has this transcript.
+pub(super) fn home_of(transcript: &Path) -> Option<&Path> {
+    folder_of(transcript)?.ancestors().nth(3)
+}
+
+/// Whether a transcript is that of a journal whose home is not Backtrail's.
+pub(super) fn has_other_home(env: &Environment, transcript: &Path) -> bool {
+    let own = Home::locate(env).ok().map(|home| resolve_links(&home.path));
+    home_of(transcript).is_some_and(|home| Some(resolve_links(home)) != own)
+}
+
+/// Whether a transcript is one of a partition's.
+pub(super) fn is_in(partition: &Partition, transcript: &Path) -> bool {
+    transcript.ancestors().nth(2).is_some_and(|folder| resolve_links(folder) == partition.path())
+}
+
+/// The transcript of the session `id` of the workspace `dir`, in Backtrail's home.
+pub(super) fn place(env: &Environment, dir: &Path, id: &str) -> Result<PathBuf> {
+    let home = Home::locate(env).map_err(|_| Error::NoJournalHome)?;
+    Ok(Partition::new(&home.path, dir)?.path().join(id).join(TRANSCRIPT))
 }
 
 /// What makes a folder a session: its lock, and the attachments of the `original`.

@@ -4,6 +4,7 @@
 //! [`Dialect::Journal`]. `docs/agents.md` is the contract.
 
 mod header;
+mod hold;
 mod layout;
 mod plant;
 
@@ -20,6 +21,7 @@ use backtrail_transcript::{Findings, Message, Reopen, ToolCall};
 use jiff::Timestamp;
 
 use self::header::Opening;
+pub use self::hold::Hold;
 use crate::claude_code::{ClaudeCode, digest, hear, messages};
 use crate::generic::{Generic, TOOLS};
 use crate::{

@@ -1,31 +1,48 @@
-//! Hands a session back to a journal, as a sibling of the one that it copies.
+//! Hands a session back to a journal.
 
 use std::io::{self, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::Environment;
+use backtrail_journal::SessionId;
 use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{Reopen, parse_document};
 use serde_json::Value;
 
-use super::{Journal, header, layout};
+use super::{Hold, Journal, header, hold, layout};
 use crate::claude_code::plant::survey;
 use crate::claude_code::{ClaudeCode, mend};
 use crate::ids::{is_uuid, new_uuid};
-use crate::{Cut, Diagnosis, Error, Planting, Relocation, Result, Scaffold, Story, Survey};
+use crate::{Cut, Diagnosis, Planting, Relocation, Result, Scaffold, Story, Survey};
 
 impl Planting for Journal {
     fn new_session_id(&self) -> String {
         new_uuid()
     }
 
-    /// A journal allows other ids too, but the name of any file would pass for one of those.
     fn accepts_id(&self, id: &str) -> bool {
-        is_uuid(id)
+        id.parse::<SessionId>().is_ok()
     }
 
-    fn transcript_path(&self, env: &Environment, _dir: &Path, id: &str) -> Result<PathBuf> {
-        layout::find(env, id)?.pop().ok_or(Error::NoJournalFolder)
+    /// The name of nearly any file would pass for an id.
+    fn is_id_in_name(&self, stem: &str) -> bool {
+        is_uuid(stem)
+    }
+
+    fn has_local_ids(&self) -> bool {
+        true
+    }
+
+    fn transcript_path(&self, env: &Environment, dir: &Path, id: &str) -> Result<PathBuf> {
+        layout::place(env, dir, id)
+    }
+
+    fn is_in_other_store(&self, env: &Environment, transcript: &Path) -> bool {
+        layout::has_other_home(env, transcript)
+    }
+
+    fn hold(&self, dir: &Path, transcript: &Path, is_new: bool) -> Result<Hold> {
+        Hold::take(dir, transcript, is_new)
     }
 
     fn path_beside(&self, original: &Path, id: &str) -> Option<PathBuf> {
@@ -36,8 +53,12 @@ impl Planting for Journal {
         layout::scaffold(original)
     }
 
-    fn transcripts_of(&self, env: &Environment, id: &str) -> Result<Vec<PathBuf>> {
-        layout::find(env, id)
+    fn transcripts_of(&self, _env: &Environment, _id: &str) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    fn is_loadable(&self, _env: &Environment, transcript: &Path, dir: &Path, _id: &str) -> bool {
+        !hold::is_hidden(dir, transcript)
     }
 
     fn side_folder(&self, transcript: &Path, _id: &str) -> PathBuf {

@@ -8,8 +8,8 @@ use backtrail_git::ObjectId;
 use backtrail_steps::{SavedStep, Scope};
 use bstr::ByteSlice as _;
 
-use super::Notice;
 use super::paths::with_home;
+use super::{Notice, Planter};
 use crate::{Conversation, Error, LinkedCommit, Recorder, Result, SessionKey, Target};
 
 /// How many commits of a branch are searched for a checkpoint.
@@ -28,6 +28,14 @@ impl Choice {
     pub(super) fn checkpoint(&self) -> Option<&Checkpoint> {
         match self {
             Self::Slot(checkpoint, _) => Some(checkpoint),
+            _ => None,
+        }
+    }
+
+    /// The conversation in the slot that was named, if one was.
+    pub(super) fn slot(&self) -> Option<Conversation<'_>> {
+        match self {
+            Self::Slot(checkpoint, session) => Some(Conversation::Slot(checkpoint, session)),
             _ => None,
         }
     }
@@ -66,6 +74,7 @@ impl Choice {
 impl Recorder {
     pub(super) fn choose(
         &self,
+        dir: &Path,
         name: &str,
         slot: Option<u32>,
         notices: &mut Vec<Notice>,
@@ -81,7 +90,7 @@ impl Recorder {
             Ok(Target::Session(record)) => Choice::Session(key_of(&record)),
             Ok(Target::Step(saved)) => self.choose_step(*saved)?,
             Err(unknown @ Error::UnknownRef { .. }) => {
-                Choice::Session(self.unrecorded_session(name).ok_or(unknown)?)
+                Choice::Session(self.unrecorded_session(dir, name).ok_or(unknown)?)
             }
             Err(error) => return Err(error),
         };
@@ -89,7 +98,7 @@ impl Recorder {
     }
 
     /// Chooses this work tree's latest session, or else the one that was left without a work tree.
-    pub(super) fn choose_latest(&self, notices: &mut Vec<Notice>) -> Result<Choice> {
+    pub(super) fn choose_latest(&self, dir: &Path, notices: &mut Vec<Notice>) -> Result<Choice> {
         let (records, env) = (self.lane()?.list()?.items, self.repo().env());
         let is_orphan = |record: &&Record| {
             let work_tree = record.summary().worktree.as_deref();
@@ -100,7 +109,7 @@ impl Recorder {
         if let Some(record) = own.or_else(|| spoken().find(is_orphan)) {
             return Ok(Choice::Session(key_of(record)));
         }
-        self.choose("HEAD", None, notices).map_err(|error| match error {
+        self.choose(dir, "HEAD", None, notices).map_err(|error| match error {
             Error::UnknownRef { .. } | Error::NoConversation { .. } => Error::NoSessionHere,
             error => error,
         })
@@ -183,14 +192,11 @@ impl Recorder {
     }
 
     /// Finds a session that only its agent has, by its whole id.
-    fn unrecorded_session(&self, id: &str) -> Option<SessionKey> {
-        let agent = backtrail_agents::all().iter().find(|agent| {
-            // If this fails, the session is not found, which is an error too.
-            agent.export(self.repo().env(), backtrail_agents::Export::Session(id)).ok();
-            let found = agent.planting().transcripts_of(self.repo().env(), id);
-            found.is_ok_and(|paths| !paths.is_empty())
-        });
-        agent.map(|agent| SessionKey::new(*agent, id))
+    fn unrecorded_session(&self, dir: &Path, id: &str) -> Option<SessionKey> {
+        let planter = Planter::new(self.repo().env(), dir, Some(self));
+        let mut keys = backtrail_agents::all().iter().map(|agent| SessionKey::new(*agent, id));
+        // If this fails, the session is not found, which is an error too.
+        keys.find(|key| planter.files_of(key).is_ok_and(|paths| !paths.is_empty()))
     }
 }
 

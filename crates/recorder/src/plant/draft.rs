@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::Scaffold;
+use backtrail_agents::{Hold, Scaffold};
 use backtrail_fs::{
     AtomicFile, Context as _, ExistingMode, PRIVATE_DIR, PRIVATE_FILE, ensure_dir, remove_file,
     sync_dir,
@@ -45,9 +45,15 @@ pub(super) struct Made {
     paths: Vec<PathBuf>,
     /// The one that hides the session from its agent.
     marker: Option<PathBuf>,
+    /// It is let go after the files are removed.
+    _hold: Hold,
 }
 
 impl Made {
+    pub(super) fn under(hold: Hold) -> Self {
+        Self { paths: Vec::new(), marker: None, _hold: hold }
+    }
+
     /// Makes the folder of a transcript. The agent's own folders may be links.
     pub(super) fn folder_of<'p>(&mut self, transcript: &'p Path) -> Result<&'p Path> {
         let dir = parent(transcript);

@@ -28,7 +28,7 @@ impl Recorder {
         agent: Option<&'static dyn Agent>,
     ) -> Result<Draft> {
         let mut notices = Vec::new();
-        let choice = self.choose(name, slot, &mut notices)?;
+        let choice = self.choose(dir, name, slot, &mut notices)?;
         let mut draft = self.fork_choice(dir, &choice, agent)?;
         draft.planted.notices.splice(..0, notices);
         Ok(draft)
@@ -46,8 +46,8 @@ impl Recorder {
         to: Option<&'static dyn Agent>,
     ) -> Result<Draft> {
         let (key, env) = (choice.key()?, self.repo().env());
-        let (agent, copies) = (key.agent()?, Copies::of(env, self.lane()?, &key)?);
         let planter = Planter::new(env, dir, Some(self));
+        let (agent, copies) = (key.agent()?, Copies::of(&planter, self.lane()?, &key)?);
         let write = |seed: &Seed| match to.filter(|to| to.name() != agent.name()) {
             Some(to) => planter.write_for(seed, to),
             None => planter.write_as_new(seed),
@@ -56,7 +56,7 @@ impl Recorder {
             Choice::Session(_) => {
                 let checkpoints = self.checkpoints_with(&key.session_id)?;
                 let latest = last_with_transcript(&checkpoints, &key.session_id);
-                return write(&self.furthest(&key, &copies, latest, None)?);
+                return write(&self.furthest(&key, &copies, latest, choice, None)?);
             }
             Choice::Slot(checkpoint, session) => {
                 let conversation = Conversation::Slot(checkpoint, session);
@@ -79,7 +79,9 @@ impl Recorder {
         let records = copies.generations.iter().filter(|_| stored.is_foreign());
         let mut others = (files.chain(records.map(Conversation::Record)))
             .filter_map(|other| Seed::cut(stored.agent, &stored.session_id, other, lines).ok());
-        let equal = others.find(|other| other.survey.last_record == stored.survey.last_record);
+        let equal = others.find(|other| {
+            other.survey.last_record == stored.survey.last_record && !other.is_namesake_of(&stored)
+        });
         Ok(equal.unwrap_or(stored))
     }
 

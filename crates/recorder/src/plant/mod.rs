@@ -10,6 +10,7 @@ mod draft;
 mod fork;
 mod notice;
 mod paths;
+mod place;
 mod repair;
 mod resume;
 mod seed;

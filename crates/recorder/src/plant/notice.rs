@@ -21,6 +21,7 @@ pub enum Notice {
     Behind { path: PathBuf },
     InUse { work_tree: PathBuf },
     UnusableId,
+    IdTaken,
     NotHere,
     StartMissing,
     Converted { from: &'static str, losses: Losses },
@@ -57,6 +58,7 @@ impl Notice {
             Self::Behind { .. } => "behind",
             Self::InUse { .. } => "in-use",
             Self::UnusableId => "unusable-id",
+            Self::IdTaken => "id-taken",
             Self::NotHere => "not-here",
             Self::StartMissing => "start-missing",
             Self::Converted { .. } => "converted",
@@ -108,6 +110,7 @@ impl fmt::Display for Notice {
                 write!(f, "The agent may still have it open in {}, {NEW_ID}", work_tree.display())
             }
             Self::UnusableId => write!(f, "The agent would not accept the stored id, {NEW_ID}"),
+            Self::IdTaken => write!(f, "The agent does not have its id free here, {NEW_ID}"),
             Self::NotHere => write!(f, "The agent no longer has it for this folder, {NEW_ID}"),
             Self::StartMissing => {
                 f.write_str("The session that it was forked from is gone, and those turns with it.")

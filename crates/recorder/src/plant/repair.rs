@@ -57,20 +57,23 @@ impl Recorder {
         remedy: Remedy,
     ) -> Result<Repair> {
         let mut notices = Vec::new();
-        let choice = self.choose(name, slot, &mut notices)?;
+        let choice = self.choose(dir, name, slot, &mut notices)?;
         let (key, env) = (choice.key()?, self.repo().env());
-        let copies = Copies::of(env, self.lane()?, &key)?;
+        let planter = Planter::new(env, dir, Some(self));
+        let copies = Copies::of(&planter, self.lane()?, &key)?;
         let checkpoints = self.checkpoints_with(&key.session_id)?;
-        let place = key.agent()?.planting().transcript_path(env, dir, &key.session_id)?;
+        let place = planter.place(&key, &key.session_id)?;
         let checkpoint = checkpoints.last().or(choice.checkpoint());
-        let mut seed = self.furthest(&key, &copies, checkpoint, Some(&place))?;
+        let mut seed = self.furthest(&key, &copies, checkpoint, &choice, Some(&place))?;
         if !seed.is_at(&place) && place.exists() {
             let own = Seed::new(seed.agent, &key.session_id, Conversation::File(&place))?
                 .with_bases(env)?;
-            notices.push(Notice::FullerCopy { id: key.session_id.clone() });
-            seed = own;
+            if !own.is_namesake_of(&seed) {
+                notices.push(Notice::FullerCopy { id: key.session_id.clone() });
+                seed = own;
+            }
         }
-        Ok(Repair { notices, ..Planter::new(env, dir, Some(self)).repair_seed(&seed, remedy)? })
+        Ok(Repair { notices, ..planter.repair_seed(&seed, remedy)? })
     }
 }
 
@@ -102,7 +105,7 @@ impl Planter<'_> {
                 return Err(Error::NothingSaid { key: seed.key() });
             }
             Remedy::Session if diagnosis.is_subagent => return Err(Error::SubagentAlone),
-            Remedy::Session => Some(self.write_as_new(seed)?),
+            Remedy::Session => Some(self.write_beside(seed)?),
             Remedy::File(path) => Some(self.write_apart(seed, path)?),
         };
         let mut copy = draft.map(super::Draft::publish).transpose()?;

@@ -8,7 +8,7 @@ use backtrail_agents::Diagnosis;
 use backtrail_checkpoint::Checkpoint;
 use backtrail_fs::Context as _;
 
-use super::choose::{last_with_transcript, slot_of};
+use super::choose::{Choice, last_with_transcript, slot_of};
 use super::seed::{Copies, Seed};
 use super::{Notice, Planted, Planter, Provenance};
 use crate::pause::Pauses;
@@ -25,34 +25,42 @@ impl Recorder {
     pub fn resume(&self, dir: &Path, name: Option<&str>, slot: Option<u32>) -> Result<Planted> {
         let mut notices = Vec::new();
         let choice = match name {
-            Some(name) => self.choose(name, slot, &mut notices)?,
-            None => self.choose_latest(&mut notices)?,
+            Some(name) => self.choose(dir, name, slot, &mut notices)?,
+            None => self.choose_latest(dir, &mut notices)?,
         };
         let checkpoints = self.checkpoints_with(choice.session_id())?;
         let stored =
             last_with_transcript(&checkpoints, choice.session_id()).or(choice.checkpoint());
         let key = choice.key_or_of(stored)?;
         let (env, planting) = (self.repo().env(), key.agent()?.planting());
-        let copies = Copies::of(env, self.lane()?, &key)?;
-        let place = planting.transcript_path(env, dir, &key.session_id)?;
-        let seed = self.furthest(&key, &copies, stored, Some(&place))?;
+        let planter = Planter::new(env, dir, Some(self));
+        let copies = Copies::of(&planter, self.lane()?, &key)?;
+        let place = planter.place(&key, &key.session_id)?;
+        let seed = self.furthest(&key, &copies, stored, &choice, Some(&place))?;
         notices.extend(Notice::of_later_checkpoint(&seed.provenance(), &checkpoints));
 
-        let planter = Planter::new(env, dir, Some(self));
+        let mut under_new_id = |obstacle| {
+            notices.push(obstacle);
+            planter.write_as_new(&seed)?.publish()
+        };
         let mut planted =
             if seed.is_at(&place) && planting.is_loadable(env, &place, dir, &key.session_id) {
                 in_place(&seed, &place, planting.resume_command(env, dir, &key.session_id))?
             } else if let Some(obstacle) = self.obstacle(&seed, &place)? {
-                notices.push(obstacle);
-                planter.write_as_new(&seed)?.publish()?
+                under_new_id(obstacle)?
             } else {
                 // What this user's corpus holds has been counted, and is passed over by its time.
-                let draft = planter.write(&seed, &key.session_id, seed.is_foreign())?;
-                let mut origin = Origin::new(key, self.repo().work_tree());
-                origin.transcript = Some(place);
-                match seed.is_redacted() || self.is_enabled() {
-                    true => self.hand_over(&origin, || draft.publish())?,
-                    false => draft.publish()?,
+                match planter.write(&seed, &key.session_id, &place, seed.is_foreign()) {
+                    Err(Error::Agents(backtrail_agents::Error::IdReserved)) => {
+                        under_new_id(Notice::IdTaken)?
+                    }
+                    Err(error) => return Err(error),
+                    Ok(draft) if seed.is_redacted() || self.is_enabled() => {
+                        let mut origin = Origin::new(key, self.repo().work_tree());
+                        origin.transcript = Some(place);
+                        self.hand_over(&origin, || draft.publish())?
+                    }
+                    Ok(draft) => draft.publish()?,
                 }
             };
         planted.notices.splice(..0, notices);
@@ -65,6 +73,7 @@ impl Recorder {
         key: &SessionKey,
         copies: &'a Copies,
         checkpoint: Option<&'a Checkpoint>,
+        choice: &'a Choice,
         place: Option<&Path>,
     ) -> Result<Seed<'a>> {
         let (agent, id) = (key.agent()?, &key.session_id);
@@ -84,7 +93,12 @@ impl Recorder {
 
         // One copy that cannot be read must not hold up the others.
         let (sound, failed): (Vec<_>, Vec<_>) = seeds.into_iter().partition(Result::is_ok);
-        match sound.into_iter().flatten().max_by_key(Seed::reach) {
+        let mut sound: Vec<_> = sound.into_iter().flatten().collect();
+        if agent.planting().has_local_ids() {
+            let named = choice.slot().filter(|slot| slot.require_transcript().is_ok());
+            keep_one_conversation(&mut sound, named.and_then(|slot| read(slot).ok()), copies);
+        }
+        match sound.into_iter().max_by_key(Seed::reach) {
             Some(seed) if seed.survey.has_talk => Ok(seed),
             _ => failed.into_iter().next().unwrap_or(Err(Error::NothingSaid { key: key.clone() })),
         }
@@ -108,9 +122,13 @@ impl Recorder {
             return Ok(Some(Notice::UnusableId));
         }
         if seed.is_at(place) {
-            return Ok(Some(Notice::NotHere));
+            let is_reserved = seed.agent.planting().has_local_ids();
+            return Ok(Some(if is_reserved { Notice::IdTaken } else { Notice::NotHere }));
         } else if place.symlink_metadata().is_ok() {
             let there = Seed::new(seed.agent, &seed.session_id, Conversation::File(place));
+            if there.as_ref().is_ok_and(|there| there.is_namesake_of(seed)) {
+                return Ok(Some(Notice::IdTaken));
+            }
             let is_whole = |seed: Seed| seed.survey.has_talk && !seed.survey.lacks_start;
             let path = place.to_owned();
             let is_behind = there.is_ok_and(is_whole);
@@ -126,6 +144,19 @@ impl Recorder {
         };
         Ok(live.filter(is_open).map(|origin| Notice::InUse { work_tree: origin.work_tree }))
     }
+}
+
+/// Drops the copies that only have the id of the conversation that is meant.
+///
+/// That is the one in the slot that was `named`, or else the agent's here, or else the latest stored.
+fn keep_one_conversation<'a>(seeds: &mut Vec<Seed<'a>>, named: Option<Seed<'a>>, copies: &Copies) {
+    let whole = || seeds.iter().filter(|seed| seed.start().is_some());
+    let here = whole().find(|seed| copies.here.as_ref().is_some_and(|here| seed.is_at(here)));
+    let stored = whole().rfind(|seed| seed.is_redacted());
+    if let Some(meant) = named.as_ref().or(here).or(stored).cloned() {
+        seeds.retain(|seed| !seed.is_namesake_of(&meant));
+    }
+    seeds.splice(..0, named);
 }
 
 fn in_place(seed: &Seed, place: &Path, command: Vec<String>) -> Result<Planted> {

@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use backtrail_agents::{Agent, Base, Diagnosis, Export, Survey};
+use backtrail_agents::{Agent, Base, Diagnosis, Survey};
 use backtrail_corpus::{Lane, Record};
 use backtrail_fs::{Context as _, Environment};
 use backtrail_transcript::{FindingCode, LineReader};
+use jiff::Timestamp;
 
-use super::Provenance;
+use super::{Planter, Provenance};
 use crate::{Conversation, Error, Result, SessionKey};
 
 /// What a session is planted from.
@@ -46,7 +47,7 @@ impl<'a> Seed<'a> {
             Conversation::Record(record) => record.session_id().to_owned(),
             Conversation::File(path) => {
                 let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                match agent.planting().accepts_id(&stem) {
+                match agent.planting().is_id_in_name(&stem) {
                     true => stem,
                     false => conversation.identity(Default::default())?.0.unwrap_or(stem),
                 }
@@ -166,6 +167,17 @@ impl<'a> Seed<'a> {
         (self.survey.has_talk, self.survey.last_talk)
     }
 
+    /// Whether it is another conversation than `other`, though it has the same id.
+    pub(super) fn is_namesake_of(&self, other: &Self) -> bool {
+        let starts = self.start().zip(other.start());
+        self.agent.planting().has_local_ids() && starts.is_some_and(|(one, other)| one != other)
+    }
+
+    /// When the conversation began, if this copy has its start.
+    pub(super) fn start(&self) -> Option<Timestamp> {
+        self.survey.first_talk.filter(|_| !self.survey.lacks_start)
+    }
+
     /// Whether it is the file at `place`, with nothing from the corpus.
     pub(super) fn is_at(&self, place: &Path) -> bool {
         matches!(self.conversation, Conversation::File(path) if path == place)
@@ -202,16 +214,16 @@ pub(super) struct Copies {
     pub(super) files: Vec<PathBuf>,
     /// Those in the corpus, oldest first.
     pub(super) generations: Vec<Record>,
+    /// Where the agent looks for it in the planter's folder, if that is known.
+    pub(super) here: Option<PathBuf>,
     env: Environment,
     lane: Lane,
 }
 
 impl Copies {
-    pub(super) fn of(env: &Environment, lane: Lane, key: &SessionKey) -> Result<Self> {
-        let agent = key.agent()?;
-        agent.export(env, Export::Session(&key.session_id))?;
-        let files = agent.planting().transcripts_of(env, &key.session_id)?;
-        Ok(Self { files, generations: stored(&lane, key)?, env: env.clone(), lane })
+    pub(super) fn of(planter: &Planter, lane: Lane, key: &SessionKey) -> Result<Self> {
+        let (files, here) = (planter.files_of(key)?, planter.place(key, &key.session_id).ok());
+        Ok(Self { files, generations: stored(&lane, key)?, here, env: planter.env.clone(), lane })
     }
 }
 

@@ -19,8 +19,21 @@ use crate::{Conversation, Result, SessionKey, redactor_for};
 impl Planter<'_> {
     /// Prepares a session of its own, whose inherited turns and tokens stay its parent's.
     pub(super) fn write_as_new(&self, seed: &Seed) -> Result<Draft> {
-        let id = seed.agent.planting().new_session_id();
-        let draft = self.write(seed, &id, true)?;
+        self.write_heir(seed, None)
+    }
+
+    /// Like [`Self::write_as_new`], but beside the seed's file if its agent files sessions so.
+    pub(super) fn write_beside(&self, seed: &Seed) -> Result<Draft> {
+        self.write_heir(seed, file_of(seed)?.as_deref())
+    }
+
+    fn write_heir(&self, seed: &Seed, beside: Option<&Path>) -> Result<Draft> {
+        let (planting, id) = (seed.agent.planting(), seed.agent.planting().new_session_id());
+        let path = match beside.and_then(|original| planting.path_beside(original, &id)) {
+            Some(path) => path,
+            None => self.place(&seed.key(), &id)?,
+        };
+        let draft = self.write(seed, &id, &path, true)?;
         self.pass_on_pauses(seed, &SessionKey::new(seed.agent, &id))?;
         Ok(draft)
     }
@@ -39,22 +52,23 @@ impl Planter<'_> {
         Ok(())
     }
 
-    /// Prepares the session `id`. `is_inherited` marks its records as counted elsewhere.
-    pub(super) fn write(&self, seed: &Seed, id: &str, is_inherited: bool) -> Result<Draft> {
-        let planting = seed.agent.planting();
-        let original = match seed.conversation {
-            Conversation::File(path) => Some(path.canonicalize().context("open", path)?),
-            _ => None,
-        };
-        let path = self.place_for(seed, original.as_deref(), id)?;
-        let side_folder = planting.side_folder(&path, id);
+    /// Prepares the session `id` at `path`. `is_inherited` marks its records as counted elsewhere.
+    pub(super) fn write(
+        &self,
+        seed: &Seed,
+        id: &str,
+        path: &Path,
+        is_inherited: bool,
+    ) -> Result<Draft> {
+        let (planting, original) = (seed.agent.planting(), file_of(seed)?);
+        let side_folder = planting.side_folder(path, id);
         let mut notices = Vec::new();
         let side_files = self.side_files(seed, &mut notices)?;
         let surveys: Vec<_> = side_files.surveys.iter().collect();
         let relocation = self.relocation(seed, id, is_inherited, &side_files, &side_folder)?;
 
-        let mut made = Made::default();
-        let dir = made.folder_of(&path)?;
+        let mut made = Made::under(planting.hold(self.dir, path, id != seed.session_id)?);
+        let dir = made.folder_of(path)?;
         remove_abandoned(dir).ok();
         made.scaffold(dir, planting.scaffold(original.as_deref())?)?;
         let mut copier = self.copier(seed, dir, relocation)?;
@@ -75,21 +89,10 @@ impl Planter<'_> {
                 Ok(())
             })?;
         }
-        let mut draft = copier.finish(seed, &surveys, &path, made)?;
+        let mut draft = copier.finish(seed, &surveys, path, made)?;
         draft.planted.command = planting.resume_command(self.env, self.dir, id);
         draft.planted.notices.splice(..0, notices);
         Ok(draft)
-    }
-
-    /// Says where the session `id` goes. `original` is the seed's file, if it is one.
-    fn place_for(&self, seed: &Seed, original: Option<&Path>, id: &str) -> Result<PathBuf> {
-        let planting = seed.agent.planting();
-        let own = || planting.transcript_path(self.env, self.dir, &seed.session_id).ok();
-        let beside = |path: &Path| planting.path_beside(path, id);
-        match original.and_then(beside).or_else(|| beside(&own()?)) {
-            Some(path) => Ok(path),
-            None => Ok(planting.transcript_path(self.env, self.dir, id)?),
-        }
     }
 
     /// Works out how the records of the session `id` differ from the seed's.
@@ -117,7 +120,7 @@ impl Planter<'_> {
     pub(super) fn write_apart(&self, seed: &Seed, path: &Path) -> Result<Draft> {
         let planting = seed.agent.planting();
         let stem = path.file_stem().and_then(|stem| stem.to_str());
-        let id = stem.filter(|stem| planting.accepts_id(stem) && *stem != seed.session_id);
+        let id = stem.filter(|stem| planting.is_id_in_name(stem) && *stem != seed.session_id);
         let relocation = Relocation {
             session_id: id.map_or_else(|| planting.new_session_id(), str::to_owned),
             inherited_from: Some(seed.session_id.clone()),
@@ -140,4 +143,10 @@ impl Planter<'_> {
         let redactor = seed.is_foreign().then(|| redactor_for(self.env, self.dir)).transpose()?;
         Ok(Copier::new(seed, dir, relocation, redactor))
     }
+}
+
+/// The real path of a seed that is a file.
+fn file_of(seed: &Seed) -> Result<Option<PathBuf>> {
+    let Conversation::File(path) = seed.conversation else { return Ok(None) };
+    Ok(Some(path.canonicalize().context("open", path)?))
 }

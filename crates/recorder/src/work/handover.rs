@@ -1,5 +1,6 @@
 //! Moves a session's recording on to a file that was planted for it.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use backtrail_fs::Lock;
@@ -12,6 +13,11 @@ use crate::{Recorder, Result, SessionKey};
 const PATIENCE: Duration = Duration::from_secs(15);
 
 impl Recorder {
+    /// The agent's file that this clone has last recorded a session from.
+    pub(crate) fn recorded_transcript(&self, key: &SessionKey) -> Result<Option<PathBuf>> {
+        Ok(Progress::load(self.state(), key)?.origin.and_then(|origin| origin.transcript))
+    }
+
     /// Has `publish` put the file of `origin` in place, and stores it as the session's next generation.
     ///
     /// Left to a hook, a shorter file in another folder would be taken for a stub.
