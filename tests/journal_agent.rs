@@ -1,9 +1,11 @@
 //! An agent that keeps a journal, and reports through `hook generic`.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt as _;
+use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::PathBuf;
 
+use backtrail_journal::Partition;
+use backtrail_testkit::{Sandbox, run_with_input};
 use backtrail_transcript::recovery::{Dialect, Loader};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -23,7 +25,8 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     fn new(project: &'a Project) -> Self {
         let home = backtrail_corpus::Home::locate(&project.sandbox().env()).unwrap();
-        let path = home.path().join("sessions/0123456789abcdef").join(ID).join("transcript.jsonl");
+        let partition = Partition::new(home.path(), project.root()).unwrap();
+        let path = partition.path().join(ID).join("transcript.jsonl");
         Self { project, path, last: Value::Null }
     }
 
@@ -35,7 +38,8 @@ impl<'a> Session<'a> {
 
     fn write(&self, mut record: Value) {
         if !self.path.exists() {
-            fs::create_dir_all(self.path.parent().unwrap()).unwrap();
+            let folder = self.path.parent().unwrap();
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).unwrap();
             fs::write(self.path.with_file_name(".lock"), "").unwrap();
             fs::write(&self.path, "").unwrap();
             self.write(json!({"type": "journal", "format": 1, "cwd": self.project.root()}));
@@ -244,4 +248,72 @@ fn a_newer_format_is_refused_by_name() {
         );
     }
     assert_eq!(project.json(&["sessions"]), json!([]));
+}
+
+#[test]
+fn a_record_that_is_there_twice_costs_no_turn_and_counts_once() {
+    let harms: [fn(&[&str]) -> String; 4] = [
+        |lines| lines.concat() + lines[1],
+        |lines| lines.concat() + lines[2] + lines[3],
+        |lines| [&lines[..7], &lines[6..]].concat().concat(),
+        |lines| lines.concat().repeat(2),
+    ];
+    for (number, harm) in harms.into_iter().enumerate() {
+        let (project, other) = (Project::enabled(), Project::enabled());
+        let mut session = Session::new(&project);
+        session.chat(&["one", "two", "three"]);
+        let text = fs::read_to_string(&session.path).unwrap();
+        fs::write(&session.path, harm(&text.split_inclusive('\n').collect::<Vec<_>>())).unwrap();
+        session.send("session_end");
+
+        let found: Value =
+            serde_json::from_str(&project.run(&["repair", ID, "--check", "--json"]).stdout)
+                .unwrap();
+        let mut codes = strings(&found["findings"], "code");
+        codes.dedup();
+        assert_eq!(codes, ["duplicate_record"], "{number}");
+        assert_eq!([&found["turns"], &found["turns_lost"]], [3, 0], "{number}");
+        assert_eq!(said(&project, ID), ["one", "Done.", "two", "Done.", "three", "Done."]);
+        assert_eq!(tokens(&project), [27, 27], "{number}");
+        let copy = project.plant(&["repair", ID]);
+        assert_eq!(copy.talk(), ["one", "Done.", "two", "Done.", "three", "Done."], "{number}");
+        project.ok(&["repair", copy.id(), "--check"]);
+        other.ok(&["import", session.path.to_str().unwrap()]);
+        assert_eq!(tokens(&other), [27, 27], "{number}, read at once");
+    }
+}
+
+#[test]
+fn a_boundary_at_the_end_costs_no_turn_whether_it_is_new_or_a_copy() {
+    let project = Project::enabled();
+    let mut session = Session::new(&project);
+    let boundary = json!({"type": "system", "subtype": "compact_boundary", "uuid": "b", "logicalParentUuid": "one-reply", "compactMetadata": {"summaryUuid": "s"}});
+    let check = |code| {
+        let report = project.run(&["repair", ID, "--check", "--json"]).stdout;
+        let found: Value = serde_json::from_str(&report).unwrap();
+        assert_eq!(strings(&found["findings"], "code"), [code]);
+        assert_eq!([&found["turns"], &found["turns_lost"]], [1, 0]);
+    };
+    session.chat(&["one"]);
+    session.write(boundary.clone());
+    check("missing_summary");
+    session.write(json!({"type": "user", "isCompactSummary": true, "uuid": "s", "parentUuid": "b", "message": {"role": "user", "content": "So far"}}));
+    session.last = "s".into();
+    session.chat(&["two"]);
+    session.write(boundary);
+    check("duplicate_record");
+}
+
+#[test]
+fn the_hook_is_silent_where_nothing_is_recorded() {
+    for project in [Project(Sandbox::new().open_repo("home")), Project::plain()] {
+        let before = files_below(project.sandbox().root());
+        for event in ["session_start", "prompt", "turn_end", "session_end", "unknown"] {
+            let payload = json!({"version": 1, "event": event, "session_id": ID}).to_string();
+            let mut hook = project.command(&["hook", "generic"]);
+            let output = run_with_input(&mut hook, payload.as_bytes()).success();
+            assert_eq!([output.stdout, output.stderr], ["", ""], "{event}");
+        }
+        assert_eq!(files_below(project.sandbox().root()), before);
+    }
 }
