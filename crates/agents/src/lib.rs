@@ -96,7 +96,12 @@ pub fn all() -> &'static [&'static dyn Agent] {
 
 /// The agents that have hooks to install.
 pub fn installable() -> impl Iterator<Item = &'static dyn Agent> {
-    all().iter().copied().filter(|agent| ![GENERIC, JOURNAL].contains(&agent.name()))
+    all().iter().copied().filter(|agent| !is_built_in(*agent))
+}
+
+/// Whether an agent calls its hook by itself, wherever it runs, with nothing installed.
+pub fn is_built_in(agent: &dyn Agent) -> bool {
+    [GENERIC, JOURNAL].contains(&agent.name())
 }
 
 /// Finds an agent by its name on the command line, such as `claude-code`.

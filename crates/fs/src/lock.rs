@@ -45,11 +45,6 @@ impl Lock {
         Self::take(file, path, File::try_lock)
     }
 
-    /// The lock file.
-    pub fn file(&self) -> &File {
-        &self.0
-    }
-
     fn take(file: File, path: &Path, take: Take) -> Result<Option<Self>> {
         match take(&file) {
             Ok(()) => Ok(Some(Self(file))),

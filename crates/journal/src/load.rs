@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::blobs::Blobs;
 use crate::chain::Chain;
 use crate::files::Thread;
-use crate::layout::{FORMAT, HEADER};
+use crate::layout::{FORMAT, HEADER, awaits_summary};
 use crate::provider::Bindings;
 use crate::tail::Tail;
 use crate::{Error, Message, Options, Result, SessionId};
@@ -125,8 +125,7 @@ pub(crate) fn load(session: &Dir, thread: &Thread, options: &Options) -> Result<
     }
     // A boundary is written with its summary. Alone, it would hide all that came before.
     let unfinished = survey.last_boundary.take().and_then(|(offset, line)| {
-        let boundary = parse_document::<Value>(&line).ok()?;
-        boundary["compactMetadata"].get("summaryUuid")?;
+        let boundary = parse_document::<Value>(&line).ok().filter(awaits_summary)?;
         Some((offset, boundary["uuid"].as_str()?.to_owned()))
     });
     if let Some((offset, _)) = unfinished {

@@ -159,6 +159,11 @@ impl Session {
         self.with_place(|place| work(&mut disk, place.claim().map(Claim::dir)))
     }
 
+    /// Does the queued jobs, and does not sync.
+    pub(crate) fn write(&self) -> Result<()> {
+        self.drain(&mut lock(&self.disk))
+    }
+
     pub(crate) fn flush(&self) -> Result<()> {
         self.with_files(|disk, _| disk.sync())
     }
@@ -219,8 +224,7 @@ impl Session {
 
     fn tick(&self) {
         while self.sleep(lock(&self.front)) {
-            let drained = self.drain(&mut lock(&self.disk));
-            match drained {
+            match self.write() {
                 Ok(()) | Err(Error::Closed) => {}
                 Err(error) => self.options.report(Event::WriteFailed(error)),
             }

@@ -21,7 +21,7 @@ use crate::{
 
 /// A session that is open, but whose work tree is not dealt with yet.
 pub(crate) struct Prepared {
-    pub session: Arc<Session>,
+    session: Arc<Session>,
     restored: Restored,
     saved: Option<Worktree>,
 }
@@ -88,9 +88,7 @@ impl Opening<'_> {
         let session = self.open((id, stamp), place, loaded, true)?;
         // So that the title is within the end of the file even if no message follows.
         let refreshed = session.edit(|queue| Ok(queue.add_job(Job::Refresh)));
-        refreshed
-            .and_then(|_| session.with_files(|_, _| Ok(())))
-            .inspect_err(|_| session.abandon())?;
+        refreshed.and_then(|_| session.write()).inspect_err(|_| session.abandon())?;
         Ok(Prepared { session, restored, saved })
     }
 

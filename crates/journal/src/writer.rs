@@ -10,6 +10,7 @@ use crate::blobs::Blobs;
 use crate::disk::Job;
 use crate::files::Thread;
 use crate::guard::lock;
+use crate::layout::SUMMARY_KEY;
 use crate::queue::last_prompt;
 use crate::session::Session;
 use crate::{Error, Message, Note, Pending, Removal, Result, Ticket};
@@ -55,7 +56,7 @@ impl Writer {
                 } else if !chain.ends_with(last.as_ref()) {
                     return Err(Error::StaleHistory);
                 }
-                let mut metadata = json!({"summaryUuid": summary.uuid()});
+                let mut metadata = json!({SUMMARY_KEY: summary.uuid()});
                 match (kept.first(), kept.last()) {
                     (Some(head), Some(tail)) if chain.is_segment(&kept) => {
                         let (head, anchor, tail) = (head.uuid(), summary.uuid(), tail.uuid());
@@ -105,7 +106,7 @@ impl Writer {
                 Some((link, true)) => link,
             };
             // If an earlier write fails, the removal stays queued behind it.
-            let drained = self.session.with_files(|_, _| Ok(()));
+            let drained = self.session.write();
             let removal = outcome.try_recv().map_err(|_| drained.err().unwrap_or(Error::Closed))?;
             if matches!(removal, Ok(Removal::Kept) | Err(_)) {
                 self.session.edit(|queue| {

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use backtrail_agents::{
     Agent, Event, EventKind, Export, HookCall, MAX_PAYLOAD, ONLY_FLAG, ReplyMark, Scope,
-    StartSource, USER_HOOK_FLAG, clone_mark,
+    StartSource, USER_HOOK_FLAG, clone_mark, is_built_in,
 };
 use backtrail_fs::Environment;
 use backtrail_git::{Head, Repository};
 use jiff::Timestamp;
 
 use super::echo::is_echo;
-use super::{Outcome, guarded, is_built_in, user};
+use super::{Outcome, guarded, user};
 use crate::ledger::Presence;
 use crate::pause::Pauses;
 use crate::queue::{Capture, Job, Queue};

@@ -13,7 +13,6 @@ mod user;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
-use backtrail_agents::{Agent, GENERIC, JOURNAL};
 use backtrail_git::{Head, Repository};
 
 pub use self::agent::agent_hook;
@@ -41,11 +40,6 @@ impl Outcome {
         let message = format!("Backtrail recorded nothing: {}.", describe(error));
         Self { message: Some(message), ..Self::default() }
     }
-}
-
-/// Whether an agent calls its hook by itself, wherever it runs, with nothing installed.
-fn is_built_in(agent: &dyn Agent) -> bool {
-    [GENERIC, JOURNAL].contains(&agent.name())
 }
 
 /// Runs the work of one of the clone's own hooks, if they are enabled.

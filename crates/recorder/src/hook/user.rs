@@ -1,9 +1,9 @@
 //! The hooks in the user's settings, which run in every folder and decide for themselves.
 
-use backtrail_agents::Agent;
+use backtrail_agents::{Agent, is_built_in};
 use backtrail_git::{Head, Repository};
 
-use super::{Outcome, is_built_in, keeping_failure};
+use super::{Outcome, keeping_failure};
 use crate::{Exemption, Global, Recorder, Result, StateDir};
 
 /// Runs such a hook's work in a clone that `enable --global` covers.

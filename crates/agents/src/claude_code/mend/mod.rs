@@ -7,6 +7,7 @@ mod write;
 
 use std::io::{self, Read as _, Write};
 
+use backtrail_journal::layout::awaits_summary;
 use backtrail_transcript::recovery::Dialect;
 use backtrail_transcript::{LineReader, Reopen, parse_document};
 use serde_json::Value;
@@ -70,7 +71,7 @@ fn unfinished_compaction(lineage: &Lineage, source: &dyn Reopen) -> io::Result<O
     while let Some(line) = lines.next_line()? {
         if line.number == boundary.place.line {
             let record = parse_document::<Value>(line.bytes).unwrap_or_default();
-            return Ok(record["compactMetadata"].get("summaryUuid").map(|_| line.offset));
+            return Ok(awaits_summary(&record).then_some(line.offset));
         }
     }
     Ok(None)
