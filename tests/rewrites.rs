@@ -229,6 +229,18 @@ fn lines_that_no_step_has_seen_keep_their_authors_where_there_is_no_reflog() {
 }
 
 #[test]
+fn a_late_worker_does_not_take_a_commit_for_the_source_of_its_own_lines() {
+    for set_up in [without_a_reflog, || Scene::new(&[])] {
+        let mut scene = set_up();
+        scene.play(WORK);
+        let held = scene.project.without_workers();
+        scene.play("b: add code o4 b1; git commit -am x; git commit --allow-empty -m y");
+        drop(held);
+        scene.assert_authors("code", "a1 h1 a2 b1", "the worker came after the commit");
+    }
+}
+
+#[test]
 fn lines_keep_their_authors_in_a_file_that_a_colleague_has_renamed_meanwhile() {
     for landing in [
         "git pull --rebase origin main",

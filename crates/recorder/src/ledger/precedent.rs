@@ -6,12 +6,13 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use backtrail_attribution::{Pool, align};
-use backtrail_git::{Commit, Move, ObjectId, Repository};
+use backtrail_git::{Commit, Move, ObjectId};
 use jiff::Timestamp;
 
 use super::Writer;
-use crate::Result;
 use crate::lines::{Blobs, Delta, Sides, Store};
+use crate::queue::{Job, Queue};
+use crate::{Recorder, Result};
 
 /// How many of the repository's newest commits are looked at.
 const RECENT: usize = 100;
@@ -54,6 +55,19 @@ impl Precedents {
         self.later.extend(unseen.filter_map(|entry| entry.to).filter(|id| !self.near.contains(id)));
     }
 
+    /// The same without a reflog: the commits that still wait in the queue, and `HEAD` itself.
+    fn leave_out_announced(&mut self, recorder: &Recorder) -> Result<()> {
+        // A commit is `HEAD` before its hook queues it, so they are read in that order.
+        let mut heads = Vec::from_iter(recorder.repo().resolve_commit("HEAD")?);
+        for job in Queue::of(recorder.state()).jobs()? {
+            if let Job::Observe(seen) = job {
+                heads.extend(seen.head.filter(|_| seen.is_commit));
+            }
+        }
+        self.later.extend(heads.into_iter().filter(|id| !self.near.contains(id)));
+        Ok(())
+    }
+
     /// Reads a commit, unless it may have been made from the lines in question.
     fn read(&self, blobs: &mut Blobs, id: ObjectId) -> Result<Option<Rc<Commit>>> {
         let commit = if self.later.contains(&id) { None } else { blobs.commit(id)? };
@@ -81,12 +95,12 @@ impl Precedents {
     pub(super) fn add_recent(
         &mut self,
         pool: &mut Pool<Writer>,
-        repo: &Repository,
+        recorder: &Recorder,
         blobs: &mut Blobs,
         path: &[u8],
     ) -> Result<()> {
         let mut seen = HashSet::new();
-        for commit in self.recent(repo, blobs)? {
+        for commit in self.recent(recorder, blobs)? {
             let before = blobs.find_in(commit.parents.first().copied(), path)?;
             let after = blobs.find(Some(commit.tree), path, Store::Repo)?;
             if before != after && seen.insert((before, after)) {
@@ -102,12 +116,12 @@ impl Precedents {
     /// The same for all files, as far back as that is cheap.
     pub(super) fn all_changes(
         &mut self,
-        repo: &Repository,
+        recorder: &Recorder,
         blobs: &mut Blobs,
     ) -> Result<&Pool<Writer>> {
         if self.all_changes.is_none() {
             let (mut pool, mut room) = (Pool::default(), MAX_CHANGES);
-            for commit in self.recent(repo, blobs)? {
+            for commit in self.recent(recorder, blobs)? {
                 for change in Delta::changes_in(blobs, &commit)?.iter().take(room) {
                     add_change(&mut pool, blobs, Delta::blobs_of(change).1)?;
                     room -= 1;
@@ -122,16 +136,20 @@ impl Precedents {
     }
 
     /// Reads the recent commits, newest first.
-    fn recent(&mut self, repo: &Repository, blobs: &mut Blobs) -> Result<Vec<Rc<Commit>>> {
+    fn recent(&mut self, recorder: &Recorder, blobs: &mut Blobs) -> Result<Vec<Rc<Commit>>> {
         if self.recent.is_none() {
             // A branch that was picked from may be gone by now.
+            let repo = recorder.repo();
             let log = repo.moves()?;
             let earlier = log.iter().rev().filter(|entry| entry.marks[1] <= self.mark);
             let mut tips = self.near.clone();
             tips.extend(earlier.filter_map(|entry| entry.to).take(RECENT));
             self.recent = Some(repo.recent_commits(&tips, self.at.as_second(), RECENT)?);
             // Only now is the reflog sure to have every commit that has just been listed.
-            self.leave_out_later(&repo.moves()?);
+            match repo.moves()? {
+                log if log.is_empty() => self.leave_out_announced(recorder)?,
+                log => self.leave_out_later(&log),
+            }
         }
         self.recent.iter().flatten().filter_map(|id| self.read(blobs, *id).transpose()).collect()
     }

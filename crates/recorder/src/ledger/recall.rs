@@ -122,7 +122,7 @@ impl Tracer<'_> {
             && self.scene.may_involve_git()
         {
             // Git merges a change into a file that has another name by now.
-            let pool = self.precedents.all_changes(self.recorder.repo(), &mut self.blobs)?;
+            let pool = self.precedents.all_changes(self.recorder, &mut self.blobs)?;
             findings.absorb(pool, &file.new, &file.old.hashes(), BLOCK);
         }
         Ok((findings, sources))
@@ -150,8 +150,12 @@ impl Tracer<'_> {
             let mut pool = Pool::default();
             self.precedents.add_near(&mut pool, &mut self.blobs, &file.path)?;
             if self.scene.may_involve_git() {
-                let repo = self.recorder.repo();
-                self.precedents.add_recent(&mut pool, repo, &mut self.blobs, &file.path)?;
+                self.precedents.add_recent(
+                    &mut pool,
+                    self.recorder,
+                    &mut self.blobs,
+                    &file.path,
+                )?;
                 let recorded = Past::new(&self.records, None, []).pool(&[path_key(&file.path)])?;
                 findings.absorb(&recorded.map(|_| Writer::Earlier), text, had, BLOCK);
             }
