@@ -6,7 +6,10 @@ mod context;
 mod error;
 mod hook;
 mod mcp;
+mod output;
 mod render;
+#[cfg(test)]
+mod roots;
 mod ui;
 
 use std::io::Write as _;

@@ -11,6 +11,8 @@ use backtrail_player::Player;
 use backtrail_testkit::{Output, Sandbox, TestRepo, run};
 use serde_json::Value;
 
+use crate::roots::assert_output_fits;
+
 pub(crate) const BACKTRAIL: &str = env!("CARGO_BIN_EXE_backtrail");
 
 /// A work tree. It dereferences to the plain repository, for files and git.
@@ -57,8 +59,12 @@ impl Project {
         command
     }
 
+    /// Runs Backtrail. Any JSON that it prints must fit its schema.
+    #[track_caller]
     pub(crate) fn run(&self, args: &[&str]) -> Output {
-        run(&mut self.command(args))
+        let output = run(&mut self.command(args));
+        assert_output_fits(args, &output);
+        output
     }
 
     /// Runs Backtrail, which must succeed, and returns its results.

@@ -40,6 +40,7 @@ mod resume;
 mod resume_elsewhere;
 mod review;
 mod rewrites;
+mod roots;
 mod scene;
 mod search;
 mod search_index;

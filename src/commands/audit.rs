@@ -3,6 +3,7 @@ use backtrail_recorder::Quarry;
 use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::leaks::Audit;
 use crate::render::{leaks, sharing};
 use crate::ui::Ui;
 
@@ -48,7 +49,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let quarry = if args.value_stdin { Quarry::value(ui.read_secret()?)? } else { Quarry::Secrets };
     let audit = recorder.audit(&quarry, &destinations, sharing::attendance(ui))?;
     if args.json.wanted {
-        ui.json(&leaks::json(&audit))?;
+        ui.json(&Audit::new(&audit))?;
     } else if audit.findings.is_empty() {
         let what =
             if args.value_stdin { "The value is not in" } else { "No secrets were found in" };

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr as _;
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::authors::Line;
 use crate::render::authors;
 use crate::ui::{Ui, style, words};
 
@@ -43,7 +44,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
     let lines: Vec<_> = (1..).zip(&blame.lines).filter(|(line, _)| wanted.contains(line)).collect();
     if args.json.wanted {
-        ui.json(&lines.iter().map(|(n, line)| authors::row(*n, line)).collect::<Vec<_>>())?;
+        ui.json(&lines.iter().map(|(n, line)| Line::new(*n, line)).collect::<Vec<_>>())?;
     } else {
         ui.page();
         write_lines(ui, &lines, blame.is_whole)?;

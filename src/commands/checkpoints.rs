@@ -1,10 +1,10 @@
-use backtrail_checkpoint::{Overview, PersistentStore as _, Session};
+use backtrail_checkpoint::PersistentStore as _;
 use backtrail_recorder::{describe, sentence};
-use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::checkpoints::Overview;
 use crate::render;
 use crate::ui::{Ui, style, words};
 
@@ -32,7 +32,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         ui.hint("If this is a partial clone, `backtrail fetch` brings what it lacks.");
     }
     if args.json.wanted {
-        return Ok(ui.json(&listing.checkpoints.iter().map(checkpoint_json).collect::<Vec<_>>())?);
+        return Ok(ui.json(&listing.checkpoints.iter().map(Overview::new).collect::<Vec<_>>())?);
     }
     if listing.checkpoints.is_empty() && listing.unreadable.is_empty() {
         ui.note(
@@ -54,13 +54,4 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         ])?;
     }
     Ok(())
-}
-
-fn checkpoint_json(checkpoint: &Overview) -> Value {
-    let session = |Session { record, .. }: &Session| json!({"session_id": record.session_id, "agent": record.agent});
-    json!({
-        "checkpoint_id": checkpoint.id,
-        "created_at": checkpoint.created_at,
-        "sessions": checkpoint.sessions.iter().map(session).collect::<Vec<_>>(),
-    })
 }

@@ -1,11 +1,11 @@
 use backtrail_git::Repository;
 use backtrail_recorder::discover_if_any;
 use backtrail_recorder::settings::{self, KEYS, Key, Scope, Settings, find_key};
-use serde_json::json;
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::settings::Setting;
 use crate::ui::{Ui, style};
 
 /// Show or change settings
@@ -73,7 +73,7 @@ fn load(args: &Args, context: &Context) -> CommandResult<Settings> {
 fn get(args: &Args, settings: &Settings, key: &Key, ui: &mut Ui) -> CommandResult {
     let (value, _) = settings.get(key);
     match value.as_str() {
-        _ if args.json.wanted => ui.json(&value)?,
+        _ if args.json.wanted => ui.json(&Setting::new(settings, key).value)?,
         Some(text) => ui.say(text)?,
         None => ui.say(&value)?,
     }
@@ -85,11 +85,9 @@ fn list(args: &Args, settings: &Settings, ui: &mut Ui) -> CommandResult {
         ui.warn(format_args!("In {warning}."));
     }
     if args.json.wanted {
-        let describe = |key: &Key| {
-            let (value, scope) = settings.get(key);
-            json!({"key": key.name, "value": value, "scope": scope, "description": key.description})
-        };
-        return Ok(ui.json(&KEYS.iter().map(describe).collect::<Vec<_>>())?);
+        return Ok(
+            ui.json(&KEYS.iter().map(|key| Setting::new(settings, key)).collect::<Vec<_>>())?
+        );
     }
     for key in KEYS {
         let (value, scope) = settings.get(key);

@@ -1,11 +1,11 @@
 use anstyle::Style;
 use backtrail_recorder::Recorder;
 use backtrail_steps::{Binary, Options, Snapshot, Turn};
-use serde_json::json;
 
 use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::steps::Diff;
 use crate::render::steps::{Labeller, warn_of_uncovered};
 use crate::ui::{Ui, style};
 
@@ -44,9 +44,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             .iter()
             .map(|change| change.path.to_string())
             .collect();
-        return Ok(
-            ui.json(&json!({"files": files, "patch": String::from_utf8_lossy(&patch.bytes)}))?
-        );
+        return Ok(ui.json(&Diff { files, patch: String::from_utf8_lossy(&patch.bytes) })?);
     }
     if patch.bytes.is_empty() {
         ui.note("No file differs.");

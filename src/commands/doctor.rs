@@ -1,9 +1,9 @@
 use backtrail_recorder::{Problem, describe};
-use serde_json::json;
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::health::Doctor;
 use crate::render;
 use crate::ui::{Ui, style};
 
@@ -49,7 +49,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
 /// Lists the problems, or with none says what has been `checked`.
 fn report(args: &Args, ui: &mut Ui, problems: &[Problem], checked: &str) -> CommandResult {
     if args.json.wanted {
-        ui.json(&json!({"problems": problems}))?;
+        ui.json(&Doctor { problems })?;
     } else if problems.is_empty() {
         ui.line(&[(style::GOOD, &"No problems."), (style::PLAIN, &format_args!(" {checked}"))])?;
     } else {

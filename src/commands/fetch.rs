@@ -1,8 +1,7 @@
-use serde_json::json;
-
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::sharing::Fetch;
 use crate::render::sharing;
 use crate::ui::{Ui, words};
 
@@ -34,13 +33,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let (fetched, place) = (fetched?, sharing::place(&from));
     sharing::pass_on_news(ui, &recorder);
     if args.json.wanted {
-        ui.json(&json!({
-            "remote": from.name(),
-            "checkpoints": fetched.stored,
-            "entire_refs": fetched.entire_refs,
-            "ignored_purges": fetched.ignored_purges,
-            "skipped": sharing::skipped_json(&fetched.skipped),
-        }))?;
+        ui.json(&Fetch::new(&from, &fetched))?;
     } else if fetched.is_empty {
         ui.say(format_args!("There are no checkpoints at {place}."))?;
         ui.hint("If your team shares them elsewhere, name that place: `backtrail fetch URL`.");

@@ -1,10 +1,10 @@
 use backtrail_fs::tree_size;
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::health::{Gc, Total};
 use crate::render;
 use crate::ui::Ui;
 use crate::ui::words::{count, size};
@@ -30,13 +30,13 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let freed = steps.size_before.saturating_sub(steps.size_after);
 
     if args.json.wanted {
-        return Ok(ui.json(&json!({
-            "expired": expired,
-            "freed": freed,
-            "steps": {"count": steps.kept, "bytes": steps.size_after},
-            "checkpoints": {"count": checkpoints.checkpoints, "bytes": checkpoints.bytes},
-            "sessions": {"count": sessions, "bytes": sessions_size},
-        }))?);
+        return Ok(ui.json(&Gc {
+            expired,
+            freed,
+            steps: Total { count: steps.kept, bytes: steps.size_after },
+            checkpoints: Total { count: checkpoints.checkpoints, bytes: checkpoints.bytes },
+            sessions: Total { count: sessions, bytes: sessions_size },
+        })?);
     }
     ui.say(format_args!("Expired {} and freed {}.", count(expired, "step"), size(freed)))?;
     render::field(ui, "Steps", format_args!("{}, {}", steps.kept, size(steps.size_after)))?;

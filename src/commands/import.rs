@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use backtrail_recorder::{Elsewhere, ImportNote, ImportReport, ImportSource, SessionKey, describe};
-use serde_json::{Value, json};
+use backtrail_recorder::{Elsewhere, ImportReport, ImportSource, describe};
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::import::Import;
 use crate::ui::{Ui, style, words};
 
 /// How many vanished folders are named, and how many skipped files.
@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     }
 
     if args.json.wanted {
-        ui.json(&report_json(&report))?;
+        ui.json(&Import::new(&report))?;
     } else {
         tell(ui, &report)?;
         if !report.imported.is_empty() && report.failed.is_empty() {
@@ -125,24 +125,4 @@ fn offer_elsewhere(ui: &mut Ui, folders: &[Elsewhere]) {
         ui.note(format_args!("  and {} more, which `--json` lists", folders.len() - MOST_NAMED));
     }
     ui.hint("If one was this project, run `backtrail import --ran-in DIR`.");
-}
-
-fn report_json(report: &ImportReport) -> Value {
-    let note = |note: &ImportNote| {
-        let path = note.path.to_string_lossy();
-        json!({"path": path, "code": note.code, "message": note.message})
-    };
-    let notes = |notes: &[ImportNote]| -> Vec<_> { notes.iter().map(note).collect() };
-    let sessions = |keys: &[SessionKey]| -> Vec<_> {
-        keys.iter().map(|key| json!({"session_id": key.session_id, "agent": key.agent})).collect()
-    };
-    let folder = |each: &Elsewhere| json!({"dir": each.dir, "sessions": each.sessions});
-    json!({
-        "imported": sessions(&report.imported),
-        "unchanged": sessions(&report.unchanged),
-        "failed": notes(&report.failed),
-        "skipped": notes(&report.skipped),
-        "warnings": notes(&report.warnings),
-        "elsewhere": report.elsewhere.iter().map(folder).collect::<Vec<_>>(),
-    })
 }

@@ -1,10 +1,10 @@
 use backtrail_checkpoint::{Checkpoint, CheckpointId, PersistentStore as _};
 use backtrail_recorder::{Absence, LinkedCommit, describe};
-use serde_json::json;
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::authors::{Commit, LoggedCommit};
 use crate::render::{self, authors, sharing};
 use crate::ui::{Ui, style, words};
 
@@ -34,10 +34,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         let describe = |commit: LinkedCommit| {
             let mut missing = commit.checkpoints.clone();
             missing.retain(|id| stored.binary_search(id).is_err());
-            let mut row = authors::commit_row(&commit, &missing);
+            let row = Commit::new(&commit, &missing);
             missing.retain(|id| absences.of(&commit, id) == Absence::NotFetched);
-            row["not_fetched"] = json!(missing);
-            row
+            LoggedCommit { commit: row, not_fetched: missing }
         };
         return Ok(
             ui.json(&commits.map(|commit| commit.map(describe)).collect::<Result<Vec<_>, _>>()?)?

@@ -4,6 +4,7 @@ use super::audit::Reach;
 use super::{Consent, Json};
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::leaks::Purge;
 use crate::render::{leaks, sharing};
 use crate::ui::{Ui, words};
 
@@ -51,7 +52,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             ui.note("From now on it is masked in all that this clone records or shares.");
         }
         if args.json.wanted {
-            return write_json(ui, &plan, &Purging::default(), &[]);
+            return Ok(ui.json(&Purge::new(&plan, &Purging::default(), &[]))?);
         }
         return Ok(ui.say(format_args!("It is not in {}.", leaks::searched(&plan, &destinations)))?);
     }
@@ -68,7 +69,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let purging = recorder.purge(&quarry, &plan, &destinations, attendance)?;
     let remains = remains(&recorder, &quarry, &plan, &purging)?;
     if args.json.wanted {
-        write_json(ui, &plan, &purging, &remains)?;
+        ui.json(&Purge::new(&plan, &purging, &remains))?;
     } else {
         let places = ["this clone".to_owned()].into_iter().chain(purging.reached.iter().cloned());
         ui.say(format_args!("\nPurged from {}.", words::listed(places, "and")))?;
@@ -161,12 +162,4 @@ fn remains(
         (is_shared, "What the server keeps: unreferenced objects, old versions, forks and backups"),
     ];
     Ok(copies.into_iter().filter_map(|(applies, copy)| applies.then_some(copy)).collect())
-}
-
-fn write_json(ui: &mut Ui, plan: &Audit, purging: &Purging, remains: &[&str]) -> CommandResult {
-    let mut value = leaks::json(plan);
-    value["remotes"] = purging.reached.clone().into();
-    value["failed"] = leaks::unreached_json(&purging.unreached);
-    value["remaining"] = remains.into();
-    Ok(ui.json(&value)?)
 }

@@ -1,9 +1,9 @@
-use backtrail_recorder::{Destination, Outgoing, PushOptions, Pushed};
-use serde_json::json;
+use backtrail_recorder::{Destination, PushOptions, Pushed};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::sharing::Push;
 use crate::render::{self, sharing};
 use crate::ui::{Ui, style, words};
 
@@ -44,29 +44,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let pushed = recorder.push(&to, options)?;
     sharing::pass_on_news(ui, &recorder);
     if args.json.wanted {
-        ui.json(&json!({
-            "remote": to.name(),
-            "dry_run": args.dry_run,
-            "transcripts": pushed.with_transcripts,
-            "checkpoints": pushed.sent.iter().map(outgoing_json).collect::<Vec<_>>(),
-            "skipped": sharing::skipped_json(&pushed.failed),
-            "fetched_elsewhere": pushed.foreign,
-        }))?;
+        ui.json(&Push::new(&to, &pushed, args.dry_run))?;
     } else {
         report(args, &to, &pushed, ui)?;
     }
     let hint = "`backtrail doctor` checks this clone's copy. `backtrail purge ID` empties a damaged one for everybody.";
     sharing::require_none_skipped(ui, &pushed.failed, "sent", hint)
-}
-
-fn outgoing_json(checkpoint: &Outgoing) -> serde_json::Value {
-    let sessions = checkpoint.sessions.iter().map(|session| &session.record);
-    let sessions = sessions.map(|it| json!({"session_id": it.session_id, "agent": it.agent}));
-    json!({
-        "checkpoint_id": checkpoint.id,
-        "sessions": sessions.collect::<Vec<_>>(),
-        "new_masks": checkpoint.masks,
-    })
 }
 
 fn report(args: &Args, to: &Destination, pushed: &Pushed, ui: &mut Ui) -> CommandResult {

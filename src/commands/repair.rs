@@ -5,6 +5,7 @@ use backtrail_recorder::{Planter, Remedy, discover_if_any};
 use super::Json;
 use crate::context::{Context, normalize, require_free};
 use crate::error::{CommandError, CommandResult};
+use crate::output::planted::Repair;
 use crate::render;
 use crate::ui::Ui;
 
@@ -59,7 +60,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
     };
     match args.json.wanted {
-        true => ui.json(&render::repair::json(&repair))?,
+        true => ui.json(&Repair::new(&repair))?,
         false => render::repair::write(ui, home.as_ref().unwrap_or(context), &repair)?,
     }
     if !args.check || repair.is_sound() {

@@ -1,7 +1,7 @@
 use super::Json;
-use super::steps::step_json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::steps::Step;
 use crate::render;
 use crate::render::steps::{Labeller, unexpected_gaps, warn_of_gaps};
 use crate::ui::{Ui, style};
@@ -23,7 +23,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     if args.json.wanted {
         let changes = recorder.steps().changes_of(std::slice::from_ref(&saved))?.concat();
         let gaps = unexpected_gaps(&recorder, &saved)?;
-        return Ok(ui.json(&step_json(&Labeller::new(context), &saved, &changes, &gaps))?);
+        return Ok(ui.json(&Step::new(&Labeller::new(context), &saved, &changes, &gaps))?);
     }
     ui.line(&[
         (style::PLAIN, &"Saved as step "),

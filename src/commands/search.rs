@@ -6,11 +6,11 @@ use backtrail_recorder::{CommitLink, Recorder};
 use backtrail_search::{Hit, Query, Role};
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::conversations;
 use crate::render;
 use crate::ui::{Piece, Ui, style, words};
 
@@ -95,7 +95,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let turns = found.iter().filter(|it| it.elsewhere.is_none()).map(|it| &it.hit.turn);
     let commits = recorder.commits_of_turns(turns)?;
     if args.json.wanted {
-        return Ok(ui.json(&found.iter().map(|it| hit_json(it, &commits)).collect::<Vec<_>>())?);
+        let hits = found.iter().map(|Found { hit, elsewhere }| {
+            let commits = commits_of(hit, &commits).iter().map(|commit| commit.id).collect();
+            conversations::Hit::new(hit, commits, elsewhere.as_deref())
+        });
+        return Ok(ui.json(&Vec::from_iter(hits))?);
     }
     let Some(first) = found.first() else {
         ui.note("Nothing was found.");
@@ -170,25 +174,4 @@ fn write(ui: &mut Ui, Found { hit, elsewhere }: &Found, commits: &Commits) -> Co
         ])?;
     }
     Ok(ui.say("")?)
-}
-
-fn hit_json(Found { hit, elsewhere }: &Found, commits: &Commits) -> Value {
-    let characters = |end: usize| hit.snippet.text[..end].chars().count();
-    let highlights =
-        hit.snippet.highlights.iter().map(|span| [span.start, span.end].map(characters));
-    json!({
-        "session_id": hit.session.id,
-        "turn": hit.turn.number,
-        "agent": hit.session.agent,
-        "timestamp": hit.timestamp,
-        "snippet": hit.snippet.text,
-        "checkpoints": hit.turn.checkpoints,
-        "commits": commits_of(hit, commits).iter().map(|commit| commit.id).collect::<Vec<_>>(),
-        "highlights": highlights.collect::<Vec<_>>(),
-        "role": hit.role,
-        "title": hit.session.title,
-        "prompt": hit.turn.prompt,
-        "origin": hit.session.origin,
-        "repository": elsewhere,
-    })
 }

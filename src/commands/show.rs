@@ -2,11 +2,11 @@ use backtrail_checkpoint::{Checkpoint, CheckpointId, Session};
 use backtrail_corpus::Record;
 use backtrail_recorder::{Conversation, LinkedCommit, Mark, Recorder, Target};
 use backtrail_steps::SavedStep;
-use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::checkpoints::Show;
 use crate::render::page::Page;
 use crate::render::steps::{Labeller, marked};
 use crate::render::{self, authors, story};
@@ -30,9 +30,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let target = recorder.resolve(&args.name)?;
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     if args.json.wanted {
-        let checkpoints =
-            checkpoints.iter().map(checkpoint_json).collect::<CommandResult<Vec<_>>>()?;
-        ui.json(&json!({"checkpoints": checkpoints}))?;
+        ui.json(&Show::new(&checkpoints)?)?;
         return render::sharing::require_stored(&recorder, &target, &missing);
     }
     ui.page();
@@ -61,21 +59,6 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
     }
     render::sharing::require_stored(&recorder, &target, &missing)
-}
-
-fn checkpoint_json(checkpoint: &Checkpoint) -> CommandResult<Value> {
-    let tasks = checkpoint.tasks()?;
-    let mut sessions = Vec::new();
-    for session in checkpoint.sessions() {
-        let mut value = json!(session.record);
-        value["slot"] = json!(session.slot);
-        value["prompts"] = json!(checkpoint.prompts(session.slot)?);
-        sessions.push(value);
-    }
-    let mut value = json!(checkpoint.root());
-    value["sessions"] = json!(sessions);
-    value["tasks"] = tasks.iter().map(|task| json!(task.record)).collect();
-    Ok(value)
 }
 
 fn write_commit(

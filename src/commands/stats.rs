@@ -1,11 +1,11 @@
 use backtrail_recorder::{Grouping, Spent, StatsQuery};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde_json::json;
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::conversations::Stats;
 use crate::render;
 use crate::ui::Ui;
 
@@ -55,12 +55,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         context::with_indexes(&recorder, ui, false, |_, it| recorder.stats(it, &query))?.remove(0)
     };
     if args.json.wanted {
-        return Ok(ui.json(&json!({
-            "total": stats.total,
-            "rows": stats.rows,
-            "prices_date": stats.prices_date,
-            "unpriced_models": stats.unpriced_models,
-        }))?);
+        return Ok(ui.json(&Stats::new(&stats))?);
     }
     if !stats.rows.is_empty() {
         ui.page();

@@ -2,14 +2,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anstyle::Style;
-use backtrail_agents::{Agent, Scope, Weight};
+use backtrail_agents::Scope;
 use backtrail_checkpoint::PersistentStore as _;
-use backtrail_recorder::{ActiveSession, AgentStatus, Global, Recorder, Sharing};
-use serde_json::json;
+use backtrail_recorder::{AgentStatus, Global, Recorder, Sharing};
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::health::{self, Status};
 use crate::render;
 use crate::ui::{Ui, style, words};
 
@@ -37,17 +37,17 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let paused_since = recorder.paused_since().unwrap_or_default();
 
     if args.json.wanted {
-        return Ok(ui.json(&json!({
-            "enabled": recorder.is_enabled(),
-            "global": recorder.global().is_some(),
-            "scopes": recorder.scopes(),
-            "paused": paused_since.is_some(),
-            "agents": agents_json(&agents),
-            "sessions": sessions.iter().map(session_json).collect::<Vec<_>>(),
-            "corpus": corpus_json(&recorder).ok(),
-            "sharing": sharing.as_ref().map(sharing_json),
-            "problems": problems,
-        }))?);
+        return Ok(ui.json(&Status {
+            enabled: recorder.is_enabled(),
+            global: recorder.global().is_some(),
+            scopes: recorder.scopes(),
+            paused: paused_since.is_some(),
+            agents: health::Agent::all(&agents),
+            sessions: sessions.iter().map(health::Session::new).collect(),
+            corpus: health::Corpus::of(&recorder).ok(),
+            sharing: sharing.as_ref().map(health::Sharing::new),
+            problems: &problems,
+        })?);
     }
 
     let (style, state) = match (recorder.is_enabled(), paused_since) {
@@ -96,17 +96,17 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
 fn run_outside(args: &Args, global: &Global, ui: &mut Ui) -> CommandResult {
     let (agents, problems) = (global.agents().unwrap_or_default(), global.current_problems());
     if args.json.wanted {
-        return Ok(ui.json(&json!({
-            "enabled": false,
-            "global": true,
-            "scopes": [],
-            "paused": false,
-            "agents": agents_json(&agents),
-            "sessions": [],
-            "corpus": null,
-            "sharing": null,
-            "problems": problems,
-        }))?);
+        return Ok(ui.json(&Status {
+            enabled: false,
+            global: true,
+            scopes: Vec::new(),
+            paused: false,
+            agents: health::Agent::all(&agents),
+            sessions: Vec::new(),
+            corpus: None,
+            sharing: None,
+            problems: &problems,
+        })?);
     }
     let (style, state) = recording(problems.is_empty());
     ui.line(&[(style, &state), (style::PLAIN, &" in every repository. This folder is in none.")])?;
@@ -120,52 +120,6 @@ fn recording(is_sound: bool) -> (Style, String) {
         true => (style::GOOD, "Recording".to_owned()),
         false => (style::WARNING, "Recording, with problems,".to_owned()),
     }
-}
-
-fn agents_json(statuses: &[AgentStatus]) -> serde_json::Value {
-    let describe = |agent: &dyn Agent| {
-        let scopes = || statuses.iter().filter(|status| status.agent.name() == agent.name());
-        let needs = scopes().flat_map(|status| &status.hooks.notes);
-        let needs = needs.filter(|note| note.weight == Weight::Permission);
-        json!({
-            "agent": agent.name(),
-            "installed": scopes().any(|status| status.hooks.is_working()),
-            "needs": needs.map(|note| json!({"message": note.message, "hint": note.fix})).collect::<Vec<_>>(),
-        })
-    };
-    backtrail_agents::installable().map(describe).collect()
-}
-
-fn corpus_json(recorder: &Recorder) -> CommandResult<serde_json::Value> {
-    let (home, lane) = (recorder.home()?, recorder.lane()?);
-    Ok(json!({
-        "home": home.path().to_string_lossy(),
-        "override": home.is_override(),
-        "key": lane.key().to_string(),
-        "lane": lane.path().to_string_lossy(),
-        "pulled_in": lane.is_pulled_in(),
-    }))
-}
-
-fn sharing_json(sharing: &Sharing) -> serde_json::Value {
-    json!({
-        "remote": sharing.destination.name(),
-        "url": sharing.destination.location(),
-        "transcripts": sharing.with_transcripts,
-        "due": sharing.due,
-        "held": sharing.held,
-        "busy": sharing.is_busy,
-    })
-}
-
-fn session_json(session: &ActiveSession) -> serde_json::Value {
-    json!({
-        "session_id": session.key.session_id,
-        "agent": session.key.agent,
-        "worktree": session.work_tree.to_string_lossy(),
-        "in_turn": session.in_turn,
-        "updated_at": session.seen_at,
-    })
 }
 
 fn verdict(is_working: bool) -> &'static str {

@@ -1,11 +1,11 @@
 use std::collections::hash_map::{Entry, HashMap};
 
-use backtrail_steps::{Change, SavedStep, Scope, Snapshot, Uncovered};
-use serde_json::{Value, json};
+use backtrail_steps::{Scope, Snapshot, Uncovered};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::steps::Step;
 use crate::render::steps::{Labeller, unexpected_gaps};
 use crate::ui::{Ui, style, words};
 
@@ -52,7 +52,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => unknown.insert(unexpected_gaps(&recorder, saved)?),
             };
-            listed.push(step_json(&labeller, saved, changes, gaps));
+            listed.push(Step::new(&labeller, saved, changes, gaps));
         }
         return Ok(ui.json(&listed)?);
     }
@@ -91,30 +91,4 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
     }
     Ok(())
-}
-
-pub(super) fn step_json(
-    labeller: &Labeller,
-    saved: &SavedStep,
-    changes: &[Change],
-    gaps: &[Uncovered],
-) -> Value {
-    let (step, about) = (&saved.step, &saved.step.context);
-    let gap = |uncovered: &Uncovered| json!({"path": uncovered.path.to_string(), "reason": uncovered.gap});
-    json!({
-        "id": step.id,
-        "kind": step.kind,
-        "session_id": about.session_id,
-        "agent": about.agent,
-        "created_at": step.created_at,
-        "base": step.base,
-        "prompt": about.prompt.as_deref().map(|text| labeller.clean(text)),
-        "files": changes.iter().map(|change| change.path.to_string()).collect::<Vec<_>>(),
-        "skipped": gaps.iter().map(gap).collect::<Vec<_>>(),
-        "branch": step.branch,
-        "turn_id": about.turn_id,
-        "command": about.command.as_deref().map(|text| labeller.clean(text)),
-        "message": about.message,
-        "partial": step.partial,
-    })
 }

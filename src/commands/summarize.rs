@@ -1,10 +1,10 @@
 use backtrail_checkpoint::{Checkpoint, Session};
 use backtrail_recorder::{Error, Recorder, SummaryError, Target, describe, sentence};
-use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::checkpoints::{Outcome, Summaries, Summarized};
 use crate::render;
 use crate::ui::{Ui, style, words};
 
@@ -46,12 +46,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
         let slot = if args.dry_run { preview } else { summarize };
         match slot(args, ui, &recorder, checkpoint, session)? {
-            Ok(row) => rows.push(row),
+            Ok(outcome) => rows.push(Summarized::new(checkpoint, session, outcome)),
             Err(error) => failures.push(error),
         }
     }
     if args.json.wanted {
-        ui.json(&json!({"summaries": rows}))?;
+        ui.json(&Summaries { summaries: rows })?;
     }
     let last = failures.pop();
     failures.iter().for_each(|error| ui.warn(sentence(&describe(error))));
@@ -75,8 +75,8 @@ fn slots_of<'a>(
     }
 }
 
-/// One slot's JSON, or a failure that need not keep the other slots from their summaries.
-type Row = Result<Value, Error>;
+/// One slot's outcome, or a failure that need not keep the other slots from their summaries.
+type Row = Result<Outcome, Error>;
 
 fn preview(
     args: &Args,
@@ -89,7 +89,7 @@ fn preview(
     if let (Ok(prompt), false) = (&prompt, args.json.wanted) {
         prompt.lines().try_for_each(|line| ui.say(line))?;
     }
-    Ok(prompt.map(|prompt| row(checkpoint, session, "prompt", json!(prompt))))
+    Ok(prompt.map(Outcome::Prompt))
 }
 
 fn summarize(
@@ -119,9 +119,5 @@ fn summarize(
         }
         _ => {}
     }
-    Ok(summary.map(|summary| row(checkpoint, session, "summary", json!(summary))))
-}
-
-fn row(checkpoint: &Checkpoint, session: &Session, key: &str, value: Value) -> Value {
-    json!({"checkpoint_id": checkpoint.id(), "session_id": session.record.session_id, key: value})
+    Ok(summary.map(|summary| Outcome::Summary(summary.into())))
 }

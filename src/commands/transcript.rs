@@ -1,13 +1,12 @@
-use std::io;
 use std::ops::ControlFlow;
 
 use backtrail_checkpoint::{Checkpoint, Session};
 use backtrail_recorder::{Conversation, Recorder, Selection, SessionTurn, Target};
-use serde_json::json;
 
 use super::Json;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::conversations::Transcript;
 use crate::render;
 use crate::render::page::Page;
 use crate::ui::{Ui, style, words};
@@ -88,13 +87,13 @@ fn write_turn(args: &Args, context: &Context, ui: &mut Ui, number: u32) -> Comma
             messages.push(message);
             Ok(ControlFlow::Continue(()))
         })?;
-        return Ok(ui.json(&json!({
-            "agent": session.agent,
-            "session_id": session.id,
-            "token_usage": usage,
-            "messages": messages,
-            "findings": [],
-        }))?);
+        return Ok(ui.json(&Transcript {
+            agent: &session.agent,
+            session_id: Some(&session.id),
+            token_usage: usage,
+            messages: &messages,
+            findings: &[],
+        })?);
     }
     ui.page();
     let (agent, turns) = (render::agent_name(&session.agent), session.turn_count);
@@ -155,16 +154,16 @@ fn write(
     render::transcript::write(Page::new(ui, work_tree), conversation, selection)
 }
 
-/// Streams the messages, since there may be gigabytes of them.
 fn write_json(ui: &mut Ui, conversation: Conversation, selection: Selection) -> CommandResult {
     let (session_id, usage) = conversation.identity(selection)?;
-    let head = json!({"agent": conversation.agent()?.name(), "session_id": session_id, "token_usage": usage}).to_string();
-    ui.json_text(&format!("{},\"messages\":[", head.strip_suffix('}').expect("it is an object")))?;
-    let mut separator = "\n";
-    let reading =
-        conversation.read::<CommandError>(selection, &mut |message| -> io::Result<()> {
-            ui.json_text(std::mem::replace(&mut separator, ",\n"))?;
-            ui.json_text(&serde_json::to_string(&message)?)
-        })?;
-    Ok(ui.json_text(&format!("\n],\"findings\":{}}}\n", json!(reading.findings.kept())))?)
+    let empty = Transcript {
+        agent: conversation.agent()?.name(),
+        session_id: session_id.as_deref(),
+        token_usage: &usage,
+        messages: &[],
+        findings: &[],
+    };
+    ui.json_transcript(&empty, |each| {
+        Ok(conversation.read::<CommandError>(selection, each)?.findings)
+    })
 }

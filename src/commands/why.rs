@@ -2,14 +2,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::PathBuf;
 
-use backtrail_recorder::{Call, Why};
 use bstr::ByteSlice as _;
 use clap::builder::{OsStringValueParser, TypedValueParser as _};
-use serde_json::{Value, json};
 
 use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::authors::Why;
 use crate::render::page::Page;
 use crate::render::{self, authors};
 use crate::ui::Ui;
@@ -40,32 +39,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Some(render::transcript::command(context.flag(), cause.turn.place.as_ref()?, flag))
     });
     if args.json.wanted {
-        return Ok(ui.json(&[row(*number, &why, open)])?);
+        return Ok(ui.json(&[Why::new(*number, &why, open)])?);
     }
     ui.page();
     Ok(render::why::write(Page::new(ui, None), &path, *number, &why, open.as_deref())?)
-}
-
-fn row(number: usize, why: &Why, open: Option<Vec<String>>) -> Value {
-    let (mut row, cause) = (json!(authors::row(number, &why.line)), why.cause.as_ref());
-    let call = |call: &Call| {
-        let subagent = call.subagent.as_ref().map(|subagent| &subagent.task);
-        json!({"tool": call.tool, "command": call.command, "failed": call.failed, "subagent": subagent})
-    };
-    let edit = cause.and_then(|cause| cause.edit.as_ref()).map(|edit| {
-        let focus = edit.hunk.lines.iter().position(|line| line.number == Some(edit.focus));
-        let lines: Vec<_> = edit.hunk.lines.iter().map(authors::patch_line).collect();
-        json!({"source": edit.source, "lines": lines, "focus": focus})
-    });
-    row["prompt"] = json!(cause.and_then(|cause| cause.turn.prompt.as_ref()));
-    row["text"] = json!((!why.is_whole).then(|| why.line.text.to_str_lossy()));
-    row["said_before"] = json!(cause.and_then(|cause| cause.before.as_ref()));
-    row["said_after"] = json!(cause.and_then(|cause| cause.after.as_ref()));
-    row["calls"] = cause.iter().flat_map(|cause| &cause.calls).map(call).collect();
-    row["certain"] = json!(cause.is_some_and(|cause| cause.is_certain));
-    row["edit"] = json!(edit);
-    row["command"] = json!(open);
-    row
 }
 
 /// Splits at the last colon, since a name may hold others.

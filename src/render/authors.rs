@@ -4,77 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
-use backtrail_checkpoint::CheckpointId;
-use backtrail_checkpoint::record::{LineAuthor, LineTurn};
+use backtrail_checkpoint::record::LineTurn;
 use backtrail_git::ObjectId;
-use backtrail_recorder::{
-    Author, BlamedLine, DiffLine, Doubt, Error, LinkedCommit, Recorder, Share, Sign,
-};
+use backtrail_recorder::{Author, BlamedLine, DiffLine, Doubt, Error, Recorder, Share, Sign};
 use bstr::BString;
-use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
 use crate::ui::{Ui, style, words};
-
-/// One line in JSON.
-#[derive(Serialize)]
-pub(crate) struct Row<'a> {
-    line: usize,
-    commit: Option<ObjectId>,
-    author: LineAuthor,
-    agent: Option<&'a str>,
-    session_id: Option<&'a str>,
-    checkpoint_id: Option<&'a str>,
-    prompt: Option<&'a str>,
-    /// Why the author is unknown.
-    reason: Option<&'static str>,
-}
-
-pub(crate) fn row(number: usize, line: &BlamedLine) -> Row<'_> {
-    let turn = line.author.turn();
-    let named = match &line.author {
-        Author::Unknown(Doubt::MissingCheckpoint(id) | Doubt::NoLineRecord(id)) => Some(id),
-        _ => None,
-    };
-    Row {
-        line: number,
-        commit: line.source.as_ref().map(|source| source.commit),
-        author: line.author.kind(),
-        agent: turn.map(|turn| &*turn.agent),
-        session_id: turn.map(|turn| turn.session_id.as_str()),
-        checkpoint_id: turn
-            .and_then(|turn| turn.checkpoint_id.as_ref())
-            .or(named)
-            .map(|id| id.as_str()),
-        prompt: turn.and_then(|turn| turn.prompt.as_ref()).map(|prompt| prompt.as_str()),
-        reason: reason(&line.author),
-    }
-}
-
-/// The code of the reason for which an author is unknown.
-pub(crate) fn reason(author: &Author) -> Option<&'static str> {
-    match author {
-        Author::Unknown(Doubt::NoRecord) => Some("no-record"),
-        Author::Unknown(Doubt::MissingCheckpoint(_)) => Some("missing-checkpoint"),
-        Author::Unknown(Doubt::NoLineRecord(_)) => Some("no-line-record"),
-        Author::Unknown(Doubt::Unsettled) => Some("in-doubt"),
-        Author::Agent(_) | Author::Human => None,
-    }
-}
-
-/// One commit in JSON. `missing` are those of its checkpoints that are not stored here.
-pub(crate) fn commit_row(commit: &LinkedCommit, missing: &[CheckpointId]) -> Value {
-    json!({
-        "commit": commit.id,
-        "subject": commit.subject(),
-        "checkpoints": commit.checkpoints,
-        "missing": missing,
-        "lines": commit.share,
-        "agent_percentage": commit.share.and_then(|share| share.agent_percentage()),
-    })
-}
 
 /// Resolves a file that is named on the command line, and the revision to take it from.
 pub(crate) fn locate(

@@ -5,42 +5,12 @@ use std::io;
 use std::path::Path;
 
 use backtrail_recorder::{Audit, Destination, Finding, Holder, Recorder, Unreached};
-use serde_json::{Value, json};
 
 use crate::render;
 use crate::ui::{Ui, style, words};
 
 /// How many checkpoints or files of one session are named. The JSON has them all.
 const SHOWN: usize = 4;
-
-pub(crate) fn json(audit: &Audit) -> Value {
-    let describe = |finding: &Finding| {
-        let (store, remote) = match &finding.holder {
-            Holder::Corpus => ("corpus", None),
-            Holder::Index => ("index", None),
-            Holder::Checkpoints => ("checkpoints", None),
-            Holder::Entire => ("entire", None),
-            Holder::Destination(name) => ("remote", Some(name)),
-        };
-        json!({
-            "store": store,
-            "remote": remote,
-            "checkpoint_id": finding.checkpoint,
-            "session_id": finding.session_id,
-            "path": finding.path,
-            "kinds": finding.counts.layers,
-            "author": finding.author,
-            "since": finding.since,
-            "current": finding.is_current,
-        })
-    };
-    let findings: Vec<_> = audit.findings.iter().map(describe).collect();
-    json!({"findings": findings, "unchecked": unreached_json(&audit.unchecked)})
-}
-
-pub(crate) fn unreached_json(places: &[Unreached]) -> Value {
-    places.iter().map(|one| json!({"place": one.place, "reason": one.reason})).collect()
-}
 
 /// Names the places that could not be `done`.
 pub(crate) fn warn_of(ui: &mut Ui, places: &[Unreached], done: &str) {

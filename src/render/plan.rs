@@ -8,12 +8,12 @@ use anstyle::Style;
 use backtrail_recorder::{Draft, Planted, Recorder, describe, sentence};
 use backtrail_steps::{Applied, ApplyOptions, Gap, Kept, KeptReason, Plan, SavedStep, spell_path};
 use bstr::BString;
-use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::output::steps::Restored;
 use crate::ui::{Piece, Ui, style, words};
-use crate::{context, render};
+use crate::{context, output, render};
 
 /// How many paths of each kind are listed, unless it is a dry run.
 const PATHS_SHOWN: usize = 20;
@@ -281,16 +281,14 @@ fn write_json(
     fork: Option<&Planted>,
 ) -> CommandResult {
     if flags.json {
-        let paths = |paths: &[BString]| paths.iter().map(ToString::to_string).collect::<Value>();
-        let kept: Value = kept
-            .iter()
-            .map(|kept| json!({"path": kept.path.to_string(), "reason": kept.reason.to_string()}))
-            .collect();
-        let mut value = json!({"written": paths(written), "deleted": paths(deleted), "kept": kept, "saved_as": saved_as});
-        if let Some(fork) = fork {
-            value["fork"] = render::planted::json(fork);
-        }
-        ui.json(&value)?;
+        let paths = |paths: &[BString]| paths.iter().map(ToString::to_string).collect();
+        ui.json(&Restored {
+            written: paths(written),
+            deleted: paths(deleted),
+            kept: kept.iter().map(output::steps::Kept::new).collect(),
+            saved_as,
+            fork: fork.map(output::planted::Planted::new),
+        })?;
     }
     Ok(())
 }

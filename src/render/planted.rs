@@ -2,39 +2,11 @@
 
 use std::io;
 
-use backtrail_recorder::{Notice, Planted, Provenance};
-use serde_json::{Value, json};
+use backtrail_recorder::{Planted, Provenance};
 
 use crate::context::Context;
+use crate::output;
 use crate::ui::{Ui, style, words};
-
-/// The keys that `resume`, `fork` and `repair` share.
-pub(crate) fn json(planted: &Planted) -> Value {
-    json!({
-        "agent": planted.agent.name(),
-        "session_id": planted.session_id,
-        "transcript_path": planted.transcript_path.to_string_lossy(),
-        "command": Some(&planted.command).filter(|words| !words.is_empty()),
-        "source_session_id": planted.source_id,
-        "source": source(&planted.provenance),
-        "notices": notices(&planted.notices),
-    })
-}
-
-/// The value of the key `notices`.
-pub(super) fn notices<'a>(all: impl IntoIterator<Item = &'a Notice>) -> Value {
-    all.into_iter().map(|one| json!({"code": one.code(), "message": one.to_string()})).collect()
-}
-
-/// The value of the key `source`.
-pub(super) fn source(provenance: &Provenance) -> &'static str {
-    match provenance {
-        Provenance::InPlace => "in-place",
-        Provenance::File(_) => "file",
-        Provenance::Corpus => "corpus",
-        Provenance::Checkpoint(_) => "checkpoint",
-    }
-}
 
 /// Prints the result, which for people is the command alone, so that a shell can run it.
 pub(crate) fn write(
@@ -44,7 +16,7 @@ pub(crate) fn write(
     as_json: bool,
 ) -> io::Result<()> {
     if as_json {
-        return ui.json(&json(planted));
+        return ui.json(&<output::planted::Planted>::new(planted));
     }
     planted.notices.iter().for_each(|notice| ui.note(notice));
     let (agent, id) = (planted.agent.display_name(), words::session(&planted.source_id));

@@ -3,8 +3,7 @@
 use std::io;
 
 use backtrail_agents::Diagnosis;
-use backtrail_recorder::{Provenance, Repair};
-use serde_json::{Value, json};
+use backtrail_recorder::Repair;
 
 use super::planted;
 use crate::context::Context;
@@ -12,36 +11,6 @@ use crate::ui::{Ui, style, words};
 
 /// How many findings of one kind get a line each.
 const NAMED_PER_KIND: usize = 5;
-
-pub(crate) fn json(repair: &Repair) -> Value {
-    let Diagnosis { findings, turns, turns_lost, every_turn_fails, .. } = &repair.diagnosis;
-    let mut report = repair.copy.as_ref().map_or_else(|| untouched(repair), planted::json);
-    let of_copy = repair.copy.iter().flat_map(|copy| &copy.notices);
-    report["notices"] = planted::notices(repair.notices.iter().chain(of_copy));
-    report["findings"] = json!(findings);
-    report["findings_omitted"] = findings.omitted().into();
-    report["turns"] = json!(turns);
-    report["turns_lost"] = json!(turns_lost);
-    report["every_turn_fails"] = json!(every_turn_fails);
-    report["written"] = repair.copy.is_some().into();
-    report
-}
-
-/// The keys of a copy, for the session as it is.
-fn untouched(repair: &Repair) -> Value {
-    let path = match &repair.provenance {
-        Provenance::File(path) => Some(path.to_string_lossy()),
-        _ => None,
-    };
-    json!({
-        "agent": repair.agent.name(),
-        "session_id": repair.session_id,
-        "transcript_path": path,
-        "command": null,
-        "source_session_id": repair.session_id,
-        "source": planted::source(&repair.provenance),
-    })
-}
 
 pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Result<()> {
     let findings = &repair.diagnosis.findings;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_git::Attendance;
 use backtrail_recorder::{Absence, Destination, Recorder, Sharing, Skipped, Target};
-use serde_json::{Value, json};
 
 use crate::error::{CommandError, CommandResult};
 use crate::ui::{Ui, words};
@@ -55,10 +54,6 @@ pub(crate) fn backlog(sharing: &Sharing) -> String {
 /// Tells of the purges that have just been honoured.
 pub(crate) fn pass_on_news(ui: &mut Ui, recorder: &Recorder) {
     recorder.take_news().into_iter().for_each(|news| ui.note(news));
-}
-
-pub(crate) fn skipped_json(skipped: &[Skipped]) -> Value {
-    skipped.iter().map(|one| json!({"checkpoint_id": one.id, "reason": one.reason})).collect()
 }
 
 /// Names each checkpoint that was not `done`, and fails if there is any.

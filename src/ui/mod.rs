@@ -4,6 +4,7 @@
 //! written only as styled pieces, each of which is made inert first, so no
 //! command can let recorded text drive the terminal.
 
+mod json;
 pub(crate) mod style;
 pub(crate) mod words;
 
@@ -16,9 +17,8 @@ use std::process::{Child, Command, Stdio};
 use anstyle::Style;
 use backtrail_fs::Environment;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
 
-use self::words::{inert, inert_json};
+use self::words::inert;
 use crate::error::CommandResult;
 
 const DEFAULT_WIDTH: usize = 100;
@@ -127,16 +127,6 @@ impl Ui {
     /// The results, for a library that writes a whole document and makes it inert itself.
     pub(crate) fn document(&mut self) -> &mut dyn Write {
         &mut self.out
-    }
-
-    /// Writes the result as JSON.
-    pub(crate) fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        self.json_text(&(serde_json::to_string_pretty(value)? + "\n"))
-    }
-
-    /// Writes a piece of a JSON result that is rendered bit by bit.
-    pub(crate) fn json_text(&mut self, text: &str) -> io::Result<()> {
-        self.out.write_all(inert_json(text).as_bytes())
     }
 
     /// Tells the user something that is not a result.

@@ -18,6 +18,7 @@ use backtrail_testkit::{Output, Sandbox, TestRepo, run_with_input};
 use serde_json::Value;
 
 use crate::harness::{Project, strings, write_in_a_turn};
+use crate::roots::assert_output_fits;
 
 const REF: &str = "refs/backtrail/checkpoints/v1";
 
@@ -151,7 +152,9 @@ impl Project {
 
     fn with_value(&self, args: &[&str], value: &str) -> Output {
         let args = [args, &["--value-stdin"]].concat();
-        run_with_input(&mut self.command(&args), format!("{value}\n").as_bytes())
+        let output = run_with_input(&mut self.command(&args), format!("{value}\n").as_bytes());
+        assert_output_fits(&args, &output);
+        output
     }
 
     fn checkpoint_ids(&self) -> Vec<String> {

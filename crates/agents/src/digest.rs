@@ -3,6 +3,7 @@ use std::fmt;
 
 use backtrail_transcript::{Findings, Usage};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 
 use crate::LastResponse;
 
@@ -87,7 +88,16 @@ impl Title {
 
 /// Where a title comes from, worst first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum TitleSource {

@@ -3,6 +3,8 @@
 use backtrail_transcript::{FindingCode, Findings};
 use jiff::Timestamp;
 use memchr::memmem;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::dialect::values::date;
@@ -14,6 +16,19 @@ pub(crate) const OMITTED: &str = "backtrail-omitted";
 /// The `reason` for a record from a pause.
 pub(crate) const PAUSED: &str = "paused";
 const RESTATED: &str = "restated";
+const FORMAT: u32 = 1;
+
+/// The members that every placeholder has. The others are in its agent's own dialect.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Placeholder {
+    #[serde(rename = "type")]
+    #[schemars(extend("const" = PLACEHOLDER))]
+    kind: &'static str,
+    #[schemars(extend("const" = FORMAT))]
+    format: u32,
+    #[schemars(extend("enum" = [PAUSED, RESTATED]))]
+    reason: &'static str,
+}
 
 /// Makes the placeholder for a record from a pause, or else for one that may restate it.
 ///
@@ -24,7 +39,7 @@ pub(crate) fn placeholder<'a>(
     time: Option<Timestamp>,
 ) -> Vec<u8> {
     let reason = if is_paused { PAUSED } else { RESTATED };
-    let mut placeholder = json!({ "type": PLACEHOLDER, "format": 1, "reason": reason });
+    let mut placeholder = json!(Placeholder { kind: PLACEHOLDER, format: FORMAT, reason });
     let time = time.map(|time| ("timestamp", date(time).into()));
     links.into_iter().chain(time).for_each(|(key, value)| placeholder[key] = value);
     placeholder.to_string().into_bytes()

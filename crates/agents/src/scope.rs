@@ -2,10 +2,11 @@ use std::path::Path;
 
 use backtrail_fs::Environment;
 use backtrail_git::Repository;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Which of an agent's settings hold a set of hooks, and so which sessions run them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// A project's, for the sessions in one clone.

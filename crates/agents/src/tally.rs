@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 
 use backtrail_transcript::Usage;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::claude_code::repeats::Frontier;
@@ -13,7 +14,7 @@ const REMEMBERED: usize = 50_000;
 pub(crate) type Tokens = [u64; 4];
 
 /// The last response of a part, and what has been counted for it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LastResponse {
     pub(crate) id: String,
     pub(crate) tokens: Tokens,

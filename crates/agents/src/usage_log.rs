@@ -5,8 +5,11 @@ use std::io::Write as _;
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Context as _, PRIVATE_FILE, read_capped};
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::dialect::USAGE;
@@ -15,7 +18,22 @@ use crate::side_file::collect;
 use crate::tally::Tokens;
 use crate::{Result, SideFile, USAGE_FILE};
 
+const FORMAT: u32 = 1;
 const MAX_SIZE: u64 = 64 << 20;
+
+/// One line of the log: what a turn cost.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Record<'a> {
+    #[serde(rename = "type")]
+    #[schemars(extend("const" = USAGE))]
+    kind: &'static str,
+    #[schemars(extend("const" = FORMAT))]
+    format: u32,
+    id: &'a str,
+    #[schemars(with = "Time")]
+    timestamp: String,
+    tokens: Tokens,
+}
 
 pub(crate) struct UsageLog(PathBuf);
 
@@ -44,9 +62,8 @@ impl UsageLog {
             return Ok(());
         }
         let time = date(Timestamp::now());
-        let record =
-            json!({"type": USAGE, "format": 1, "id": id, "timestamp": time, "tokens": tokens});
-        append(&self.0, &bytes, &[record])
+        let record = Record { kind: USAGE, format: FORMAT, id, timestamp: time, tokens };
+        append(&self.0, &bytes, &[json!(record)])
     }
 }
 

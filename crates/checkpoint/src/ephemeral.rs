@@ -64,6 +64,7 @@ impl EphemeralRequest {
 
 /// The occasion on which a step was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepKind {
@@ -96,6 +97,7 @@ impl fmt::Display for StepKind {
 
 /// The record of one step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Step {
     /// Its id, which never changes. It is empty until the step is stored.
@@ -104,6 +106,7 @@ pub struct Step {
     /// The occasion.
     pub kind: StepKind,
     /// When it was taken: always later than the step before, even if the clock went back.
+    #[cfg_attr(feature = "schemars", schemars(with = "backtrail_fs::schema::Time"))]
     pub created_at: Timestamp,
     /// The commit that `HEAD` named, unless there was none yet.
     pub base: Option<String>,
@@ -142,6 +145,7 @@ impl Step {
 
 /// What the taker of a step knows about it. Start from [`Default`] and set fields.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StepContext {
     /// The user's description of a saved step.
@@ -174,6 +178,7 @@ pub struct StepContext {
     /// Paths that changed during the turn by another hand, such as another
     /// session's. Undoing the turn leaves them alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "byte_paths")]
+    #[cfg_attr(feature = "schemars", schemars(with = "Vec<byte_paths::Path>"))]
     pub bystanders: Vec<BString>,
     /// On a [`StepKind::Turn`] step: whether subagents go on working in the background.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -201,6 +206,7 @@ impl fmt::Debug for StepContext {
 
 /// How many paths a step does not cover, by reason. A whole folder counts once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkippedCounts {
@@ -228,8 +234,9 @@ mod byte_paths {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     #[derive(Serialize, Deserialize)]
+    #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
     #[serde(untagged)]
-    enum Path {
+    pub(super) enum Path {
         Text(String),
         Bytes(Vec<u8>),
     }

@@ -15,8 +15,9 @@ pub struct InvalidId {
 
 type Check = Result<(), &'static str>;
 
+/// Every name that passes `$check` fits `$schema`, which may leave out the finer rules.
 macro_rules! checked_string {
-    ($(#[$doc:meta])* $name:ident, $kind:literal, $check:ident) => {
+    ($(#[$doc:meta])* $name:ident, $kind:literal, $check:ident, $schema:tt) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
@@ -35,6 +36,21 @@ macro_rules! checked_string {
             fn try_from(text: String) -> Result<Self, InvalidId> {
                 $check(&text).map_err(|reason| InvalidId { kind: $kind, reason })?;
                 Ok(Self(text))
+            }
+        }
+
+        #[cfg(feature = "schemars")]
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn schema_id() -> std::borrow::Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
             }
         }
 
@@ -62,23 +78,28 @@ macro_rules! checked_string {
 
 checked_string! {
     /// The name of a checkpoint: 12 lowercase hex digits, or a ULID.
-    CheckpointId, "checkpoint id", check_checkpoint_id
+    CheckpointId, "checkpoint id", check_checkpoint_id,
+    {"type": "string", "pattern": "^([0-9a-f]{12}|[0-7][0-9A-HJKMNP-TV-Z]{25})$"}
 }
 checked_string! {
     /// An agent's own name for a conversation. It is safe as a file name on every system.
-    SessionId, "session id", check_session_id
+    SessionId, "session id", check_session_id,
+    {"type": "string", "pattern": r"^[^/\\:*?\[]{1,255}$"}
 }
 checked_string! {
     /// The id of the tool call that started a subagent: letters, digits, `_` and `-`.
-    ToolUseId, "tool use id", check_token
+    ToolUseId, "tool use id", check_token,
+    {"type": "string", "pattern": "^[A-Za-z0-9_-]{1,200}$"}
 }
 checked_string! {
     /// The id of a subagent: letters, digits, `_` and `-`.
-    AgentId, "agent id", check_token
+    AgentId, "agent id", check_token,
+    {"type": "string", "pattern": "^[A-Za-z0-9_-]{1,200}$"}
 }
 checked_string! {
     /// A relative path with `/` between its parts, which cannot leave its folder.
-    AttachmentName, "attachment name", check_relative_path
+    AttachmentName, "attachment name", check_relative_path,
+    {"type": "string", "pattern": r"^[^\\:]{1,1024}$"}
 }
 
 impl CheckpointId {

@@ -14,6 +14,8 @@
 //!
 //! Free text enters a store only as [`Redacted`], and comes back as that type. That proof is as
 //! good as the store's writers: redact again what somebody else wrote.
+//!
+//! The feature `schemars` gives a JSON Schema to the stored documents and the ids.
 
 pub mod backend;
 mod checkpoint;
@@ -30,6 +32,8 @@ mod packed;
 mod prompts;
 pub mod record;
 mod request;
+#[cfg(feature = "schemars")]
+mod schemas;
 mod source;
 mod store;
 pub mod trailer;
@@ -46,5 +50,8 @@ pub use request::{
     Attachment, BackfillAttribution, BackfillKind, BackfillSummary, BackfillTranscript,
     CopyCheckpoint, Task, WriteRequest, WriteSession,
 };
+#[cfg(feature = "schemars")]
+#[doc(hidden)]
+pub use schemas::stored_types;
 pub use source::Source;
 pub use store::{Listing, Outcome, Overview, PersistentStore, Stores, Unreadable};

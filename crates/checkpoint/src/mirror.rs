@@ -124,7 +124,8 @@ impl<P: PersistentStore, S: PersistentStore> PersistentStore for Mirror<P, S> {
 
 /// The latest write to a checkpoint that the secondary has not followed.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Entry {
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub(crate) struct Entry {
     token: String,
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt as _, MetadataExt as _};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const WINDOW: u64 = 16 << 10;
@@ -16,7 +17,7 @@ const CLOCK_TICK_SECONDS: i64 = 2;
 ///
 /// Each is a CRC-32 from the start of the file. They notice accidents, and are too short to
 /// confirm a guess at a secret of any strength.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Prefix {
     pub(crate) length: u64,
     /// Up to `length`.
@@ -79,7 +80,7 @@ impl Write for Prefix {
 }
 
 /// What `stat` said about a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Stamp {
     pub(crate) inode: u64,
     pub(crate) size: u64,
@@ -104,7 +105,7 @@ impl Stamp {
 }
 
 /// How far a source has been read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Cursor {
     /// Identifies the source's path.
     pub(crate) origin: String,

@@ -6,11 +6,13 @@
 use std::fs;
 use std::path::PathBuf;
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     Context as _, Document, ensure_private_dir, exists, list_dir, remove_file, save_document,
     sync_dir,
 };
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::lane::{file_name, is_real_dir, session_id_of};
@@ -22,8 +24,9 @@ use crate::{Error, Home, Lane, Result, layout};
 const MARK_SUFFIX: &str = ".json";
 
 /// Only its name counts.
-#[derive(Serialize, Deserialize)]
-struct Mark {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Mark {
+    #[schemars(with = "Time")]
     forgotten_at: Timestamp,
 }
 

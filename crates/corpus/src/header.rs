@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, list_dir, load_document, random_hex};
 use backtrail_redact::{Counts, Redacted, StreamState};
 use backtrail_transcript::Usage;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::Cursor;
@@ -22,7 +24,7 @@ pub(crate) const INDEX_ENTRY_SIZE: u64 = 16;
 /// What a list of sessions shows, so that it need not read their transcripts.
 ///
 /// It describes the whole session, so a new generation keeps it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Summary {
     /// What the session is about.
@@ -32,8 +34,10 @@ pub struct Summary {
     /// The work tree at the last capture, with the home folder as `~`.
     pub worktree: Option<Redacted>,
     /// When it began: the first capture, unless the caller knows better.
+    #[schemars(with = "Time")]
     pub started_at: Timestamp,
     /// When it last grew: the time of that capture, unless the caller knows better.
+    #[schemars(with = "Time")]
     pub updated_at: Timestamp,
     /// The tokens that it used.
     pub token_usage: Usage,
@@ -46,7 +50,7 @@ pub struct Summary {
 }
 
 /// How a transcript was first stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Arrival {
     /// It was recorded as the session went on.
@@ -59,7 +63,7 @@ pub enum Arrival {
 /// What another tool's store said about a file that was imported from it, in that tool's words.
 pub type Labels = BTreeMap<String, Redacted>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Header {
     pub(crate) agent: String,
     pub(crate) session_id: String,
@@ -154,7 +158,7 @@ impl Header {
 }
 
 /// One stored file, which is only ever appended to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Stream {
     pub(crate) id: String,
     /// Rises when a purge writes the file anew, with the same lines at other offsets.
@@ -183,7 +187,7 @@ pub(crate) struct Stream {
 }
 
 /// A side file's name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Name {
     pub(crate) text: Redacted,
     /// Identifies the name as it was before redaction.

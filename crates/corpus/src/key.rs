@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Document, encode_document, load_document, read_capped, write_cache};
 use backtrail_git::{ObjectId, Repository};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -43,8 +44,8 @@ fn is_provisional(digits: &str) -> bool {
 }
 
 /// What earlier walks of a clone's history found.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Cache {
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Cache {
     /// Remembered so that moving the clone before its first commit strands nothing.
     provisional: String,
     /// By work tree, since each may be on a history of its own.
@@ -56,7 +57,7 @@ impl Document for Cache {
 }
 
 /// A first-parent chain.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct Chain {
     tip: ObjectId,
     end: ObjectId,

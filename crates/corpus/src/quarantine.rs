@@ -3,11 +3,13 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, load_document,
     remove_leftovers, save_document, sync_dir,
 };
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::header::new_id;
@@ -19,7 +21,7 @@ use crate::{Error, Lane, Listing, Result, Session};
 pub(crate) const REASON_SUFFIX: &str = ".reason.json";
 
 /// A file of raw bytes in a lane's quarantine.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Quarantined {
     /// Where the bytes are.
     #[serde(skip)]
@@ -37,6 +39,7 @@ pub struct Quarantined {
     /// Why they are here.
     pub reason: String,
     /// Since when.
+    #[schemars(with = "Time")]
     pub quarantined_at: Timestamp,
 }
 

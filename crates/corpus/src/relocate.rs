@@ -5,11 +5,13 @@ use std::io::{self, BufRead as _, BufReader, Read as _};
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, exists, list_dir,
     open_regular, remove_file, remove_leftovers, save_document, sync_dir,
 };
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::header::Header;
@@ -18,9 +20,10 @@ use crate::layout::LOCK_FILE;
 use crate::{Error, Lane, Note, Result, header, quarantine, staging};
 
 /// Marks an earlier location as emptied. Backtrail goes by its name alone.
-#[derive(Serialize, Deserialize)]
-struct Tombstone {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Tombstone {
     moved_to: String,
+    #[schemars(with = "Time")]
     moved_at: Timestamp,
 }
 

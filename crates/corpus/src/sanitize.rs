@@ -5,6 +5,9 @@ use std::fmt;
 
 use backtrail_redact::{Counts, Places, Redactor, Stream, StreamState};
 use backtrail_transcript::Line;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
 
 use crate::{Format, Omission};
 
@@ -126,12 +129,23 @@ impl<'a, 'f> Sanitizer<'a, 'f> {
     }
 }
 
+const OMITTED: &str = "backtrail-omitted";
+
+/// A [`placeholder`] in JSON.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Omitted {
+    #[serde(rename = "type")]
+    #[schemars(extend("const" = OMITTED))]
+    kind: &'static str,
+    reason: &'static str,
+}
+
 /// The line that stands for one that was left out.
 pub(crate) fn placeholder(format: Format, why: &Omission) -> Vec<u8> {
     let code = why.code();
     match format {
         Format::Text => format!("[omitted by Backtrail: {code}]"),
-        _ => format!(r#"{{"type":"backtrail-omitted","reason":"{code}"}}"#),
+        _ => json!(Omitted { kind: OMITTED, reason: code }).to_string(),
     }
     .into_bytes()
 }

@@ -8,8 +8,10 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, list_dir, load_document, remove_file, remove_leftovers, sync_dir};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::{Cursor, Prefix};
@@ -21,13 +23,14 @@ pub(crate) const RAW_SUFFIX: &str = ".raw";
 pub(crate) const SIDECAR_SUFFIX: &str = ".stage.json";
 const OVERDUE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sidecar {
     pub(crate) agent: String,
     pub(crate) session_id: String,
     pub(crate) work_tree: OsString,
     pub(crate) branch: Option<String>,
     /// Rises strictly within a session, whatever the clock does.
+    #[schemars(with = "Time")]
     pub(crate) staged_at: Timestamp,
     pub(crate) parts: Vec<Part>,
 }
@@ -38,7 +41,7 @@ impl Document for Sidecar {
 }
 
 /// The bytes of one source from the end of `base` to the end of `cursor`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Part {
     pub(crate) id: String,
     pub(crate) name: Option<String>,

@@ -18,6 +18,8 @@ mod lock;
 mod random;
 mod read;
 mod reserve;
+#[cfg(feature = "schemars")]
+pub mod schema;
 
 pub use atomic::{
     AtomicFile, remove_abandoned, remove_file, remove_leftovers, write_atomic, write_cache,

@@ -10,6 +10,7 @@ use backtrail_fs::{
     write_atomic,
 };
 use backtrail_git::Repository;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::launcher::quote;
@@ -18,7 +19,7 @@ use crate::{Error, Hook, Launcher, Result};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What `uninstall` cannot tell from the files. Each entry is saved before the change is made.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Record {
     pub(crate) hooks: BTreeSet<Hook>,
     /// Hooks folders. A shared one is here only if the user agreed.

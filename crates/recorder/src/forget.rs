@@ -13,6 +13,7 @@ use backtrail_corpus::{Holdings, Lane};
 use backtrail_fs::{Document, Lock, ensure_private_dir, load_document, remove_file, save_document};
 use backtrail_search::Index;
 use backtrail_steps::Scope;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::history::{MIN_PREFIX, holding};
@@ -46,8 +47,8 @@ pub struct Footprint {
 }
 
 /// Exists while a session is only partly removed from this clone.
-#[derive(Serialize, Deserialize)]
-struct Unfinished {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Unfinished {
     session_id: String,
     agent_file: Option<PathBuf>,
 }

@@ -1,5 +1,6 @@
 //! What a shell command has git do.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The subcommands that put no line into the work tree. Any other may be an alias for one that does.
@@ -24,7 +25,9 @@ const HARMLESS: [&str; 17] = [
 ];
 
 /// In ascending order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum GitUse {
     None,

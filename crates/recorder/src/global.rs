@@ -11,6 +11,7 @@ use backtrail_fs::{
     Document, Environment, ensure_private_dir, load_document, remove_file, save_document,
 };
 use backtrail_git::Repository;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::installation::{HookedAgents, Installation};
@@ -49,8 +50,8 @@ pub struct Disabled {
 }
 
 /// A work tree in which the user's hooks have recorded, and where sessions may have to be ended.
-#[derive(Serialize, Deserialize)]
-struct Visited {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Visited {
     /// As bytes, since a path need not be UTF-8.
     work_tree: std::ffi::OsString,
 }

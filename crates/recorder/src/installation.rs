@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use backtrail_agents::{Agent, Inspection, Scope, Site, Weight};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, load_document, remove_file, save_document};
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::setup::all_agents;
@@ -27,12 +29,13 @@ pub struct AgentStatus {
 }
 
 /// What the user has enabled.
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct Record {
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Record {
     agents: BTreeSet<String>,
     /// The agents' settings files that hold our hooks.
     files: Vec<PathBuf>,
     /// When the last known gap in the hooks ended.
+    #[schemars(with = "Option<Time>")]
     since: Option<Timestamp>,
 }
 

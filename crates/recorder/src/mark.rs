@@ -6,6 +6,7 @@ use backtrail_fs::{
     Document, Lock, ensure_private_dir, remove_file, remove_leftovers, save_document,
 };
 use backtrail_redact::{Redacted, Redactor};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::forget::WORKER_PATIENCE;
@@ -16,7 +17,7 @@ const REVIEW: &str = "agent_review";
 const INVESTIGATION: &str = "agent_investigate";
 
 /// What a session is for, if that is not ordinary work. `Text` is `String` until it is redacted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Mark<Text = Redacted> {
     /// It reviews code.

@@ -6,13 +6,14 @@
 use backtrail_corpus::{Lane, Note};
 use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::state::{documents_in, file_name};
 use crate::{Recorder, Result, sentence};
 
-#[derive(Serialize, Deserialize)]
-struct Notice {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Notice {
     text: String,
 }
 

@@ -7,16 +7,20 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, load_document, save_document};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::session::LiveSession;
 use crate::{Recorder, Result, SessionKey, StateDir};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Pauses {
+    #[schemars(with = "Vec<Range<Time>>")]
     past: Vec<Range<Timestamp>>,
+    #[schemars(with = "Option<Time>")]
     since: Option<Timestamp>,
     /// The sessions that may repeat, in any record, something that was said during a pause.
     heard: BTreeSet<SessionKey>,

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use backtrail_fs::describe;
@@ -17,7 +19,7 @@ pub(crate) const ACKNOWLEDGE: &str =
     "Run `backtrail doctor --fix` to check the stores and clear this.";
 
 /// Something that stops, or stopped, Backtrail from recording.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     /// A stable name for the kind of problem.
     pub code: String,
@@ -27,6 +29,7 @@ pub struct Problem {
     pub hint: String,
     /// When it last happened. A problem that a check has just found has no time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Time>")]
     pub at: Option<Timestamp>,
 }
 

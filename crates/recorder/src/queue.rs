@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use backtrail_agents::ReplyMark;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::{Attribution, PromptAttribution};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, cache_document, load_document, remove_file, save_document};
 use backtrail_git::ObjectId;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Observation;
@@ -20,7 +22,7 @@ use crate::state::documents_in;
 use crate::{Result, SessionKey, StateDir};
 
 /// Something that a hook left for later. It holds no recorded text.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "job", rename_all = "snake_case")]
 pub(crate) enum Job {
     /// Saves the files that a hook had no time for.
@@ -53,12 +55,13 @@ impl Job {
 }
 
 /// A reason to read a session's transcript.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Capture {
     pub(crate) moment: Moment,
     /// The reply that ended the turn, which may not be on disk yet.
     pub(crate) awaited_reply: Option<ReplyMark>,
     pub(crate) session_over: bool,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
 }
 
@@ -69,7 +72,7 @@ impl Capture {
 }
 
 /// A commit whose record is to be shared.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Publication {
     pub(crate) commit: ObjectId,
     /// Its own checkpoint with the share of all its sessions, if it has several.
@@ -85,13 +88,14 @@ impl Publication {
 }
 
 /// One session's share of a commit.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Slot {
     pub(crate) checkpoint: CheckpointId,
     pub(crate) contributor: Contributor,
     pub(crate) branch: Option<String>,
     pub(crate) attribution: Attribution,
     pub(crate) at_prompts: Vec<PromptAttribution>,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
 }
 

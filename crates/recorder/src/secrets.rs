@@ -14,6 +14,7 @@ use backtrail_fs::{
 };
 use backtrail_git::{Kind, ObjectFormat};
 use backtrail_redact::{Fingerprint, KnownValues, Redactor};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Recorder, Result, Settings};
@@ -24,8 +25,8 @@ const MAX_FINGERPRINTS: usize = 8192;
 const MAX_DOTENV_SIZE: u64 = 1 << 20;
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Serialize, Deserialize)]
-struct Memory {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Memory {
     key: [u8; 32],
     /// Oldest first.
     fingerprints: Vec<Fingerprint>,
@@ -77,8 +78,8 @@ impl Memory {
 }
 
 /// What one clone has purged, for the user's other clones, which share its corpus and index.
-#[derive(Serialize, Deserialize)]
-struct Purged {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Purged {
     key: [u8; 32],
     fingerprints: BTreeSet<Fingerprint>,
 }

@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use backtrail_agents::Agent;
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     Document, load_document, remove_file, remove_leftovers, save_document, write_cache,
 };
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git_use::GitUse;
@@ -17,7 +19,9 @@ use crate::state::{documents_in, set_aside_as};
 use crate::{Error, Result, StateDir};
 
 /// Names one conversation with one agent.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct SessionKey {
     /// The agent's name on the command line.
     pub agent: String,
@@ -43,7 +47,7 @@ impl fmt::Display for SessionKey {
 }
 
 /// All that a worker needs in order to find a session's files.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Origin {
     pub(crate) key: SessionKey,
     pub(crate) transcript: Option<PathBuf>,
@@ -69,17 +73,19 @@ impl Origin {
 }
 
 /// One prompt and the work that it causes.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Turn {
     pub(crate) id: String,
     /// The start of the prompt, unredacted, unless recording began after it.
     pub(crate) prompt: Option<String>,
+    #[schemars(with = "Time")]
     pub(crate) started_at: Timestamp,
     /// The transcript's length when the turn began.
     pub(crate) start_offset: u64,
     /// Whether the agent or one of its subagents may still be at work.
     pub(crate) running: bool,
     /// When its latest shell command was let go ahead.
+    #[schemars(with = "Option<Time>")]
     pub(crate) command_started_at: Option<Timestamp>,
     /// What that command has git do.
     pub(crate) git_use: GitUse,
@@ -98,12 +104,13 @@ impl Turn {
 }
 
 /// A turn's presence in one work tree.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Visit {
     pub(crate) work_tree: PathBuf,
     /// The state after which changes may be the turn's. `None` if that step failed.
     pub(crate) baseline: Option<Snapshot>,
     /// When the baseline was taken.
+    #[schemars(with = "Time")]
     pub(crate) since: Timestamp,
     /// The files and the reflog's mark at the turn's latest observation.
     pub(crate) observed: Option<(Files, u64)>,
@@ -121,7 +128,7 @@ impl Visit {
 }
 
 /// A session whose turn overlaps another's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Rival {
     pub(crate) origin: Origin,
     /// Its transcript's length when the overlap began.
@@ -129,11 +136,12 @@ pub(crate) struct Rival {
 }
 
 /// A session that has not ended. Only the holder of the `live` lock changes one.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct LiveSession {
     pub(crate) origin: Origin,
     /// Its latest turn.
     pub(crate) turn: Option<Turn>,
+    #[schemars(with = "Time")]
     pub(crate) seen_at: Timestamp,
 }
 
@@ -204,7 +212,7 @@ impl LiveSession {
 }
 
 /// Where a session stood when a hook ran. The worker, which comes later, reads no further.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Moment {
     pub(crate) origin: Origin,
     /// The transcript's length.
@@ -226,7 +234,7 @@ impl Moment {
 }
 
 /// A turn, without its text.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct TurnMark {
     pub(crate) id: String,
     pub(crate) start_offset: u64,

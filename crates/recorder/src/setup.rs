@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use backtrail_agents::{Agent, Scope, Site};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, remove_file, save_document};
 use backtrail_githooks::{Hook, Leftover};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::installation::{HookedAgents, Installation};
@@ -35,8 +37,9 @@ pub struct Enabled {
 }
 
 /// Keeps the hooks in the user's settings out of a clone.
-#[derive(Serialize, Deserialize)]
-struct OptOut {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct OptOut {
+    #[schemars(with = "Time")]
     since: Timestamp,
 }
 

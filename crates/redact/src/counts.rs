@@ -12,6 +12,7 @@ use crate::finding::Layer;
 ///
 /// Shortening the home folder to `~` writes no mask and is not counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Counts {

@@ -23,6 +23,7 @@ const MAX_LEN: usize = 16 << 10;
 /// Whoever has both the key and a fingerprint can test guesses, so store them as privately as the
 /// `.env` file itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Fingerprint {
     /// A keyed hash of the first eight bytes, cheap enough to compute at every offset.
     hint: u16,

@@ -18,6 +18,8 @@
 //! stays valid, equal input gives equal output, and redacting twice changes nothing. What changed
 //! is scanned again: a string that still matches is replaced whole, and if even that matches the
 //! result is a [`Refusal`].
+//!
+//! The feature `schemars` gives a JSON Schema to the types that can be stored, such as [`Redacted`].
 
 mod allow;
 mod counts;

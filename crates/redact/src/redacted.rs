@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Deserializing is that same door: do it only for documents that were redacted when they were
 /// stored. There is no mutable access and no `map`, since either could add unchecked text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Redacted<T = String>(T);
 

@@ -23,6 +23,7 @@ pub enum Format<'p> {
 ///
 /// The default is the state at the top of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct StreamState {
     private_key: KeyBlock,

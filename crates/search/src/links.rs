@@ -13,9 +13,14 @@ struct Slot {
     checkpoint: CheckpointId,
     created_at: Option<Timestamp>,
     is_foreign: bool,
-    prompts: Vec<i64>,
-    story: Vec<Range<u64>>,
+    prompts: Prompts,
+    story: Story,
 }
+
+/// The keys of a slot's prompts.
+pub(crate) type Prompts = Vec<i64>;
+/// The lines of its transcript that a slot is about.
+pub(crate) type Story = Vec<Range<u64>>;
 
 /// Gives a session's turns their checkpoints, and returns all of those, oldest first.
 pub(crate) fn link(index: &Index, session: i64, turns: &mut [Turn]) -> Result<Vec<CheckpointId>> {

@@ -1,6 +1,7 @@
 //! Cuts messages into passages, within one of which all the words of a query must be.
 
 use backtrail_transcript::{Message, MessageKind, ToolCall};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ const MAX_LENGTH: usize = 32 << 10;
 const OVERLAP: usize = 256;
 
 /// Whose words a passage has. They rank in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// A prompt, or a command to the agent's program.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use backtrail_agents::{Agent, Charge, Digest, Heard, one_line, path_of};
 use backtrail_transcript::{LineReader, Message, MessageKind, ToolKind};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::index::{key_of, millis};
@@ -24,7 +25,7 @@ const MAX_PATH_LENGTH: usize = 1024;
 const MAX_REREAD: u64 = 400;
 
 /// Where a reading begins, and what it must know of the lines before.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Bookmark {
     /// How many lines precede it.
     pub(crate) lines: u64,

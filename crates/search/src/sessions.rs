@@ -4,6 +4,7 @@ use backtrail_checkpoint::record::LineTurn;
 use backtrail_checkpoint::{CheckpointId, Usage};
 use backtrail_transcript::Message;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::index::{json_in, millis, time_of};
@@ -49,7 +50,7 @@ pub struct Session {
 }
 
 /// Where a transcript is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
     /// Among the session's files in the corpus.

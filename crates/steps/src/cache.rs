@@ -14,6 +14,7 @@ use std::path::Path;
 
 use backtrail_fs::{Context as _, open_regular, write_cache};
 use backtrail_git::{ObjectFormat, ObjectId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Stamp;
@@ -26,7 +27,7 @@ const HEADER: &[u8] = b"backtrail stat cache 1\n";
 const SLACK: usize = 64 << 10;
 
 /// Identifies the valid content of a cache file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Checksum {
     length: u64,
     crc: u32,

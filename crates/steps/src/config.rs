@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_git::Repository;
 use bstr::ByteSlice as _;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -14,7 +15,7 @@ use crate::Result;
 use crate::disk::{Clock, Stamp};
 
 /// Git's settings, with the means to tell whether they still hold.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct GitConfig {
     pub(crate) ignore_case: bool,
     pub(crate) sparse: bool,

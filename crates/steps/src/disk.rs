@@ -10,6 +10,7 @@ use bstr::ByteSlice as _;
 use jiff::Timestamp;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -19,7 +20,7 @@ const SECOND: i64 = 1_000_000_000;
 pub(crate) const TICK: i64 = 20_000_000;
 
 /// What proves that a file has not changed. Times are in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Stamp {
     pub(crate) changed: i64,
     pub(crate) modified: i64,

@@ -11,6 +11,7 @@ use backtrail_checkpoint::ephemeral::Step;
 use backtrail_fs::{Document, decode_document, encode_document, list_dir, read_capped};
 use backtrail_git::{Commit, ObjectId, ObjectReader};
 use bstr::ByteSlice as _;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Ledger, work_tree_key};
@@ -22,7 +23,7 @@ pub(crate) const BRANCHES: &str = "refs/heads";
 const RECORD: &str = "the record of a step";
 
 /// A step with the handle on its files.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SavedStep {
     /// Its record.
     pub step: Step,

@@ -6,6 +6,7 @@ use std::sync::{Mutex, OnceLock};
 
 use backtrail_git::Repository;
 use bstr::ByteSlice as _;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -25,7 +26,7 @@ pub(crate) enum Mark {
 }
 
 /// Identifies one reading of the index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct IndexVersion {
     stamp: Stamp,
     ignore_case: bool,

@@ -8,11 +8,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     Document, encode_document, ensure_private_dir, load_document, remove_leftovers, save_document,
     write_cache,
 };
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -22,10 +24,11 @@ use crate::index::IndexVersion;
 use crate::packs::PackFiles;
 use crate::{Result, SavedStep, Snapshot, Steps};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Ledger {
     pub(crate) packs: PackFiles,
     pub(crate) work_trees: BTreeMap<String, WorkTreeState>,
+    #[schemars(with = "Option<Time>")]
     pub(crate) expired_at: Option<Timestamp>,
     /// Whether a pack of the earlier ledger had vanished or changed its size.
     #[serde(skip)]
@@ -36,7 +39,7 @@ impl Document for Ledger {
     const FORMAT: u32 = 1;
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct WorkTreeState {
     pub(crate) cache: Checksum,
     /// The index that every record of the cache agrees with.
@@ -45,7 +48,9 @@ pub(crate) struct WorkTreeState {
     /// Valid only while its branch points at it.
     pub(crate) latest: Option<SavedStep>,
     /// Recent snapshots that have no step, with the time of each.
+    #[schemars(with = "Vec<(Time, Snapshot)>")]
     pub(crate) loose: Vec<(Timestamp, Snapshot)>,
+    #[schemars(with = "Time")]
     pub(crate) used_at: Timestamp,
 }
 

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use backtrail_checkpoint::ephemeral::StepContext;
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, Lock, decode_document, load_document};
 use bstr::BString;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::draft::Draft;
@@ -18,13 +20,24 @@ use crate::{Error, KeptReason, Plan, Result, SavedStep, Scope, Steps, Warning};
 pub(crate) const GOALS: &str = "goals.json";
 
 /// What was done after a rewind step was taken. Steps are named by id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Action {
-    Rewind { target: String, taken_at: Timestamp, whole: bool },
-    Undo { turn: String },
-    Redo { of: String },
-    Finish { of: String },
+    Rewind {
+        target: String,
+        #[schemars(with = "Time")]
+        taken_at: Timestamp,
+        whole: bool,
+    },
+    Undo {
+        turn: String,
+    },
+    Redo {
+        of: String,
+    },
+    Finish {
+        of: String,
+    },
 }
 
 impl Action {
@@ -64,7 +77,7 @@ impl Plan {
 }
 
 /// The paths that an action touches, each with the state that it is to end in.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Goals {
     pub(crate) paths: Vec<(Vec<u8>, Option<Node>)>,
 }
@@ -75,7 +88,7 @@ impl Document for Goals {
 }
 
 /// Exists until every file has been changed, and names the step that was taken first.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Marker {
     pub(crate) step: String,
     /// What was unfinished before, and still is if `step` was never stored.

@@ -11,6 +11,7 @@ use std::fmt;
 
 use backtrail_git::{Mode, ObjectFormat, ObjectId, Tree, TreeEntry};
 use bstr::{BString, ByteSlice as _};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -20,7 +21,7 @@ pub(crate) const USUAL_FOLDER: u32 = 0o755;
 
 /// A handle on one state of a work tree. It is valid until its step expires,
 /// or for at least an hour if it has none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
     pub(crate) files: ObjectId,
     pub(crate) notes: ObjectId,
@@ -34,7 +35,7 @@ impl Snapshot {
 }
 
 /// Why a snapshot does not cover a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
     /// Git's rules ignore it.
@@ -104,7 +105,7 @@ impl fmt::Display for Gap {
 }
 
 /// What is at a path. Where a node is optional, `None` is proof of absence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Node {
     File { id: ObjectId, permissions: u32 },

@@ -1,6 +1,7 @@
 //! What must hold before anything in a bucket is changed.
 
 use backtrail_fs::{Document, encode_document};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bucket::{Bucket, Tag};
@@ -9,8 +10,8 @@ use crate::error::{Result, S3Error};
 const KEY: &str = "format.json";
 
 /// Its format number stands for the layout, the encoding of content and the rules of a sweep.
-#[derive(Serialize, Deserialize)]
-struct Layout {}
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Layout {}
 
 impl Document for Layout {
     const FORMAT: u32 = 1;

@@ -17,10 +17,12 @@ mod http;
 mod manifest;
 mod markers;
 mod profile;
+mod schemas;
 mod settings;
 mod store;
 mod sweep;
 mod writer;
 
 pub use error::S3Error;
+pub use schemas::stored_types;
 pub use store::S3Store;

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::backend::{Changes, ContentId};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, random_hex};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bucket::{Bucket, Entry, MAX_OBJECT_SIZE, Tag};
@@ -18,10 +20,11 @@ const EMPTY_SIZE: u64 = 128;
 
 /// The files of a checkpoint. With none it stands for a checkpoint that does not exist: a manifest
 /// is never deleted, since no delete can be made conditional on every server.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Manifest {
     /// Random, so that no two versions have the same bytes, and hence the same tag.
     revision: String,
+    #[schemars(with = "Time")]
     pub(crate) written_at: Timestamp,
     pub(crate) files: BTreeMap<String, ContentId>,
     /// The version that was read, unless there was none.

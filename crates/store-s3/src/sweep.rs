@@ -17,6 +17,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_fs::{Document, random_hex};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bucket::{Bucket, CONCURRENCY, Tag};
@@ -32,8 +33,8 @@ const LEASE_SECONDS: u64 = 60;
 const RENEW_AFTER: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(300);
 
-#[derive(Serialize, Deserialize)]
-struct State {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct State {
     /// Random, so that each write changes the tag.
     revision: String,
     /// Zero when no sweep is running.

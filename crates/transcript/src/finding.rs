@@ -7,6 +7,7 @@ pub const MAX_FINDINGS: usize = 1024;
 
 /// A kind of damage. It serializes as a stable name in snake case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingCode {
@@ -155,6 +156,7 @@ impl std::error::Error for FindingCode {}
 
 /// Damage at one line. It never quotes the input.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// The kind of damage.

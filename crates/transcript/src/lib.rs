@@ -23,6 +23,8 @@
 //! assert_eq!(parser.findings().kept()[1].to_string(), "line 3: the last line is unfinished");
 //! # std::io::Result::Ok(())
 //! ```
+//!
+//! The feature `schemars` gives a JSON Schema to messages, findings and [`Usage`].
 
 #[doc(hidden)]
 #[allow(missing_docs, reason = "it is shared with Backtrail's own crates only")]

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 /// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -60,6 +61,7 @@ impl MessageKind {
 ///
 /// It serializes as `{role, text, tool_calls, timestamp}`.
 #[derive(Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Message {
     /// Who it is from.
@@ -75,6 +77,7 @@ pub struct Message {
     /// The tools that it called, with their results.
     pub tool_calls: Vec<ToolCall>,
     /// When it began.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub timestamp: Option<Timestamp>,
     /// The model that wrote it.
     #[serde(skip)]
@@ -118,6 +121,7 @@ impl fmt::Debug for Message {
 
 /// What a tool does, whatever its agent calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ToolKind {
@@ -137,6 +141,7 @@ pub enum ToolKind {
 
 /// One call of a tool, with its result.
 #[derive(Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The agent's id for the call.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 ///
 /// Addition saturates, since the figures may come from someone else's files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
@@ -32,6 +33,7 @@ pub struct Usage {
     pub model: Option<String>,
     /// The same calls, divided by `model`.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_empty")]
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<Usage>>"))]
     pub by_model: Vec<Self>,
     /// Keys that this version does not know, kept so that a rewrite loses nothing.
     #[serde(flatten)]

@@ -1,9 +1,8 @@
-use serde_json::json;
-
 use super::Consent;
-use super::staged::{file_json, owner};
+use super::staged::owner;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::sessions::{Discarded, RawFile};
 use crate::ui::{Ui, words};
 
 /// Delete one staged or quarantined file, whose bytes no record holds
@@ -35,7 +34,7 @@ pub(super) fn run(args: &Args, json: bool, context: &Context, ui: &mut Ui) -> Co
         return Err(unknown());
     }
     Ok(match json {
-        true => ui.json(&json!({"discarded": file_json(&file)})),
+        true => ui.json(&Discarded { discarded: RawFile::new(&file) }),
         false => ui.say(format_args!("Deleted {what}.")),
     }?)
 }

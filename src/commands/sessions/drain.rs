@@ -1,9 +1,7 @@
-use backtrail_corpus::RawFile;
-use serde_json::json;
-
-use super::staged::{file_json, write_file};
+use super::staged::write_file;
 use crate::context::{self, Context};
 use crate::error::{CommandError, CommandResult};
+use crate::output::sessions::{Drained, RawFile};
 use crate::ui::{Ui, words};
 
 pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
@@ -13,12 +11,11 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
     recorder.catch_up(context::PATIENCE)?;
     let stuck: Vec<_> = drained.failed.iter().chain(&drained.quarantined).collect();
     if json {
-        let rows = |files: &[RawFile]| files.iter().map(file_json).collect::<Vec<_>>();
-        ui.json(&json!({
-            "stored": rows(&drained.stored),
-            "quarantined": rows(&drained.quarantined),
-            "failed": rows(&drained.failed),
-        }))?;
+        ui.json(&Drained {
+            stored: RawFile::all(&drained.stored),
+            quarantined: RawFile::all(&drained.quarantined),
+            failed: RawFile::all(&drained.failed),
+        })?;
     } else if drained.stored.is_empty() && stuck.is_empty() {
         ui.say("Nothing is staged.")?;
     } else {

@@ -1,9 +1,9 @@
 use backtrail_recorder::{Footprint, Recorder};
-use serde_json::json;
 
 use super::Consent;
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::sessions::Forgotten;
 use crate::ui::{Ui, words};
 
 /// Remove a conversation from everything that Backtrail keeps, and never record it again
@@ -27,18 +27,7 @@ pub(super) fn run(args: &Args, json: bool, context: &Context, ui: &mut Ui) -> Co
     args.consent.obtain(ui, |ui| write_stakes(ui, &recorder, &id))?;
     let gone = recorder.forget(&id)?;
     if json {
-        let unidentified = gone.unidentified.iter().map(|path| path.to_string_lossy());
-        return Ok(ui.json(&json!({
-            "session_id": id,
-            "generations": gone.corpus.generations,
-            "raw_files": gone.corpus.raw_files,
-            "steps": gone.steps,
-            "checkpoints": gone.checkpoints,
-            "remaining": {
-                "agent_file": gone.agent_file.as_ref().map(|path| path.to_string_lossy()),
-                "unidentified": unidentified.collect::<Vec<_>>(),
-            },
-        }))?);
+        return Ok(ui.json(&Forgotten::new(&id, &gone))?);
     }
     ui.say(format_args!("Forgot session {id}: {}.", extent(&gone)))?;
     ui.say(match gone.is_live {

@@ -1,9 +1,8 @@
-use backtrail_corpus::Record;
-use backtrail_recorder::{Mark, describe};
-use serde_json::{Value, json};
+use backtrail_recorder::describe;
 
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::sessions::Session;
 use crate::render;
 use crate::ui::{Ui, style, words};
 
@@ -14,10 +13,10 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
         ui.warn(ui.with_tilde(&format!("Skipped a record: {}.", describe(error))));
     }
     if json {
-        let row = |record: &Record| {
-            Ok(session_json(context, record, recorder.mark_of(record.session_id())?))
-        };
-        return Ok(ui.json(&listing.items.iter().map(row).collect::<CommandResult<Vec<_>>>()?)?);
+        let rows = listing.items.iter().map(|record| {
+            Ok(Session::new(context, record, recorder.mark_of(record.session_id())?))
+        });
+        return Ok(ui.json(&rows.collect::<CommandResult<Vec<_>>>()?)?);
     }
     if listing.items.is_empty() {
         ui.note("No session has been recorded yet.");
@@ -49,27 +48,4 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
         ])?;
     }
     Ok(())
-}
-
-fn session_json(context: &Context, record: &Record, mark: Option<Mark>) -> Value {
-    let summary = record.summary();
-    let worktree = summary.worktree.as_deref().map(|path| context.without_tilde(path));
-    let other_copies: Vec<_> =
-        record.other_copies().map(|copy| copy.path().to_string_lossy().into_owned()).collect();
-    json!({
-        "session_id": record.session_id(),
-        "agent": record.agent(),
-        "title": summary.title,
-        "mark": mark,
-        "branch": summary.branch,
-        "worktree": worktree,
-        "started_at": summary.started_at,
-        "updated_at": summary.updated_at,
-        "token_usage": summary.token_usage,
-        "source": record.arrival(),
-        "parent_session_id": summary.parent_session_id,
-        "other_copies": other_copies,
-        "generation": record.generation(),
-        "path": record.body().path().to_string_lossy(),
-    })
 }

@@ -1,8 +1,8 @@
 use backtrail_recorder::Mark;
-use serde_json::json;
 
 use crate::context::Context;
 use crate::error::CommandResult;
+use crate::output::sessions::Marked;
 use crate::render;
 use crate::ui::{Ui, words};
 
@@ -58,7 +58,7 @@ pub(super) fn run(args: &Args, json: bool, context: &Context, ui: &mut Ui) -> Co
     let marked = recorder.mark(&id, wanted)?;
     if json {
         let (mark, checkpoints) = (marked.mark, marked.checkpoints);
-        return Ok(ui.json(&json!({"session_id": id, "mark": mark, "checkpoints": checkpoints}))?);
+        return Ok(ui.json(&Marked { session_id: id, mark, checkpoints })?);
     }
     let (name, count) = (words::session(&id), words::count(marked.checkpoints.len(), "checkpoint"));
     let Some(mark) = &marked.mark else {

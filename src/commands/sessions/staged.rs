@@ -1,10 +1,11 @@
 use backtrail_corpus::{Lane, RawFile};
 use backtrail_recorder::Recorder;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
 use crate::context::{self, Context};
 use crate::error::CommandResult;
+use crate::output::health::Total;
+use crate::output::sessions::{self, LaneTotals};
 use crate::render;
 use crate::ui::{Ui, style, words};
 
@@ -27,7 +28,7 @@ pub(super) fn run(args: &Args, json: bool, context: &Context, ui: &mut Ui) -> Co
         return write_totals(&recorder, json, ui);
     }
     if json {
-        return Ok(ui.json(&files.iter().map(file_json).collect::<Vec<_>>())?);
+        return Ok(ui.json(&sessions::RawFile::all(&files))?);
     }
     if files.is_empty() {
         ui.note("Nothing is staged or quarantined.");
@@ -74,20 +75,6 @@ pub(super) fn write_file(ui: &mut Ui, file: &RawFile) -> CommandResult {
     Ok(())
 }
 
-pub(super) fn file_json(file: &RawFile) -> Value {
-    json!({
-        "name": file.name(),
-        "path": file.path.to_string_lossy(),
-        "state": if file.is_quarantined { "quarantined" } else { "staged" },
-        "size": file.size,
-        "since": file.since,
-        "overdue": file.is_overdue(Timestamp::now()),
-        "agent": file.agent,
-        "session_id": file.session_id,
-        "reason": file.obstacle,
-    })
-}
-
 /// The number and size of a lane's staged files, and of its quarantined ones.
 fn totals(lane: &Lane) -> CommandResult<[(usize, u64); 2]> {
     let mut totals = [(0, 0); 2];
@@ -103,14 +90,14 @@ fn write_totals(recorder: &Recorder, json: bool, ui: &mut Ui) -> CommandResult {
     for lane in recorder.lanes()? {
         let [staged, quarantined] = totals(&lane)?;
         if json {
-            let total = |(count, bytes)| json!({"count": count, "bytes": bytes});
-            rows.push(json!({
-                "key": lane.key().to_string(),
-                "path": lane.path().to_string_lossy(),
-                "pulled_in": lane.is_pulled_in(),
-                "staged": total(staged),
-                "quarantined": total(quarantined),
-            }));
+            let total = |(count, bytes)| Total { count, bytes };
+            rows.push(LaneTotals {
+                key: lane.key().to_string(),
+                path: lane.path().to_string_lossy().into(),
+                pulled_in: lane.is_pulled_in(),
+                staged: total(staged),
+                quarantined: total(quarantined),
+            });
             continue;
         }
         let [staged, quarantined] = [(staged, "staged"), (quarantined, "quarantined")]

@@ -5,7 +5,9 @@
 
 use std::collections::HashSet;
 
+use backtrail_fs::schema::Time;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
@@ -16,13 +18,15 @@ const MAX_REMEMBERED: usize = 200_000;
 const MAX_TIED: usize = 64;
 
 /// How far in time the records so far have got.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Frontier {
     /// The latest time of a message.
+    #[schemars(with = "Option<Time>")]
     message_time: Option<Timestamp>,
     /// The messages with that time.
     tied: Vec<u64>,
     /// The latest time of a `usage` record.
+    #[schemars(with = "Option<Time>")]
     usage_time: Option<Timestamp>,
 }
 

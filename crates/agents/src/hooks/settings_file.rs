@@ -8,6 +8,7 @@ use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, ensure_private_dir, load_document, read_capped,
     remove_file, save_document, write_atomic,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Map, Value};
@@ -33,8 +34,8 @@ pub(crate) trait Entries {
 }
 
 /// What it takes to put a file back.
-#[derive(Serialize, Deserialize)]
-struct Backup {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Backup {
     /// The file without our entries, unless it did not exist.
     original: Option<String>,
     /// The file as we wrote it. If it is anything else, `original` is out of date.

@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::path_mark;
 use super::settings_file::{Entries, SettingsFile};
 use crate::Result;
 
-#[derive(Default, Serialize, Deserialize)]
-struct List {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct List {
     files: BTreeSet<PathBuf>,
 }
 

@@ -12,6 +12,7 @@ use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::{Value, json};
 
 use super::data_folder;
+use super::record::Record;
 use crate::dialect::values::string;
 use crate::{Error, Partial, Result};
 
@@ -120,7 +121,7 @@ impl Database {
         let sql = "SELECT id, data FROM part WHERE message_id = ? ORDER BY id";
         let mut parts = self.query(sql, &[id], with_ids)?;
         parts.iter_mut().for_each(|part| part["messageID"] = id.into());
-        Ok(json!({"info": info, "parts": parts}))
+        Ok(json!(Record::Message { info, parts }))
     }
 
     /// The model that the user has chosen last, in any session.

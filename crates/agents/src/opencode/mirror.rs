@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::data_folder;
 use super::database::{self, Database};
+use super::record::{Header, Record};
 use crate::dialect::values::date;
 use crate::event::is_safe_id;
 use crate::field::{Field, Nested};
@@ -137,9 +138,9 @@ fn update(database: &Database, id: &str, root: &str, path: &Path) -> Result<()> 
     let (mut logged, mut records) = (Logged::read(path)?, Vec::new());
     let (ids, now) = (database.message_ids(id)?, date(Timestamp::now()));
     if logged.end.is_empty() {
-        records.push(json!({"format": 1, "root": root, "info": info}));
+        records.push(json!(Header::new(root, &info)));
     } else if logged.title.as_deref() != info["title"].as_str() {
-        records.push(json!({"title": info["title"]}));
+        records.push(json!(Record::Title { title: info["title"].as_str() }));
     }
     let header_count = records.len();
     for message_id in &ids {
@@ -158,13 +159,13 @@ fn update(database: &Database, id: &str, root: &str, path: &Path) -> Result<()> 
     if !logged.messages.is_empty() {
         let mut removed: Vec<_> = logged.messages.into_keys().collect();
         removed.sort();
-        records.insert(header_count, json!({"timestamp": now, "removed": removed}));
+        records.insert(header_count, json!(Record::Removed { timestamp: &now, removed }));
     }
     let first_undone = database.first_undone(id)?;
     let undone: Vec<_> =
         ids.into_iter().skip_while(|id| Some(id) != first_undone.as_ref()).collect();
     if undone != logged.undone {
-        records.push(json!({"timestamp": now, "undone": undone}));
+        records.push(json!(Record::Undone { timestamp: &now, undone }));
     }
     if records.is_empty() { Ok(()) } else { append(path, &logged.end, &records) }
 }

@@ -4,6 +4,7 @@ mod database;
 mod dialect;
 mod mirror;
 mod plant;
+pub(crate) mod record;
 
 use std::path::{Path, PathBuf};
 

@@ -20,7 +20,7 @@ mod rehash;
 mod root;
 mod screen;
 mod scrub;
-mod stream;
+pub(crate) mod stream;
 mod unmask;
 mod view;
 
@@ -42,6 +42,7 @@ use crate::Result;
 
 /// A backend's name for a piece of content. Equal content must get equal ids.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ContentId(String);
 
 impl ContentId {

@@ -23,7 +23,8 @@ pub(super) struct StoredTranscript {
 
 /// What is known of the start of a stream.
 #[derive(Default, Serialize, Deserialize)]
-struct Progress {
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub(crate) struct Progress {
     /// How many bytes are covered.
     offset: u64,
     /// The pieces that hold them.

@@ -7,6 +7,7 @@ use super::{Document, Unknown};
 ///
 /// In the transcript, `entire-asset:assets/<name>` stands where an image's base64 was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AssetManifest {
@@ -25,6 +26,7 @@ impl Document for AssetManifest {}
 
 /// One image of a transcript.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Asset {

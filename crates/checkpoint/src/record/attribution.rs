@@ -8,11 +8,13 @@ use super::field::{is_default, or_default};
 
 /// How the lines of a commit divide between agents and people.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Attribution {
     /// When it was worked out.
     #[serde(deserialize_with = "or_default")]
+    #[cfg_attr(feature = "schemars", schemars(with = "backtrail_fs::schema::Time"))]
     pub calculated_at: Timestamp,
     /// Lines that an agent added.
     #[serde(deserialize_with = "or_default")]
@@ -48,6 +50,7 @@ pub struct Attribution {
 
 /// Line counts taken at one prompt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct PromptAttribution {

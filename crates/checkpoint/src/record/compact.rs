@@ -9,6 +9,7 @@ use crate::Redacted;
 ///
 /// Backtrail does not write that file, since no two checkpoints could share it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CompactLine {
@@ -73,6 +74,7 @@ impl Document for CompactLine {
 
 /// What a [`CompactLine`] says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum CompactContent {
@@ -87,6 +89,7 @@ pub enum CompactContent {
 
 /// A part of a message. An image's own keys are in `unknown`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CompactBlock {
@@ -115,6 +118,7 @@ pub struct CompactBlock {
 
 /// A tool's answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CompactResult {
@@ -141,6 +145,7 @@ pub struct CompactResult {
 
 /// A file that a tool read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CompactFile {

@@ -10,6 +10,7 @@ use crate::{CheckpointId, Redacted, SessionId};
 ///
 /// Lines are named by their hashes, so they are found again in a rebased or squashed commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LineRecord {
     #[serde(rename = "backtrail_format")]
@@ -76,6 +77,7 @@ impl LineRecord {
 
 /// A turn that wrote some lines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LineTurn {
     /// The agent's name on the command line, such as `claude-code`.
@@ -115,6 +117,7 @@ impl LineTurn {
 
 /// The lines that a commit added to one file. A binary file is one line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileLines {
     /// Its path, with a backslash before a backslash, and escapes such as `\n` and `\xE9`.
@@ -132,17 +135,20 @@ pub struct FileLines {
 
 /// Adjacent lines with one author.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LineRun {
     /// The number of the first in the commit's version of the file, from 1.
     pub line: u32,
     /// Who wrote them.
+    #[cfg_attr(feature = "schemars", schemars(schema_with = "any_author"))]
     pub author: LineAuthor,
     /// For an agent, the position of its turn in [`LineRecord::turns`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<usize>,
     /// Their hashes, stored as one string of 16 hex digits each.
     #[serde(serialize_with = "join", deserialize_with = "split")]
+    #[cfg_attr(feature = "schemars", schemars(with = "String", pattern("^([0-9a-fA-F]{16})*$")))]
     pub hashes: Vec<u64>,
     /// The keys that this version does not know.
     #[serde(flatten)]
@@ -158,6 +164,7 @@ impl LineRun {
 
 /// The kind of a line's author.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum LineAuthor {
@@ -168,6 +175,13 @@ pub enum LineAuthor {
     /// It is in doubt, or of a kind that this version does not know.
     #[serde(other)]
     Unknown,
+}
+
+/// Any other word is read as unknown. The known ones stay apart, so that a change to them shows.
+#[cfg(feature = "schemars")]
+fn any_author(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let known = generator.subschema_for::<LineAuthor>();
+    schemars::json_schema!({"anyOf": [known, {"type": "string", "not": known}]})
 }
 
 const DIGITS: usize = 16;

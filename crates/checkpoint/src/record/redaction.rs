@@ -8,6 +8,7 @@ use super::field::{is_default, or_default};
 
 /// The stored form of the redactor's [`Counts`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RedactionCounts {

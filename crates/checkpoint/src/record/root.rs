@@ -7,6 +7,7 @@ use crate::{CheckpointId, Usage};
 
 /// A checkpoint's `metadata.json`, which sums up its slots.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[non_exhaustive]
 pub struct RootRecord {
     /// The program that wrote the latest slot.
@@ -63,6 +64,7 @@ pub struct RootRecord {
         deserialize_with = "or_default",
         skip_serializing_if = "is_default"
     )]
+    #[cfg_attr(feature = "schemars", schemars(with = "Vec<backtrail_fs::schema::Time>"))]
     pub forgotten: Vec<Timestamp>,
     /// 0 in a record that Backtrail did not write.
     #[serde(
@@ -108,6 +110,7 @@ impl Document for RootRecord {}
 
 /// The files of one slot, as paths from the top of the store with a leading slash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionPaths {
@@ -136,6 +139,7 @@ pub struct SessionPaths {
 
 /// A link to a commit that counts like a trailer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct LinkedCommit {

@@ -12,6 +12,7 @@ use crate::{CheckpointId, Redacted, SessionId, Usage};
 
 /// A slot's `metadata.json`: one conversation's part in a checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[non_exhaustive]
 pub struct SessionRecord {
     /// The program that wrote it.
@@ -26,6 +27,7 @@ pub struct SessionRecord {
     pub strategy: String,
     /// When the slot was written.
     #[serde(default, deserialize_with = "or_default")]
+    #[cfg_attr(feature = "schemars", schemars(with = "backtrail_fs::schema::Time"))]
     pub created_at: Timestamp,
     /// The code branch, unless HEAD was detached.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_blank")]
@@ -261,6 +263,7 @@ impl Document for SessionRecord {
 
 /// Figures that an agent's hooks reported. 0 stands for unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionMetrics {

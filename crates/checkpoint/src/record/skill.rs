@@ -9,6 +9,7 @@ use crate::Redacted;
 
 /// One invocation of a skill.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkillEvent {
@@ -29,6 +30,10 @@ pub struct SkillEvent {
     pub turn_id: Option<String>,
     /// When it happened.
     #[serde(deserialize_with = "non_empty", skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(schema_with = "super::field::or_empty::<backtrail_fs::schema::Time>")
+    )]
     pub timestamp: Option<Timestamp>,
     /// Where the transcript shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +51,7 @@ pub struct SkillEvent {
 
 /// A skill that an agent can invoke.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Skill {
@@ -59,6 +65,7 @@ pub struct Skill {
 
 /// The evidence for a skill event.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkillSource {
@@ -78,6 +85,7 @@ pub struct SkillSource {
 
 /// A place in a transcript.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TranscriptAnchor {
@@ -103,6 +111,7 @@ pub struct TranscriptAnchor {
 
 /// How a viewer may fold a skill event away.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkillCollapse {

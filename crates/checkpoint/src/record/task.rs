@@ -8,12 +8,14 @@ use crate::{AgentId, Redacted, SessionId, ToolUseId, Usage};
 
 /// A subagent's `task.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[non_exhaustive]
 pub struct TaskRecord {
     /// The tool call that started it.
     pub tool_use_id: ToolUseId,
     /// Its own id, which names its transcript.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_blank")]
+    #[cfg_attr(feature = "schemars", schemars(schema_with = "super::field::or_empty::<AgentId>"))]
     pub agent_id: Option<AgentId>,
     /// The kind of subagent that was asked for.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_blank")]
@@ -29,9 +31,17 @@ pub struct TaskRecord {
     pub token_usage: Option<Usage>,
     /// When it started.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(schema_with = "super::field::or_empty::<backtrail_fs::schema::Time>")
+    )]
     pub started_at: Option<Timestamp>,
     /// When it ended. Absent while it runs.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(schema_with = "super::field::or_empty::<backtrail_fs::schema::Time>")
+    )]
     pub completed_at: Option<Timestamp>,
     /// Why there is no transcript. The store sees to it that there is one or the other.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "is_blank")]
@@ -50,6 +60,10 @@ pub struct TaskRecord {
         default,
         deserialize_with = "non_empty",
         skip_serializing_if = "is_blank"
+    )]
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(schema_with = "super::field::or_empty::<SessionId>")
     )]
     pub session_id: Option<SessionId>,
     /// The keys that this version does not know.
@@ -81,6 +95,7 @@ impl Document for TaskRecord {}
 
 /// A subagent's `checkpoint.json`, which older writers stored instead of a [`TaskRecord`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TaskCheckpoint {
@@ -105,6 +120,7 @@ impl Document for TaskCheckpoint {}
 
 /// One step of a running task, which older writers stored in its `checkpoints` folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = super::field::allow_null))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TaskStep {
@@ -116,6 +132,7 @@ pub struct TaskStep {
     pub tool_use_id: String,
     /// When it happened.
     #[serde(deserialize_with = "or_default")]
+    #[cfg_attr(feature = "schemars", schemars(with = "backtrail_fs::schema::Time"))]
     pub timestamp: Timestamp,
     /// The tool's input.
     #[serde(deserialize_with = "or_default")]

@@ -9,6 +9,7 @@ use backtrail_fs::{
 };
 use backtrail_git::Repository;
 use bstr::{BString, ByteSlice as _};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::style::{AUTO_COMMENTS, SCISSORS, Settings};
@@ -73,8 +74,8 @@ impl std::fmt::Debug for MessageFile {
 }
 
 /// What `prepare-commit-msg` saw of a message that was not final.
-#[derive(Serialize, Deserialize)]
-struct Draft {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Draft {
     text: Vec<u8>,
     is_template: bool,
 }

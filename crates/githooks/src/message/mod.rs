@@ -3,7 +3,7 @@
 //! [`examine`] is the door for `prepare-commit-msg` and `commit-msg`. The rest
 //! are pure functions over bytes.
 
-mod draft;
+pub(crate) mod draft;
 mod replay;
 mod style;
 mod text;

@@ -9,6 +9,7 @@ use backtrail_checkpoint::record::LineTurn;
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _};
 use backtrail_git::{Change, Mode, ObjectId};
 use bstr::BString;
+use schemars::JsonSchema;
 
 use super::hunk::Comparison;
 use super::range::{Credits, Ends};
@@ -62,7 +63,7 @@ pub struct ReviewedTurn {
 }
 
 /// A shell command of an agent's.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, serde::Serialize, JsonSchema)]
 pub struct RanCommand {
     /// Its text.
     pub command: String,
@@ -71,7 +72,7 @@ pub struct RanCommand {
 }
 
 /// What became of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "they are git's words")]
 pub enum FileStatus {

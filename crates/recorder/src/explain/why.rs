@@ -8,6 +8,7 @@ use backtrail_git::{BlameSource, ObjectId};
 use backtrail_steps::Scope;
 use bstr::ByteSlice as _;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 
 use super::hunk::Comparison;
 use super::suspects::{Heard, Subject};
@@ -61,7 +62,7 @@ pub struct Call {
 }
 
 /// What the model said in one response. One of the two may be empty.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, JsonSchema)]
 pub struct Remark {
     /// Its words.
     pub text: String,
@@ -81,7 +82,7 @@ pub struct Edit {
 }
 
 /// What a change was read from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum EditSource {
     /// The call's arguments, whose lines are not numbered as the file's are.

@@ -7,9 +7,11 @@
 use std::time::Duration;
 
 use backtrail_agents::Scope;
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, Lock, encode_document, load_document, write_cache};
 use backtrail_git::{Kind, ObjectFormat};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, StateDir};
@@ -18,8 +20,8 @@ use crate::{Result, StateDir};
 const CLAIM_LIFE: SignedDuration = SignedDuration::from_mins(2);
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
-#[derive(Default, Serialize, Deserialize)]
-struct Claims {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Claims {
     open: Vec<Claim>,
 }
 
@@ -27,10 +29,11 @@ impl Document for Claims {
     const FORMAT: u32 = 1;
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Claim {
     digest: String,
     scope: Scope,
+    #[schemars(with = "Time")]
     at: Timestamp,
 }
 

@@ -5,7 +5,7 @@
 //! caller gets an [`Outcome`] all the same.
 
 mod agent;
-mod echo;
+pub(crate) mod echo;
 mod git;
 mod turn;
 mod user;

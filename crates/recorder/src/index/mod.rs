@@ -5,7 +5,7 @@ mod commits;
 mod files;
 mod images;
 mod pairing;
-mod shelves;
+pub(crate) mod shelves;
 mod subagents;
 mod turns;
 

@@ -17,6 +17,9 @@ pub(super) struct OwnShelf<'a>(pub(super) &'a Recorder);
 /// What Entire has stored.
 pub(super) struct EntireShelf<'a>(pub(super) &'a Recorder);
 
+/// What the index remembers of Entire's checkpoints: a digest of the editions of each.
+pub(crate) type Memo = BTreeMap<CheckpointId, String>;
+
 impl Shelf for OwnShelf<'_> {
     fn dir(&self) -> &Path {
         self.0.state().path()
@@ -65,12 +68,12 @@ impl Shelf for EntireShelf<'_> {
     }
 
     fn changes(&self, memo: Option<&str>) -> Result<Option<Changes>> {
-        let Ok(before) = memo.map(serde_json::from_str::<BTreeMap<_, _>>).transpose() else {
+        let Ok(before) = memo.map(serde_json::from_str::<Memo>).transpose() else {
             return Ok(None);
         };
         let (before, editions) =
             (before.unwrap_or_default(), self.0.checkpoints().entire().editions()?);
-        let now: BTreeMap<_, _> = editions.into_iter().map(|(id, it)| (id, digest(&it))).collect();
+        let now: Memo = editions.into_iter().map(|(id, it)| (id, digest(&it))).collect();
         let changed = now.keys().filter(|id| before.get(*id) != now.get(*id));
         let gone = before.keys().filter(|id| !now.contains_key(*id));
         let memo = serde_json::to_string(&now).expect("ids are strings");

@@ -5,10 +5,12 @@ use std::iter;
 use std::path::PathBuf;
 
 use backtrail_checkpoint::record::LineTurn;
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, save_document};
 use backtrail_git::ObjectId;
 use backtrail_steps::Snapshot;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AtWork, Files, Observation};
@@ -23,7 +25,9 @@ const MAX_EDITS: usize = 32;
 const MAX_SOURCES: usize = 16;
 
 /// Who put a line in a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Writer {
     /// It was in a commit, or there before recording began. Records of commits may say more.
@@ -35,7 +39,7 @@ pub(crate) enum Writer {
 }
 
 /// Names one turn.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct TurnKey {
     pub(crate) session: SessionKey,
     pub(crate) turn: String,
@@ -49,7 +53,7 @@ impl TurnKey {
 }
 
 /// What one writer did to one file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Edit {
     pub(crate) by: Writer,
     pub(crate) before: Option<ObjectId>,
@@ -58,11 +62,12 @@ pub(crate) struct Edit {
     pub(crate) removed: u64,
     /// How many of the removed lines were agents' uncommitted ones.
     pub(crate) overruled: u64,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
 }
 
 /// A file that differs from `HEAD`'s.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Version {
     /// Its content, unless it is deleted.
     pub(crate) blob: Option<ObjectId>,
@@ -125,15 +130,16 @@ impl Version {
 }
 
 /// A version whose lines have left the work tree. They may be in a stash, or be rewound to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Shelved {
     pub(crate) path: String,
     pub(crate) version: Version,
+    #[schemars(with = "Time")]
     at: Timestamp,
 }
 
 /// An edit that removed a block, which may yet be put back somewhere else.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Cut {
     pub(crate) by: Writer,
     pub(crate) path: String,
@@ -143,7 +149,9 @@ pub(crate) struct Cut {
 }
 
 /// How much reason there is to think that git has put lines into a work tree, in ascending order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Signs {
     /// At most, commits were made.
@@ -163,9 +171,10 @@ impl Signs {
 }
 
 /// One work tree, as it was last observed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Tree {
     pub(crate) path: PathBuf,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
     pub(crate) head: Option<ObjectId>,
     /// A commit that has none of the `files` as they are.
@@ -173,6 +182,7 @@ pub(crate) struct Tree {
     /// How far its reflog has been followed.
     pub(crate) mark: u64,
     pub(crate) snapshot: Option<Snapshot>,
+    #[schemars(with = "Time")]
     pub(crate) snapshot_at: Timestamp,
     /// Whether something has gone unseen since the snapshot, so that new lines could be anybody's.
     pub(crate) is_blind: bool,
@@ -191,7 +201,7 @@ pub(crate) struct Tree {
 ///
 /// It holds no text, and nothing about work that has been committed, so the cost
 /// of a commit does not grow with the number of past sessions.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Ledger {
     turns: BTreeMap<u32, TurnKey>,
     /// By git's names for them.

@@ -6,7 +6,7 @@
 //! The worker follows the observations in order, and keeps in the [`Ledger`] the
 //! writer of every line that differs from `HEAD`. A commit takes its lines from there.
 
-mod book;
+pub(crate) mod book;
 mod deeds;
 mod follow;
 mod moves;

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use backtrail_agents::ReplyMark;
+use backtrail_fs::schema::Time;
 use backtrail_git::ObjectId;
 use backtrail_steps::{Options, Snapshot};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::TurnKey;
@@ -19,11 +21,12 @@ use crate::{Recorder, Result, SessionKey};
 const MAX_STASHES: usize = 8;
 
 /// A work tree at one moment, with who has been at work since it was last observed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Observation {
     pub(crate) work_tree: PathBuf,
     /// Git's name for it.
     pub(crate) name: String,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
     pub(crate) head: Option<ObjectId>,
     pub(crate) branch: Option<String>,
@@ -38,15 +41,17 @@ pub(crate) struct Observation {
     /// Whether somebody who is not among those may have changed files.
     pub(crate) is_blind: bool,
     /// Since when the agents' hooks have been running without a gap, if they are.
+    #[schemars(with = "Option<Time>")]
     pub(crate) watched_since: Option<Timestamp>,
     /// When the work tree was made, unless it is the main one.
+    #[schemars(with = "Option<Time>")]
     pub(crate) born_at: Option<Timestamp>,
     /// Whether git's hook says that `HEAD` has just been committed.
     pub(crate) is_commit: bool,
 }
 
 /// What was seen of the files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Files {
     Seen(Snapshot),
@@ -63,7 +68,7 @@ impl Files {
 }
 
 /// How it is known that an agent was at work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Presence {
     /// It is running this very hook.
@@ -75,15 +80,17 @@ pub(crate) enum Presence {
 }
 
 /// A turn that had not been seen to end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct AtWork {
     /// Its session. The turn in it counts as running.
     pub(crate) moment: Moment,
+    #[schemars(with = "Time")]
     pub(crate) started_at: Timestamp,
     pub(crate) presence: Presence,
     /// Whether the work tree has been observed since the turn began or came to it.
     pub(crate) is_here: bool,
     /// When its latest shell command was let go ahead.
+    #[schemars(with = "Option<Time>")]
     pub(crate) command_started_at: Option<Timestamp>,
     /// What that command has git do.
     pub(crate) git_use: GitUse,

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use backtrail_checkpoint::record::{FileLines, LineAuthor, LineRecord, LineRun, LineTurn};
 use backtrail_checkpoint::{CheckpointId, trailer};
+use schemars::JsonSchema;
 
 use super::{FileDelta, path_key};
 
@@ -86,7 +87,9 @@ pub(crate) struct Credit {
 }
 
 /// How the lines that a commit added divide.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, JsonSchema,
+)]
 #[expect(missing_docs, reason = "these are the kinds of author")]
 pub struct Share {
     pub agent: u64,

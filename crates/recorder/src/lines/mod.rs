@@ -12,8 +12,8 @@ mod delta;
 mod ends;
 mod infer;
 mod inherit;
-mod records;
-mod sums;
+pub(crate) mod records;
+pub(crate) mod sums;
 
 pub use blame::{Blame, BlamedLine};
 pub(crate) use blobs::{Blobs, MAX_TEXT, Store};

@@ -22,6 +22,7 @@ use backtrail_fs::{
 };
 use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Author;
@@ -67,8 +68,8 @@ pub(super) fn added_line(file: &FileLines, number: u32) -> Option<(&LineRun, u64
 }
 
 /// One line of the catalog.
-#[derive(Serialize, Deserialize)]
-struct Entry {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Entry {
     commit: ObjectId,
     patch_id: Option<String>,
     checkpoints: BTreeSet<CheckpointId>,
@@ -81,8 +82,8 @@ impl Document for Entry {
 }
 
 /// The state of the checkpoints that has been copied.
-#[derive(Default, Serialize, Deserialize)]
-struct Copied {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Copied {
     version: Option<ObjectId>,
 }
 

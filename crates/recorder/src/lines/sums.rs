@@ -11,6 +11,7 @@ use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::{LineAuthor, LineRecord};
 use backtrail_fs::{Context as _, Document, cache_document, load_document};
 use backtrail_git::ObjectId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Records, Share};
@@ -20,7 +21,7 @@ use crate::{Result, StateDir};
 type Stamp = (u64, u64, i64, i64);
 
 /// Who wrote the lines that a commit added.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sum {
     pub(crate) share: Share,
     /// An agent, a session, and how many of the lines that wrote.
@@ -28,8 +29,8 @@ pub(crate) struct Sum {
     pub(crate) checkpoints: Vec<CheckpointId>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Kept {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Kept {
     commits: BTreeMap<ObjectId, (Stamp, Sum)>,
 }
 

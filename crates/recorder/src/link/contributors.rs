@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bstr::BString;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Edit, Tracer, TurnKey, Version, Writer};
@@ -11,7 +12,7 @@ use crate::session::Moment;
 use crate::{Result, SessionKey};
 
 /// A session that a commit is linked to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Contributor {
     pub(crate) session: SessionKey,
     /// The commit's files that hold its work.

@@ -6,7 +6,7 @@
 
 mod contributors;
 mod figures;
-mod reservation;
+pub(crate) mod reservation;
 mod staged;
 
 pub(crate) use contributors::{Contributor, Work};

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, cache_document, remove_file};
 use backtrail_git::{Change, Commit, Kind, Mode, ObjectFormat, ObjectId};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Contributor;
@@ -17,7 +19,7 @@ use crate::{Result, StateDir};
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// What was decided for a commit that is being made. The commit may still fail.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Reservation {
     pub(crate) id: CheckpointId,
     /// Git's name for the work tree.
@@ -31,6 +33,7 @@ pub(crate) struct Reservation {
     changes: Option<ObjectId>,
     /// Sessions that the commit is linked to, whatever else is found.
     pub(crate) contributors: Vec<Contributor>,
+    #[schemars(with = "Time")]
     pub(crate) at: Timestamp,
 }
 

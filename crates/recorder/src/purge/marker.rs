@@ -5,9 +5,11 @@ use std::path::Path;
 
 use backtrail_checkpoint::backend::{self, Changes, ContentWriter, FileSet, Scrubber};
 use backtrail_checkpoint::{CheckpointId, SessionId};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, decode_document, ensure_private_dir, load_document, save_document};
 use backtrail_redact::Redactor;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::share::places_of;
@@ -18,7 +20,7 @@ type StoreResult<T> = backtrail_checkpoint::Result<T>;
 type Markers = BTreeMap<String, Vec<u8>>;
 
 /// What must go.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Subject {
     /// A value that these checkpoints held.
@@ -40,9 +42,10 @@ impl Subject {
 }
 
 /// What a destination keeps of a purge.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Marker {
     pub(super) subject: Subject,
+    #[schemars(with = "Time")]
     at: Timestamp,
 }
 
@@ -51,7 +54,7 @@ impl Document for Marker {
 }
 
 /// A purge that this clone has made or heard of.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Purge {
     /// Twelve hex digits.
     pub(super) name: String,

@@ -10,7 +10,7 @@
 mod apply;
 mod audit;
 mod honour;
-mod marker;
+pub(crate) mod marker;
 
 pub use self::apply::{Purging, Unreached};
 pub use self::audit::{Audit, Finding, Holder, Quarry};

@@ -1,8 +1,11 @@
 //! The settings that exist, and the form of each.
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 
 use backtrail_redact::PersonalData;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::json;
 use toml::Value;
 
 use super::Values;
@@ -164,6 +167,27 @@ impl Key {
         }
     }
 
+    /// What [`Key::assign`] takes.
+    fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
+        fn of<T: JsonSchema>(_: &T, generator: &mut SchemaGenerator) -> Schema {
+            generator.subschema_for::<T>()
+        }
+        match (self.field)(&mut Values::default()) {
+            Field::Switch(slot) => of(slot, generator),
+            Field::Days(slot) => of(slot, generator),
+            Field::Seconds(slot) => of(slot, generator),
+            Field::Number(slot) => of(slot, generator),
+            Field::Size(slot) => {
+                let units = UNITS.map(|(name, _)| name).join("|");
+                let pattern = format!(r"^\s*\+?[0-9]+\s*({units})$");
+                json_schema!({"anyOf": [of(slot, generator), {"type": "string", "pattern": pattern}]})
+            }
+            Field::Text(slot) => of(slot, generator),
+            Field::Patterns(slot) | Field::Command(slot) => of(slot, generator),
+            Field::PersonalData(slot) => of(slot, generator),
+        }
+    }
+
     /// Reads a value as typed on a command line: TOML, or else bare words.
     pub(super) fn parse(&self, text: &str) -> Value {
         // A remote may be called `true` or `2024`.
@@ -180,6 +204,25 @@ impl Key {
             }
             _ => text.into(),
         })
+    }
+}
+
+/// The keys of a settings file. It may also hold prices and redaction rules.
+pub(crate) enum File {}
+
+impl JsonSchema for File {
+    fn schema_name() -> Cow<'static, str> {
+        "Settings".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut tables = json!({});
+        for key in KEYS {
+            let (table, name) = key.name.split_once('.').expect("every setting is in a table");
+            tables[table]["type"] = "object".into();
+            tables[table]["properties"][name] = key.schema(generator).into();
+        }
+        json_schema!({"type": "object", "properties": tables})
     }
 }
 

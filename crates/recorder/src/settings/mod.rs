@@ -3,7 +3,7 @@
 //! A committed `.backtrail.toml` may only add redaction rules: nothing in a
 //! checkout can choose where data goes or what is run.
 
-mod keys;
+pub(crate) mod keys;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,6 +16,7 @@ use backtrail_fs::{Context as _, Environment, PRIVATE_FILE, read_capped, write_a
 use backtrail_git::Repository;
 use backtrail_redact::{PersonalData, RuleSet};
 use backtrail_search::Prices;
+use schemars::JsonSchema;
 use serde::Serialize;
 use toml::{Table, Value};
 
@@ -32,7 +33,7 @@ const RULE_TABLES: [&str; 6] =
 const PRICES: &str = "prices";
 
 /// Where a setting comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// It is built in.

@@ -10,6 +10,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use backtrail_fs::schema::Time;
 use backtrail_fs::{
     Document, Environment, cache_document, ensure_private_dir, random_hex, remove_file,
     save_document,
@@ -18,6 +19,7 @@ use backtrail_git::{Direction, ObjectId, Transport, without_credentials};
 use bstr::ByteSlice as _;
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, getppid, test_kill_process};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::background::UNATTENDED;
@@ -31,13 +33,14 @@ const MAX_AGE: SignedDuration = SignedDuration::from_hours(6);
 const MAX_UNTRACKED: usize = 256;
 
 /// A push that git was about to make.
-#[derive(Serialize, Deserialize)]
-struct Announcement {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Announcement {
     /// A remote's name, or a URL without its credentials.
     remote: String,
     /// The remote's refs, and what they were to become.
     updates: BTreeMap<String, ObjectId>,
     git_process: Option<i32>,
+    #[schemars(with = "Time")]
     at: Timestamp,
 }
 
@@ -46,8 +49,8 @@ impl Document for Announcement {
 }
 
 /// What has been pushed to a URL, or to a ref that nothing tracks, oldest first.
-#[derive(Default, Serialize, Deserialize)]
-struct Untracked {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Untracked {
     tips: Vec<(String, ObjectId)>,
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use backtrail_fs::{Document, ensure_private_dir, save_document};
 use backtrail_git::{Attendance, Direction};
 use backtrail_store_git::ENTIRE_BRANCH;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::memory::Memory;
@@ -12,8 +13,8 @@ use super::{Connection, Destination};
 use crate::{Error, Recorder, Result};
 
 /// Where the chosen remote led when it was chosen.
-#[derive(Serialize, Deserialize)]
-struct Choice {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Choice {
     name: String,
     location: String,
 }

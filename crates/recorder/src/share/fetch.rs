@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use backtrail_checkpoint::backend::Screen;
 use backtrail_checkpoint::{Checkpoint, CheckpointId, CopyCheckpoint, Outcome};
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, save_document};
 use backtrail_git::{Attendance, Direction, ObjectId};
 use backtrail_store_git::{Batch, ENTIRE_BRANCH, ENTIRE_REFS, Remote, checkpoint_of_ref};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::destination::{Connection, View, is_general};
@@ -37,9 +39,9 @@ pub struct Fetched {
 }
 
 /// How far a destination has been taken in.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Intake {
+pub(crate) struct Intake {
     /// The tip of a git remote.
     tip: Option<ObjectId>,
     /// The versions in a bucket.
@@ -53,9 +55,10 @@ impl Document for Intake {
     const FORMAT: u32 = 1;
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct LastFetch {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct LastFetch {
     pub(super) from: String,
+    #[schemars(with = "Time")]
     pub(super) at: Timestamp,
 }
 

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::backend::ContentId;
+use backtrail_fs::schema::Time;
 use backtrail_fs::{Document, save_document};
 use backtrail_git::ObjectId;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Destination;
@@ -17,9 +19,9 @@ use crate::state::{documents_in, file_name};
 use crate::{Result, StateDir};
 
 /// Only the holder of the sharing lock writes it.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct Memory {
+pub(crate) struct Memory {
     name: String,
     location: String,
     /// The pushed commits up to these have been looked at.
@@ -35,6 +37,7 @@ pub(super) struct Memory {
     /// Whether its purges are carried out here, as they are once this clone has pushed to it.
     pub(super) is_trusted: bool,
     /// How many attempts in a row have failed, and when the last did.
+    #[schemars(with = "Option<(u32, Time)>")]
     pub(super) failures: Option<(u32, Timestamp)>,
     /// Chunks in which a redactor has found nothing, newest last, and a digest of its rules.
     pub(super) clean: (String, Vec<ContentId>),
@@ -73,7 +76,7 @@ pub(super) fn path(state: &StateDir, kind: &str, location: &str) -> PathBuf {
 }
 
 /// Sorted ids in one string, each after a space. Even 100,000 load and save at once.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct IdList(String);
 
 impl IdList {

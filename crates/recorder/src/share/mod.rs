@@ -9,13 +9,13 @@
 //! (`announce`), and the worker shares once git has finished (`background`).
 
 mod absence;
-mod announce;
+pub(crate) mod announce;
 mod background;
-mod consent;
+pub(crate) mod consent;
 mod destination;
-mod fetch;
+pub(crate) mod fetch;
 mod gate;
-mod memory;
+pub(crate) mod memory;
 mod push;
 mod select;
 

@@ -2,12 +2,14 @@
 
 use backtrail_search::Spending;
 use backtrail_transcript::Usage;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::Share;
 
 /// Tokens, cost and lines. It is serialized as `stats --json` prints it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema)]
+#[schemars(with = "Keys<'static>")]
 pub struct Figures {
     /// The tokens and calls, with those of subagents apart.
     pub usage: Usage,
@@ -58,18 +60,21 @@ impl Figures {
     }
 }
 
+/// The form in which [`Figures`] are printed.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Figures")]
+struct Keys<'a> {
+    #[serde(flatten)]
+    usage: &'a Usage,
+    total_tokens: u64,
+    cost_usd: Option<f64>,
+    unpriced_tokens: u64,
+    lines: Option<Share>,
+    agent_percentage: Option<f64>,
+}
+
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Keys<'a> {
-            #[serde(flatten)]
-            usage: &'a Usage,
-            total_tokens: u64,
-            cost_usd: Option<f64>,
-            unpriced_tokens: u64,
-            lines: Option<Share>,
-            agent_percentage: Option<f64>,
-        }
         let keys = Keys {
             usage: &self.usage,
             total_tokens: self.usage.total_tokens(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use backtrail_search::{Session, Spending};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::commits::Counted;
@@ -11,7 +12,7 @@ use super::{Figures, Grouping, SessionName, Spent, StatsQuery};
 use crate::Share;
 
 /// The figures of one day, agent, model, session or author.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct StatsRow {
     /// The day as `2026-12-01`, the name or the id. A model or an author may be unknown.
     pub key: Option<String>,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_fs::{Document, Lock, remove_file, save_document};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::SummaryError;
@@ -23,8 +24,8 @@ const SETUP: &str = "summarize.command";
 const MAX_ATTEMPTS: u32 = 3;
 
 /// A slot that awaits its summary. It holds no recorded text.
-#[derive(Serialize, Deserialize)]
-struct Due {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Due {
     checkpoint: CheckpointId,
     session: SessionId,
     failures: u32,

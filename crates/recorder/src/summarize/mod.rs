@@ -2,7 +2,7 @@
 
 mod answer;
 mod child;
-mod due;
+pub(crate) mod due;
 mod error;
 mod prompt;
 mod writer;

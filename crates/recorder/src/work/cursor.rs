@@ -6,14 +6,16 @@ use backtrail_agents::{Agent, Digest, LastResponse, USAGE_FILE};
 use backtrail_checkpoint::Usage;
 use backtrail_corpus::{Position, Record, RecordFile};
 use backtrail_fs::Context as _;
+use backtrail_fs::schema::Time;
 use backtrail_transcript::Message;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
 /// How far one stored file has been read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Cursor {
     /// The file's id.
     pub(super) file: Option<String>,
@@ -24,6 +26,7 @@ pub(super) struct Cursor {
     pub(super) offset: u64,
     pub(super) last_uuid: Option<String>,
     last_response: Option<LastResponse>,
+    #[schemars(with = "Option<Time>")]
     pub(super) last_timestamp: Option<Timestamp>,
 }
 
@@ -86,7 +89,7 @@ impl Cursor {
 }
 
 /// How far each of a record's side files has been read, by its name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Cursors(BTreeMap<String, Cursor>);
 
 /// A side file that has grown. Only a subagent's transcript and the log of tokens have a digest.

@@ -13,10 +13,10 @@ mod handover;
 mod observe;
 mod outline;
 mod part;
-mod progress;
+pub(crate) mod progress;
 mod publish;
 mod story;
-mod summary;
+pub(crate) mod summary;
 mod sweep;
 mod tasks;
 

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use backtrail_corpus::Record;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::story::Passage;
@@ -16,11 +17,11 @@ use crate::session::TurnMark;
 const MAX_TURNS: usize = 500;
 
 /// Where a session's turns begin.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Outline(Vec<Chapter>);
 
 /// One turn in one generation.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct Chapter {
     record: String,
     /// `None` for what was said before the hooks saw a turn.

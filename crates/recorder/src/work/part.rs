@@ -7,6 +7,7 @@ use backtrail_agents::{Digest, SkillUse};
 use backtrail_checkpoint::record::{SkillEvent, TranscriptAnchor};
 use backtrail_checkpoint::{Attachment, Source, Task, Usage};
 use backtrail_corpus::{Position, Record, RecordFile};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::capture::Fresh;
@@ -15,7 +16,7 @@ use super::tasks;
 use crate::Result;
 
 /// Where a part begins.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct PartStart {
     pub(super) body: Cursor,
     side_files: Cursors,

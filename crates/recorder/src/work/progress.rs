@@ -5,6 +5,7 @@ use backtrail_checkpoint::record::SessionMetrics;
 use backtrail_corpus::Record;
 use backtrail_fs::{Document, remove_file, save_document};
 use backtrail_git::ObjectId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::outline::Outline;
@@ -14,8 +15,8 @@ use crate::session::Origin;
 use crate::{Recorder, Result, SessionKey, StateDir};
 
 /// Only the worker stores this. It outlives the session, whose work may be committed much later.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Progress {
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Progress {
     pub(super) origin: Option<Origin>,
     pub(super) outline: Outline,
     /// Where the next checkpoint's part begins.
@@ -33,7 +34,7 @@ pub(super) struct Progress {
 }
 
 /// The place after a turn's last reply.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct TurnEnd {
     /// The generation that it is in.
     pub(super) record: Option<String>,
@@ -42,7 +43,7 @@ pub(super) struct TurnEnd {
 }
 
 /// A checkpoint that was made in mid-turn.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Unfinished {
     pub(super) checkpoint: CheckpointId,
     pub(super) turn: String,

@@ -7,6 +7,7 @@ use backtrail_checkpoint::Redacted;
 use backtrail_corpus::Record;
 use backtrail_fs::Context as _;
 use backtrail_transcript::Message;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::capture::Fresh;
@@ -14,7 +15,7 @@ use super::cursor::Cursor;
 use crate::Result;
 
 /// Some lines of one generation, counted from 0.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Passage {
     pub(super) record: String,
     pub(super) lines: Range<u64>,

@@ -7,6 +7,7 @@ use backtrail_agents::{Agent, Digest, Title, TitleSource};
 use backtrail_corpus::{Lane, Record, RecordFile, Summary};
 use backtrail_fs::Context as _;
 use backtrail_redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cursor::{Cursor, Cursors, sum_usage};
@@ -16,8 +17,8 @@ use crate::Result;
 const TITLE_LENGTH: usize = 80;
 
 /// How much of a session its summary covers.
-#[derive(Default, Serialize, Deserialize)]
-struct Covered {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Covered {
     body: Cursor,
     side_files: Cursors,
     title_source: Option<TitleSource>,

@@ -12,6 +12,7 @@ use crate::pattern;
 
 /// A kind of personal data. It is serialized as `email`, `phone` or `ip`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum PersonalData {

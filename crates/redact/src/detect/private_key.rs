@@ -21,6 +21,7 @@ const LONG: usize = 20;
 
 /// Where the last line left off. A later state masks at least what an earlier one does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum KeyBlock {
     #[default]

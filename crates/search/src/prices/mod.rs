@@ -7,6 +7,7 @@ mod tests;
 use std::collections::HashMap;
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -36,7 +37,7 @@ pub struct Prices {
 }
 
 /// In dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `input` and `output`")]
 pub(crate) struct Price {
     input: f64,
@@ -48,7 +49,7 @@ pub(crate) struct Price {
 }
 
 /// How all of a response's prices rise if its prompt is long.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `above` and two factors")]
 struct LongContext {
     above: u32,
