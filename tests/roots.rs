@@ -57,12 +57,11 @@ pub(crate) fn assert_output_fits(args: &[&str], output: &Output) {
 }
 
 /// The roots of the files that everyday work leaves, by a part of their paths. The first counts.
-const FILES: [(&str, &str); 15] = [
+const FILES: [(&str, &str); 14] = [
     (".header.json", "corpus-header"),
     ("/claude-code-settings.json", "agents-settings-backup"),
     ("/enabled.json", "state-enabled"),
     ("/git-hooks/installed.json", "githooks-installed"),
-    ("/known-values.json", "secrets-known-values"),
     ("/lines/copied.json", "lines-copied"),
     ("/lines/", "checkpoint-lines"),
     ("/line-sums.json", "lines-sums"),
