@@ -1,7 +1,5 @@
 //! Keeps `schemas/roots` and `schemas/config.json` in step with the types that are stored or printed.
 
-#![expect(clippy::unwrap_used, reason = "the helpers of tests panic as the tests do")]
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
