@@ -10,6 +10,7 @@ use crate::{Error, Message, Result, id};
 /// The manifest of a file that a session holds. Only [`Journal::import`](crate::Journal::import)
 /// makes one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename = "attachment", rename_all = "camelCase")]
 pub struct Attachment {
     id: String,

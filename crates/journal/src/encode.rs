@@ -6,29 +6,14 @@ use backtrail_transcript::MAX_DEPTH;
 use backtrail_transcript::recovery::Validator;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::layout::{FORMAT, HEADER};
-use crate::{Error, Message, Options, Result, SessionId};
+use crate::record::line::{Dating, Header, Origin, Owner, Position, STAMP_KEYS, Time};
+use crate::record::{fields, set};
+use crate::{Error, Message, Options, Provider, Result, SessionId};
 
 /// No one write is as long as this, and so no line is.
 pub(crate) const MAX_WRITE: usize = 100 << 20;
-
-/// What the writer says of each record, whatever that arrives with.
-const STAMP_KEYS: [&str; 8] =
-    ["sessionId", "provider", "cwd", "entrypoint", "userType", "version", "gitBranch", "slug"];
-const POSITION_KEYS: [&str; 5] =
-    ["parentUuid", "logicalParentUuid", "timestamp", "isSidechain", "agentId"];
-
-/// Where and when a message is written.
-#[derive(Clone, Copy)]
-pub(crate) struct Position<'a> {
-    pub parent: Option<&'a str>,
-    /// For a boundary, the message that it follows.
-    pub logical_parent: Option<&'a str>,
-    pub time: Timestamp,
-    pub agent: Option<&'a str>,
-}
 
 /// Stamps and checks the lines of one session.
 pub(crate) struct Encoder {
@@ -41,31 +26,24 @@ pub(crate) struct Encoder {
 
 impl Encoder {
     pub(crate) fn new(id: &SessionId, workspace: &Path, options: &Options) -> Self {
-        let mut stamp = Map::new();
-        stamp.insert("sessionId".into(), id.as_str().into());
-        stamp.extend(options.provider.iter().map(|it| ("provider".into(), json!(it.binding()))));
+        let provider = options.provider.as_ref().map(Provider::binding);
+        let mut stamp = fields(Owner { session_id: id, provider });
         let note_end = end_with(&stamp);
-        stamp.insert("cwd".into(), workspace.to_string_lossy().into());
-        stamp.extend(options.stamp.iter().map(|(key, value)| ((*key).into(), json!(value))));
+        let cwd = options.cwd.as_deref().unwrap_or(workspace).to_string_lossy();
+        stamp.extend(fields(Origin { cwd: &cwd, entrypoint: &options.entrypoint }));
+        stamp.extend(options.labels.clone());
         Self { message_end: end_with(&stamp), note_end, validator: options.validator.clone() }
     }
 
     pub(crate) fn header(&self, time: Timestamp) -> Result<Vec<u8>> {
         let mut line = Line::default();
-        line.add("type", HEADER).add("format", &FORMAT).add("timestamp", &spell(time));
+        line.extend(&Header::new(time));
         self.finish(line, &self.message_end)
     }
 
     pub(crate) fn message(&self, message: &Message, position: Position) -> Result<Vec<u8>> {
-        let mut line = Line::of(message.json(), &POSITION_KEYS)?;
-        line.add("parentUuid", &position.parent);
-        if let Some(uuid) = position.logical_parent {
-            line.add("logicalParentUuid", uuid);
-        }
-        line.add("timestamp", &spell(position.time)).add("isSidechain", &position.agent.is_some());
-        if let Some(agent) = position.agent {
-            line.add("agentId", agent);
-        }
+        let mut line = Line::of(message.json(), &Position::KEYS)?;
+        line.extend(&position);
         self.finish(line, &self.message_end)
     }
 
@@ -88,14 +66,10 @@ impl Encoder {
     }
 }
 
-/// Gives metadata its time.
-pub(crate) fn dated(mut record: Value, time: Timestamp) -> Value {
-    record["timestamp"] = spell(time).into();
+/// Gives metadata its time, and in a sidechain its agent.
+pub(crate) fn dated(mut record: Value, time: Timestamp, agent_id: Option<&str>) -> Value {
+    set(&mut record, Dating { timestamp: Time(time), agent_id });
     record
-}
-
-fn spell(time: Timestamp) -> String {
-    format!("{time:.3}")
 }
 
 fn end_with(stamp: &Map<String, Value>) -> Vec<u8> {
@@ -118,12 +92,21 @@ impl Line {
         Ok(line)
     }
 
-    fn add(&mut self, key: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
+    fn add(&mut self, key: &str, value: &Value) {
         self.0.push(if self.0.is_empty() { b'{' } else { b',' });
         self.write(key);
         self.0.push(b':');
         self.write(value);
-        self
+    }
+
+    /// Adds the fields of a struct, which has at least one.
+    fn extend(&mut self, part: &impl Serialize) {
+        let start = self.0.len();
+        self.write(part);
+        self.0.pop();
+        if start > 0 {
+            self.0[start] = b',';
+        }
     }
 
     fn write(&mut self, value: &(impl Serialize + ?Sized)) {

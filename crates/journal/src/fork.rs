@@ -6,11 +6,13 @@ use backtrail_fs::Dir;
 use serde_json::Value;
 
 use crate::blobs::Blobs;
-use crate::encode::{Encoder, Position, dated};
+use crate::encode::{Encoder, dated};
 use crate::files::Thread;
 use crate::inventory::{Claim, Partition};
 use crate::load::{Loaded, load};
-use crate::{Note, Options, Result, SessionId, note};
+use crate::record::line::Position;
+use crate::record::note::Noted;
+use crate::{Note, Options, Result, SessionId};
 
 /// Makes the fork, and returns it as a resume would find it.
 pub(crate) fn fork(
@@ -53,11 +55,11 @@ fn encode(source: &Loaded, encoder: &Encoder, options: &Options) -> Result<Vec<V
         let (message, text) =
             (settled.as_ref().unwrap_or(message), |key| message.json()[key].as_str());
         let time = text("timestamp").and_then(|time| time.parse().ok()).unwrap_or_default();
-        let (parent, logical_parent) = (text("parentUuid"), text("logicalParentUuid"));
-        add(encoder.message(message, Position { parent, logical_parent, time, agent: None })?);
+        let parents = (text("parentUuid"), text("logicalParentUuid"));
+        add(encoder.message(message, Position::new(parents, time, None))?);
     }
     for record in notes(source)? {
-        add(encoder.note(&dated(record, now))?);
+        add(encoder.note(&dated(record, now, None))?);
     }
     Ok(pieces)
 }
@@ -69,7 +71,9 @@ fn notes(source: &Loaded) -> Result<Vec<Value>> {
     let replacements =
         (!replacements.is_empty()).then(|| Note::Replacements(replacements).into_record());
     let mut notes = Vec::from_iter(replacements.transpose()?);
-    notes.extend(metadata.quarantined.iter().map(|(id, digest)| note::quarantine(id, digest)));
+    for (attachment_id, digest) in &metadata.quarantined {
+        notes.push(Noted::AttachmentQuarantine { attachment_id, digest }.into());
+    }
     let kept = source.tail.records().filter(|record| record["type"] != "worktree-state");
     notes.extend(kept.chain(&source.generated_title).cloned());
     Ok(notes)

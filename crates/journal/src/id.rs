@@ -13,6 +13,7 @@ use crate::{Error, Result};
 /// assert!("../x".parse::<SessionId>().is_err());
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct SessionId(String);
 

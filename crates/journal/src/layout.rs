@@ -16,10 +16,7 @@ pub const HEADER: &str = "journal";
 /// The `format` of that record. A file with a higher one is refused.
 pub const FORMAT: u32 = 1;
 
-/// The key in `compactMetadata` by which a boundary names the summary that is written with it.
-pub(crate) const SUMMARY_KEY: &str = "summaryUuid";
-
 /// Whether a boundary counts only once a message follows it.
 pub fn awaits_summary(boundary: &serde_json::Value) -> bool {
-    boundary["compactMetadata"].get(SUMMARY_KEY).is_some()
+    boundary["compactMetadata"].get("summaryUuid").is_some()
 }

@@ -81,6 +81,7 @@ mod pending;
 mod place;
 mod provider;
 mod queue;
+mod record;
 mod restored;
 mod session;
 mod sidechain;

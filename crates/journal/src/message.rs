@@ -2,15 +2,17 @@
 
 use std::fmt;
 
-use backtrail_fs::random_uuid;
 use backtrail_transcript::field::fingerprint;
 use backtrail_transcript::recovery::Record;
-use serde_json::{Value, json};
+use serde::{Deserialize as _, Serialize};
+use serde_json::Value;
 
+use crate::record::message::{
+    Answer, Assistant, Block, Compaction, Head, Kind, Marks, Reply, Response, Said, Snip, System,
+    User, WITH_ATTACHMENTS, Whole,
+};
+use crate::record::{Given, fields, holding, set};
 use crate::{Attachment, Error, Result};
-
-/// The `recordVersion` of a user's message that may hold attachments.
-const WITH_ATTACHMENTS: u64 = 2;
 
 /// One message. It gets its id when it is made, and the journal stores an id only once.
 ///
@@ -38,36 +40,36 @@ pub enum Part {
 }
 
 impl Message {
-    fn new(kind: &str) -> Self {
-        Self(json!({"type": kind, "uuid": random_uuid()}))
+    fn new(head: &Head, body: impl Serialize) -> Self {
+        Self(fields(Whole { head, body }).into())
     }
 
-    fn talk(role: &str, content: Value) -> Self {
-        let mut message = Self::new(role).with("message", json!({"role": role}));
-        message.0["message"]["content"] = content;
-        message
+    fn holding(head: &Head, body: impl Serialize, place: &str, given: Value) -> Self {
+        Self(holding(Whole { head, body }, place, given))
     }
 
     /// A user's text.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::talk("user", text.into().into())
+        let body = User::Text { message: Said::User { content: "" } };
+        Self::holding(&Head::new(Kind::User), body, "/message/content", text.into().into())
     }
 
     /// A user's text and attachments, in their order.
     pub fn user_parts(parts: impl IntoIterator<Item = Part>) -> Self {
         let block = |part| match part {
-            Part::Text(text) => json!({"type": "text", "text": text}),
-            Part::Attachment(attachment) => json!(attachment),
+            Part::Text(text) => Block::Text { text },
+            Part::Attachment(attachment) => Block::Attachment(attachment),
         };
-        Self::talk("user", parts.into_iter().map(block).collect())
-            .with("recordVersion", WITH_ATTACHMENTS)
+        let message = Said::User { content: parts.into_iter().map(block).collect() };
+        Self::new(&Head::new(Kind::User), User::Parts { message, record_version: WITH_ATTACHMENTS })
     }
 
     /// A model's text, or its list of blocks such as `text`, `thinking` and `tool_use`.
     pub fn assistant(content: impl Into<Value>) -> Self {
-        let mut message = Self::talk("assistant", content.into());
-        message.0["message"]["id"] = message.uuid().into();
-        message
+        let head = Head::new(Kind::Assistant);
+        let message =
+            Reply::Assistant { content: Given, response: Response { id: &head.uuid, model: None } };
+        Self::holding(&head, Assistant { message }, "/message/content", content.into())
     }
 
     /// Names the API response and the model that an assistant's message is from.
@@ -75,8 +77,8 @@ impl Message {
     /// A response may be stored as several messages as it streams in. Give each the same id,
     /// and give a retry another: a load brings back all that share one.
     pub fn response(mut self, id: &str, model: &str) -> Self {
-        if let Some(message) = self.0.get_mut("message").and_then(Value::as_object_mut) {
-            message.extend([("id".into(), id.into()), ("model".into(), model.into())]);
+        if let Some(message) = self.0.get_mut("message") {
+            set(message, Response { id, model: Some(model) });
         }
         self
     }
@@ -87,34 +89,38 @@ impl Message {
         call_id: &str,
         outcome: std::result::Result<T, T>,
     ) -> Self {
-        let mut block =
-            json!({"type": "tool_result", "tool_use_id": call_id, "is_error": outcome.is_err()});
-        block["content"] = outcome.unwrap_or_else(|error| error).into();
-        Self::talk("user", vec![block].into()).with("sourceToolAssistantUUID", caller.uuid())
+        let block =
+            Answer::ToolResult { tool_use_id: call_id, is_error: outcome.is_err(), content: Given };
+        let body = User::Result { message: Said::User { content: [block] }, caller: caller.uuid() };
+        let content = outcome.unwrap_or_else(|error| error).into();
+        Self::holding(&Head::new(Kind::User), body, "/message/content/0/content", content)
     }
 
     /// Something that the agent itself puts in the conversation.
     pub fn system(subtype: &str, text: impl Into<String>) -> Self {
-        Self::new("system").with("subtype", subtype).with("content", text.into())
+        Self::new(&Head::new(Kind::System), System::Text { subtype, content: &text.into() })
     }
 
     /// Cuts messages out of the history. They stay in the file, and are never loaded again.
     ///
     /// The assistant's messages of one response go together or not at all.
     pub fn snip<'a>(removed: impl IntoIterator<Item = &'a Self>) -> Self {
-        let uuids: Vec<_> = removed.into_iter().map(Self::uuid).collect();
-        Self::new("system")
-            .with("subtype", "snip")
-            .with("snipMetadata", json!({"removedUuids": uuids}))
+        let snip_metadata = Snip { removed_uuids: removed.into_iter().map(Self::uuid).collect() };
+        Self::new(&Head::new(Kind::System), System::Snip { snip_metadata })
     }
 
     /// Says how many messages the agent holds, for a later load to compare its own count with.
     pub fn count(held: usize) -> Self {
-        Self::new("system").with("subtype", "turn_duration").with("messageCount", held)
+        Self::new(&Head::new(Kind::System), System::TurnDuration { message_count: held })
     }
 
-    pub(crate) fn boundary(metadata: Value) -> Self {
-        Self::new("system").with("subtype", "compact_boundary").with("compactMetadata", metadata)
+    pub(crate) fn boundary(compact_metadata: Compaction) -> Self {
+        Self::new(&Head::new(Kind::System), System::CompactBoundary { compact_metadata })
+    }
+
+    pub(crate) fn marked(mut self, marks: Marks) -> Self {
+        set(&mut self.0, marks);
+        self
     }
 
     /// Takes a whole record, which needs a `type` and a `uuid`.
@@ -224,7 +230,8 @@ impl Message {
         if !(1..=256).contains(&uuid.len()) || uuid.contains(needs_escape) {
             return Err(Error::InvalidRecord("needs a `uuid` of 1 to 256 plain bytes"));
         }
-        if !matches!(self.kind(), "user" | "assistant" | "system" | "attachment" | "progress") {
+        let is_stored = self.0["type"].is_string() && Kind::deserialize(&self.0["type"]).is_ok();
+        if !is_stored && self.kind() != "progress" {
             return Err(self.invalid("has a `type` that no message has"));
         }
         self.check_blocks().map(drop)

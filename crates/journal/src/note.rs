@@ -1,8 +1,10 @@
 //! What a session stores besides its messages.
 
 use backtrail_transcript::Usage;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::record::note::Noted;
+use crate::record::{Given, holding};
 use crate::{Attachment, Error, Result, Worktree};
 
 /// Metadata. It has no place in the conversation, and never reaches a model.
@@ -76,49 +78,57 @@ pub enum Note {
 impl Note {
     /// Makes the record, which has no stamp yet.
     pub(crate) fn into_record(self) -> Result<Value> {
-        let payload = |kind, payload| record(kind, "payload", payload);
-        Ok(match self {
-            Self::Title(title) => record("custom-title", "customTitle", title),
-            Self::GeneratedTitle(title) => record("ai-title", "aiTitle", title),
-            Self::Tag(tag) => record("tag", "tag", tag),
-            Self::TaskSummary(text) => record("task-summary", "summary", text),
-            Self::AgentName(name) => record("agent-name", "agentName", name),
-            Self::AgentColor(color) => record("agent-color", "agentColor", color),
-            Self::Agent(name) => record("agent-setting", "agentSetting", name),
-            Self::Mode(mode) => record("mode", "mode", mode),
+        let payload = |noted: Noted, value| Ok(holding(noted, "/payload", value));
+        let noted = match self {
+            Self::Title(custom_title) => Noted::CustomTitle { custom_title },
+            Self::GeneratedTitle(ai_title) => Noted::AiTitle { ai_title },
+            Self::Tag(tag) => Noted::Tag { tag },
+            Self::TaskSummary(summary) => Noted::TaskSummary { summary },
+            Self::AgentName(agent_name) => Noted::AgentName { agent_name },
+            Self::AgentColor(agent_color) => Noted::AgentColor { agent_color },
+            Self::Agent(agent_setting) => Noted::AgentSetting { agent_setting },
+            Self::Mode(mode) => Noted::Mode { mode },
             Self::PullRequest { number, url, repository } => {
-                json!({"type": "pr-link", "prNumber": number, "prUrl": url, "prRepository": repository})
+                Noted::PrLink { pr_number: number, pr_url: url, pr_repository: repository }
             }
-            Self::Worktree(worktree) => {
-                let descriptor = serde_json::to_value(worktree)
-                    .map_err(|_| Error::InvalidRecord("has a path that is not UTF-8"))?;
-                record("worktree-state", "worktreeSession", descriptor)
+            Self::Worktree(worktree_session) => {
+                return serde_json::to_value(Noted::WorktreeState { worktree_session })
+                    .map_err(|_| Error::InvalidRecord("has a path that is not UTF-8"));
             }
-            Self::Summary { leaf, text } => {
-                json!({"type": "summary", "leafUuid": leaf, "summary": text})
+            Self::Summary { leaf, text } => Noted::Summary { leaf_uuid: leaf, summary: text },
+            Self::Quarantine(ref attachment) => Noted::AttachmentQuarantine {
+                attachment_id: attachment.id(),
+                digest: attachment.sha256(),
+            },
+            Self::Usage(usage) => Noted::Usage { usage },
+            Self::FileHistory { message, snapshot, is_update } => {
+                let noted = Noted::FileHistorySnapshot {
+                    message_id: message,
+                    snapshot: Given,
+                    is_snapshot_update: is_update,
+                };
+                return Ok(holding(noted, "/snapshot", snapshot));
             }
-            Self::FileHistory { message, snapshot, is_update } => json!({
-                "type": "file-history-snapshot",
-                "messageId": message,
-                "snapshot": snapshot,
-                "isSnapshotUpdate": is_update,
-            }),
-            Self::Attribution(value) => payload("attribution-snapshot", value),
-            Self::Replacements(list) => record("content-replacement", "replacements", list),
-            Self::CollapseCommit(value) => payload("marble-origami-commit", value),
-            Self::CollapseSnapshot(value) => payload("marble-origami-snapshot", value),
-            Self::QueueOperation(value) => payload("queue-operation", value),
-            Self::SpeculationAccept(value) => payload("speculation-accept", value),
-            Self::Quarantine(attachment) => quarantine(attachment.id(), attachment.sha256()),
-            Self::Usage(usage) => record("usage", "usage", json!(usage)),
-        })
+            Self::Replacements(list) => {
+                let noted = Noted::ContentReplacement { replacements: Vec::new() };
+                return Ok(holding(noted, "/replacements", list.into()));
+            }
+            Self::Attribution(it) => {
+                return payload(Noted::AttributionSnapshot { payload: Given }, it);
+            }
+            Self::CollapseCommit(it) => {
+                return payload(Noted::MarbleOrigamiCommit { payload: Given }, it);
+            }
+            Self::CollapseSnapshot(it) => {
+                return payload(Noted::MarbleOrigamiSnapshot { payload: Given }, it);
+            }
+            Self::QueueOperation(it) => {
+                return payload(Noted::QueueOperation { payload: Given }, it);
+            }
+            Self::SpeculationAccept(it) => {
+                return payload(Noted::SpeculationAccept { payload: Given }, it);
+            }
+        };
+        Ok(noted.into())
     }
-}
-
-pub(crate) fn record(kind: &str, key: &str, value: impl Into<Value>) -> Value {
-    Value::from_iter([("type", kind.into()), (key, value.into())])
-}
-
-pub(crate) fn quarantine(attachment: &str, digest: &str) -> Value {
-    json!({"type": "attachment-quarantine", "attachmentId": attachment, "digest": digest})
 }

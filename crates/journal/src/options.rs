@@ -1,14 +1,18 @@
 //! How a session is started.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
 use backtrail_transcript::recovery::Validator;
 
+use serde_json::{Map, Value};
+
 use crate::clock::Clock;
 use crate::guard::contained;
+use crate::record::fields;
+use crate::record::line::Labels;
 use crate::{Error, Provider, SessionId, Sink, Worktree};
 
 pub(crate) type Enter = dyn Fn(&Path) -> io::Result<()> + Send + Sync;
@@ -64,8 +68,10 @@ impl fmt::Display for Event {
 #[must_use]
 pub struct Options {
     pub(crate) id: Option<SessionId>,
-    /// By the keys that they have in a record.
-    pub(crate) stamp: Vec<(&'static str, String)>,
+    pub(crate) entrypoint: String,
+    pub(crate) cwd: Option<PathBuf>,
+    /// The [`Labels`], in the order in which they were given.
+    pub(crate) labels: Map<String, Value>,
     pub(crate) provider: Option<Provider>,
     pub(crate) validator: Option<Validator>,
     pub(crate) clock: Clock,
@@ -85,7 +91,9 @@ impl Options {
     pub fn new(entrypoint: &str) -> Self {
         Self {
             id: None,
-            stamp: vec![("entrypoint", entrypoint.into())],
+            entrypoint: entrypoint.into(),
+            cwd: None,
+            labels: Map::new(),
             provider: None,
             validator: None,
             clock: Clock::default(),
@@ -110,31 +118,31 @@ impl Options {
 
     /// Stamps each message with the program's version.
     pub fn version(self, version: &str) -> Self {
-        self.stamped("version", version)
+        self.labelled(Labels { version: Some(version), ..Labels::default() })
     }
 
     /// Stamps each message with a working directory other than the workspace.
     pub fn cwd(self, cwd: &Path) -> Self {
-        self.stamped("cwd", &cwd.to_string_lossy())
+        Self { cwd: Some(cwd.into()), ..self }
     }
 
     /// Stamps each message with the git branch.
     pub fn git_branch(self, branch: &str) -> Self {
-        self.stamped("gitBranch", branch)
+        self.labelled(Labels { git_branch: Some(branch), ..Labels::default() })
     }
 
     /// Stamps each message with the kind of user.
     pub fn user_type(self, kind: &str) -> Self {
-        self.stamped("userType", kind)
+        self.labelled(Labels { user_type: Some(kind), ..Labels::default() })
     }
 
     /// Stamps each message with a short name for the session.
     pub fn slug(self, slug: &str) -> Self {
-        self.stamped("slug", slug)
+        self.labelled(Labels { slug: Some(slug), ..Labels::default() })
     }
 
-    fn stamped(mut self, key: &'static str, value: &str) -> Self {
-        self.stamp.push((key, value.into()));
+    fn labelled(mut self, labels: Labels) -> Self {
+        self.labels.extend(fields(labels));
         self
     }
 
@@ -216,6 +224,7 @@ impl Options {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut options = f.debug_struct("Options");
-        options.field("id", &self.id).field("stamp", &self.stamp).finish_non_exhaustive()
+        options.field("id", &self.id).field("entrypoint", &self.entrypoint);
+        options.field("cwd", &self.cwd).field("labels", &self.labels).finish_non_exhaustive()
     }
 }

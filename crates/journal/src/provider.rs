@@ -66,6 +66,7 @@ fn normalise(url: &str) -> String {
 
 /// What every record of a bound session carries as `provider`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(crate) struct Binding {
     id: String,
     #[serde(rename = "type")]

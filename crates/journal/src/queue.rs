@@ -13,10 +13,11 @@ use crate::chain::{Added, Batch, Chain};
 use crate::disk::Job;
 use crate::encode::{Encoder, dated};
 use crate::files::Thread;
+use crate::record::note::Noted;
 use crate::sink::Outbox;
 use crate::tail::Tail;
 use crate::ticket::{Progress, Unacknowledged};
-use crate::{Attachment, Delivery, Message, Result, SessionId, Ticket, note};
+use crate::{Attachment, Delivery, Message, Result, SessionId, Ticket};
 
 /// The longest prompt that is remembered whole, in characters.
 const MAX_LAST_PROMPT: usize = 200;
@@ -136,10 +137,7 @@ impl Queue {
         record: Value,
         now: Timestamp,
     ) -> Result<Ticket> {
-        let mut record = dated(record, now);
-        if let Some(agent) = thread.agent() {
-            record["agentId"] = agent.into();
-        }
+        let record = dated(record, now, thread.agent());
         let (header, line) = (self.header_for(thread, now)?, self.encoder.note(&record)?);
         if self.gate == Gate::Off {
             return Ok(Ticket::default());
@@ -223,5 +221,5 @@ pub(crate) fn last_prompt(prompt: &str, now: Timestamp) -> Value {
     let mut chars = prompt.chars().filter(|c| *c != '\r').map(|c| if c == '\n' { ' ' } else { c });
     let mut short: String = chars.by_ref().take(MAX_LAST_PROMPT).collect();
     short.extend(chars.next().map(|_| '…'));
-    dated(note::record("last-prompt", "lastPrompt", short), now)
+    dated(Noted::LastPrompt { last_prompt: short }.into(), now, None)
 }

@@ -1,5 +1,5 @@
-use serde_json::json;
-
+use crate::record::message::Marks;
+use crate::record::note::{Noted, TurnResult, TurnStatus};
 use crate::writer::Writer;
 use crate::{Error, Message, Pending, Result};
 
@@ -26,7 +26,7 @@ impl Turn {
     pub(crate) fn begin(writer: Writer, prompt: &Message) -> Result<Self> {
         let given = prompt.json()["turnId"].as_str().map(str::to_owned);
         let id = given.unwrap_or_else(backtrail_fs::random_uuid);
-        let prompt = [prompt.clone().with("turnId", id.as_str())];
+        let prompt = [prompt.clone().marked(Marks { turn_id: Some(&id), ..Marks::default() })];
         writer.session.add(|queue, now| {
             if prompt[0].kind() != "user" || queue.chain(&writer.thread).has(&prompt[0]) {
                 return Err(Error::InvalidRecord("must be a new user message to begin a turn"));
@@ -48,14 +48,13 @@ impl Turn {
         Pending::new(move || {
             let Self { writer: Writer { session, thread }, id } = self;
             let (status, detail) = match outcome {
-                Outcome::Completed => ("completed", None),
-                Outcome::Interrupted => ("interrupted", None),
-                Outcome::Failed(detail) => ("failed", Some(detail)),
+                Outcome::Completed => (TurnStatus::Completed, None),
+                Outcome::Interrupted => (TurnStatus::Interrupted, None),
+                Outcome::Failed(detail) => (TurnStatus::Failed, Some(detail)),
             };
             let note = |detail: Option<&str>| {
-                let mut record = json!({"type": "turn-result", "turnId": id, "status": status});
-                detail.inspect(|detail| record["detail"] = (*detail).into());
-                session.note(&thread, record)
+                let result = TurnResult { turn_id: &id, status, detail };
+                session.note(&thread, Noted::TurnResult(result).into())
             };
             let noted = match note(detail.as_deref()) {
                 // A provider's error often repeats the key.

@@ -10,6 +10,7 @@ use crate::guard::contained;
 
 /// A work tree that a session runs in, away from its workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Worktree {
     /// Where it is.

@@ -4,14 +4,13 @@ use std::sync::{Arc, mpsc};
 
 use backtrail_fs::random_uuid;
 use backtrail_transcript::recovery::forget_usage;
-use serde_json::json;
 
 use crate::blobs::Blobs;
 use crate::disk::Job;
 use crate::files::Thread;
 use crate::guard::lock;
-use crate::layout::SUMMARY_KEY;
 use crate::queue::last_prompt;
+use crate::record::message::{Compaction, Marks, Preserved};
 use crate::session::Session;
 use crate::{Error, Message, Note, Pending, Removal, Result, Ticket};
 
@@ -48,7 +47,8 @@ impl Writer {
         let last = history.last().cloned();
         Pending::new(move || {
             self.verify(kept.iter().chain([&summary]))?;
-            let summary = summary.with("isCompactSummary", true);
+            let summary =
+                summary.marked(Marks { is_compact_summary: Some(true), ..Marks::default() });
             self.session.add(|queue, now| {
                 let chain = queue.chain(&self.thread);
                 if !summary.is_talk() || chain.has(&summary) {
@@ -56,19 +56,23 @@ impl Writer {
                 } else if !chain.ends_with(last.as_ref()) {
                     return Err(Error::StaleHistory);
                 }
-                let mut metadata = json!({SUMMARY_KEY: summary.uuid()});
-                match (kept.first(), kept.last()) {
-                    (Some(head), Some(tail)) if chain.is_segment(&kept) => {
-                        let (head, anchor, tail) = (head.uuid(), summary.uuid(), tail.uuid());
-                        metadata["preservedSegment"] =
-                            json!({"headUuid": head, "anchorUuid": anchor, "tailUuid": tail});
-                    }
+                let is_segment = chain.is_segment(&kept);
+                if !is_segment {
                     // A segment would lose what lies beside the chain, or bring back a gap.
-                    _ => kept.iter_mut().for_each(renew),
+                    kept.iter_mut().for_each(renew);
                 }
+                let ends = kept.first().zip(kept.last()).filter(|_| is_segment);
+                let preserved_segment = ends.map(|(head, tail)| Preserved {
+                    head: head.uuid(),
+                    anchor: summary.uuid(),
+                    tail: tail.uuid(),
+                });
+                let boundary = Message::boundary(Compaction {
+                    summary_uuid: summary.uuid(),
+                    preserved_segment,
+                });
                 kept.iter_mut().for_each(|message| forget_usage(message.json_mut()));
-                let history: Vec<_> =
-                    [Message::boundary(metadata), summary].into_iter().chain(kept).collect();
+                let history: Vec<_> = [boundary, summary].into_iter().chain(kept).collect();
                 queue.add_messages(&self.thread, &history, now, false).map(|_| history)
             })
         })

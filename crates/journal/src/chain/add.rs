@@ -5,7 +5,8 @@ use jiff::Timestamp;
 
 use super::graph::{Kind, Segment, key};
 use super::{Chain, End};
-use crate::encode::{Encoder, Position};
+use crate::encode::Encoder;
+use crate::record::line::Position;
 use crate::{Message, Result};
 
 /// A new message with its line.
@@ -102,12 +103,8 @@ impl Chain {
         };
         let own_time = record["timestamp"].as_str().and_then(|time| time.parse().ok());
         let time = own_time.unwrap_or(batch.now).max(self.end.latest);
-        let position = Position {
-            parent: self.graph.uuid(parent),
-            logical_parent: self.graph.uuid(logical_parent),
-            time,
-            agent: batch.agent,
-        };
+        let parents = (self.graph.uuid(parent), self.graph.uuid(logical_parent));
+        let position = Position::new(parents, time, batch.agent);
         // The validator comes first, so that no other error can name a secret.
         let line = batch.encoder.message(message, position)?;
         message.check()?;

@@ -9,6 +9,7 @@ use crate::{Error, SessionId};
 ///
 /// It serializes as `{version, status}`.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[must_use]
 pub struct Deletion {
@@ -22,6 +23,7 @@ pub struct Deletion {
 
 /// What became of a session that was to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DeleteStatus {

@@ -8,6 +8,8 @@ use sha2::{Digest as _, Sha256};
 
 /// A SHA-256, spelled in lowercase hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(with = "String", extend("pattern" = "^[0-9a-f]{64}$")))]
 pub(super) struct Digest(pub(super) [u8; 32]);
 
 impl Digest {

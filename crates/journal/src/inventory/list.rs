@@ -18,6 +18,7 @@ const EARLIEST: i64 = -62_167_219_200;
 ///
 /// It serializes as `{version, status, sessions, next}`, with no text, title or path.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Listing {
     version: u32,
@@ -34,6 +35,7 @@ pub struct Listing {
 
 /// How a listing went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ListStatus {
@@ -47,6 +49,7 @@ pub enum ListStatus {
 
 /// A session that can be resumed, forked or deleted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ListedSession {
     /// Its id.

@@ -16,6 +16,7 @@ const DETACHED_PREFIX: &str = ".deleting-";
 
 /// What a deletion asks for. Stored, it is the intent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(super) struct Request {
     pub(super) session_id: SessionId,
     pub(super) revision: Revision,

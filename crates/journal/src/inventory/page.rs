@@ -69,6 +69,7 @@ impl Page {
 ///
 /// It is opaque. Any text parses as one, and text that no listing gave out is stale.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct PageToken(String);
 
 impl PageToken {

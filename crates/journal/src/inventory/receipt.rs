@@ -17,6 +17,7 @@ pub(super) const COMPLETE: &str = "complete";
 
 /// What ties a request to the very files that it deletes. All but the request are identities.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(super) struct Record {
     #[serde(flatten)]
     pub(super) request: Request,
@@ -33,6 +34,7 @@ impl Document for Record {
 
 /// The marker of a finished deletion.
 #[derive(PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(super) struct Completion {
     pub(super) receipt: Digest,
 }

@@ -24,6 +24,7 @@ const CHUNK: u64 = 256 << 10;
 /// It is opaque. It changes with the transcript's content, and when the transcript, the lock or
 /// the directory is replaced, even by an exact copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Revision(pub(super) Digest);
 
 impl FromStr for Revision {

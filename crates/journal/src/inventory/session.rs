@@ -13,6 +13,7 @@ use crate::{Error, Result, SessionId};
 
 /// The marker of an unfinished fork.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(super) struct Forking {}
 
 impl Document for Forking {
