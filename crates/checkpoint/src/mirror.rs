@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use backtrail_fs::{
-    Document, Lock, ensure_private_dir, list_dir, load_document, remove_file, save_document,
+    Document, Lock, ensure_private_dir, list_dir, load_document, remove_document, save_document,
 };
 use serde::{Deserialize, Serialize};
 
@@ -177,7 +177,7 @@ impl Backlog {
     }
 
     fn remove(&self, id: &CheckpointId) -> backtrail_fs::Result<()> {
-        remove_file(&self.path(id)).map(drop)
+        remove_document(&self.path(id)).map(drop)
     }
 
     /// Removes an entry that has been followed, unless another has taken its place.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Document, encode_document, load_document, read_capped, write_cache};
+use backtrail_fs::{Document, cache_document, load_document, read_capped};
 use backtrail_git::{ObjectId, Repository};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -113,7 +113,7 @@ impl<'a> KeyFinder<'a> {
         if self.stored.as_ref() != Some(&self.cache) {
             // Without the cache the answer is as right, only slower: reading a clone that is
             // read-only, or was never enabled, must work.
-            write_cache(&self.path, &encode_document(&self.path, &self.cache)?).ok();
+            cache_document(&self.path, &self.cache).ok();
         }
         Ok(self.last_known())
     }

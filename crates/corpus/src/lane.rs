@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use backtrail_fs::{Context as _, Lock, ensure_private_dir, exists, remove_file, sync_dir};
+use backtrail_fs::{
+    Context as _, Lock, ensure_private_dir, exists, remove_document, remove_file, sync_dir,
+};
 
 use crate::layout::{LOCK_FILE, LanePaths, Shelf, ShelfKind};
 use crate::session::{check_names, path_id};
@@ -138,7 +140,7 @@ impl Lane {
 
     /// Removes a provisional lane's tombstone before a write, so that the next move looks again.
     fn revive(&self, lock: Lock) -> Result<Lock> {
-        if matches!(self.key, Key::Provisional(_)) && remove_file(&self.paths.tombstone)? {
+        if matches!(self.key, Key::Provisional(_)) && remove_document(&self.paths.tombstone)? {
             sync_dir(self.path())?;
         }
         Ok(lock)

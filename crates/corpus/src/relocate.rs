@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use backtrail_fs::schema::Time;
 use backtrail_fs::{
     AtomicFile, Context as _, Document, PRIVATE_FILE, ensure_private_dir, exists, list_dir,
-    open_regular, remove_file, remove_leftovers, save_document, sync_dir,
+    open_regular, remove_document, remove_file, remove_leftovers, save_document, sync_dir,
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -70,7 +70,7 @@ impl Lane {
                 || has_entries(&self.quarantine_dir())?))
         };
         if !is_empty().unwrap_or(false) {
-            remove_file(&self.paths.tombstone)?;
+            remove_document(&self.paths.tombstone)?;
         }
         Ok(())
     }

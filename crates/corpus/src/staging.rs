@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Document, list_dir, load_document, remove_file, remove_leftovers, sync_dir};
+use backtrail_fs::{
+    Document, list_dir, load_document, refuse_newer, remove_file, remove_leftovers, sync_dir,
+};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -186,7 +188,10 @@ impl Lane {
         remove_leftovers(&dir)?;
         for path in list_dir(&dir)? {
             let is_sidecar = file_name(&path).ends_with(SIDECAR_SUFFIX);
-            if is_sidecar && beside(&path, RAW_SUFFIX).symlink_metadata().is_err() {
+            if is_sidecar
+                && beside(&path, RAW_SUFFIX).symlink_metadata().is_err()
+                && refuse_newer(&path).is_ok()
+            {
                 remove_file(&path)?;
             }
         }

@@ -1,12 +1,21 @@
-use std::io;
+use std::io::{self, Read as _};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context as _, Error, PRIVATE_FILE, Result, read_capped, write_atomic, write_cache};
+use crate::{
+    Context as _, Error, Newer, PRIVATE_FILE, Result, open_regular, read_capped, remove_file,
+    write_atomic, write_cache,
+};
 
-/// A struct that is stored as a JSON object with a `format` number beside its own keys.
+/// The highest format of anything that this version stores.
+///
+/// A format that rises takes the next number above this. So whatever has a higher one is a later
+/// version's, even if its kind is unknown here.
+pub const LATEST_FORMAT: u32 = 1;
+
+/// A struct that is stored as a JSON object with a `format` number before its own keys.
 pub trait Document: Serialize + DeserializeOwned {
     /// The format that this version writes. A document with a higher one is refused.
     const FORMAT: u32;
@@ -45,9 +54,7 @@ pub fn decode_document<T: Document>(path: &Path, bytes: &[u8]) -> Result<T> {
         column: error.column(),
     };
     let Version { format } = serde_json::from_slice(bytes).map_err(malformed)?;
-    if format > T::FORMAT {
-        return Err(Error::NewerFormat { path: path.into(), found: format, supported: T::FORMAT });
-    }
+    check_format(path, format, T::FORMAT)?;
     serde_json::from_slice(bytes).map_err(malformed)
 }
 
@@ -56,12 +63,44 @@ pub fn load_document<T: Document>(path: &Path) -> Result<Option<T>> {
     read_capped(path, T::MAX_SIZE)?.map(|bytes| decode_document(path, &bytes)).transpose()
 }
 
-/// Stores a document atomically and durably, for this user alone.
+/// Stores a document atomically and durably, for this user alone. It replaces no newer one.
 pub fn save_document<T: Document>(path: &Path, document: &T) -> Result<()> {
+    refuse_above(path, T::FORMAT)?;
     write_atomic(path, &encode_document(path, document)?, PRIVATE_FILE)
 }
 
 /// Stores a document like [`write_cache`]: atomically, but without waiting for the disk.
 pub fn cache_document<T: Document>(path: &Path, document: &T) -> Result<()> {
+    refuse_above(path, T::FORMAT)?;
     write_cache(path, &encode_document(path, document)?)
+}
+
+/// Removes a document like [`remove_file`], unless a later version has written it.
+pub fn remove_document(path: &Path) -> Result<bool> {
+    refuse_newer(path).and_then(|()| remove_file(path))
+}
+
+/// Fails if the file is a document of any kind that a later version has written.
+///
+/// It reads only the first bytes. A file that cannot be read is for its next user to report.
+pub fn refuse_newer(path: &Path) -> Result<()> {
+    refuse_above(path, LATEST_FORMAT)
+}
+
+fn refuse_above(path: &Path, supported: u32) -> Result<()> {
+    let format = || {
+        let mut start = [0; 32];
+        let length = open_regular(path).ok()??.read(&mut start).ok()?;
+        let rest = start[..length].trim_ascii_start().strip_prefix(br#"{"format":"#)?;
+        str::from_utf8(rest.split(|byte| !byte.is_ascii_digit()).next()?).ok()?.parse().ok()
+    };
+    format().map_or(Ok(()), |found| check_format(path, found, supported))
+}
+
+/// Fails if the format that was `found` at `path` is above the one that is `supported`.
+pub fn check_format(path: &Path, found: u32, supported: u32) -> Result<()> {
+    if found > supported {
+        return Err(Error::NewerFormat { path: path.into(), source: Newer { found, supported } });
+    }
+    Ok(())
 }

@@ -26,11 +26,18 @@ pub enum Error {
     LockTimeout { path: PathBuf, waited: Duration },
     #[error("{} is damaged at line {line}, column {column}", path.display())]
     Malformed { path: PathBuf, line: usize, column: usize },
-    #[error(
-        "{} has format {found}, and this version of Backtrail reads only up to {supported}",
-        path.display()
-    )]
-    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+    #[error("cannot use {}", path.display())]
+    NewerFormat { path: PathBuf, source: Newer },
+}
+
+/// The cause of [`Error::NewerFormat`]. It is among the [`causes`] however that error is wrapped.
+#[derive(Debug, thiserror::Error)]
+#[error("it has format {found}, and this version of Backtrail reads only up to {supported}")]
+pub struct Newer {
+    /// The format of what is stored.
+    pub found: u32,
+    /// The highest that can be read.
+    pub supported: u32,
 }
 
 /// Adds the action and the path to an I/O error.

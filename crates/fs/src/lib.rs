@@ -29,10 +29,11 @@ pub use dir::{
     sync_file_system, tree_size,
 };
 pub use document::{
-    Document, cache_document, decode_document, encode_document, load_document, save_document,
+    Document, LATEST_FORMAT, cache_document, check_format, decode_document, encode_document,
+    load_document, refuse_newer, remove_document, save_document,
 };
 pub use environment::{Environment, is_executable};
-pub use error::{Context, Error, Result, causes, describe};
+pub use error::{Context, Error, Newer, Result, causes, describe};
 pub use handle::{Access, Dir, Identity};
 pub use home::{Home, Homeless, Unsafe};
 pub use lock::Lock;

@@ -105,7 +105,10 @@ fn documents_carry_their_format() {
     assert_eq!(load_document(&path).unwrap(), Some(Counter { count: 7 }));
 
     let newer = decode_document::<Counter>(&path, br#"{"format":3,"count":[]}"#);
-    assert!(matches!(newer, Err(Error::NewerFormat { found: 3, supported: 2, .. })));
+    assert!(matches!(
+        newer,
+        Err(Error::NewerFormat { source: backtrail_fs::Newer { found: 3, supported: 2 }, .. })
+    ));
 }
 
 #[test]

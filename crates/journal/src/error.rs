@@ -15,7 +15,7 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("the store is unsafe: {} {reason}", path.display())]
     Unsafe { path: PathBuf, reason: &'static str },
-    #[error("{} has format {found}, and this version reads only up to {supported}", path.display())]
+    #[error("{} has format {found}, and this version reads only up to {supported}: upgrade the program", path.display())]
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("an id must be 1 to 128 letters, digits, `_` and `-`")]
     InvalidId,
@@ -81,7 +81,7 @@ impl From<backtrail_fs::Error> for Error {
         use backtrail_fs::Error as Fs;
         let (path, reason) = match error {
             Fs::Io { action, path, source } => return Self::Io { action, path, source },
-            Fs::NewerFormat { path, found, supported } => {
+            Fs::NewerFormat { path, source: backtrail_fs::Newer { found, supported } } => {
                 return Self::NewerFormat { path, found, supported };
             }
             Fs::NotADirectory { path } => (path, "is a link or a file, where a directory must be"),

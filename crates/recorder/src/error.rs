@@ -131,6 +131,7 @@ impl Error {
             return Some("Free some disk space.".into());
         }
         let hint = match self {
+            _ if crate::newer::is_newer(self) => crate::newer::UPGRADE,
             Self::NotEnabled => "Run `backtrail enable`.",
             Self::UnknownSetting { .. } => "`backtrail config list` shows them all.",
             Self::UnknownRef { .. } => {
@@ -209,9 +210,6 @@ impl Error {
             ) => "Set BACKTRAIL_HOME to a private folder outside every repository.",
             Self::Fs(backtrail_fs::Error::Malformed { .. }) => {
                 "Restore that file, or delete it to go on without it."
-            }
-            Self::Fs(backtrail_fs::Error::NewerFormat { .. }) | Self::LineRecord { .. } => {
-                "Upgrade Backtrail."
             }
             Self::Git(backtrail_git::Error::NotInstalled) => "Install git 2.39 or later.",
             Self::Git(backtrail_git::Error::NotARepository { .. }) => {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use backtrail_agents::{Agent, Site};
 use backtrail_corpus::Home;
 use backtrail_fs::{
-    Document, Environment, ensure_private_dir, load_document, remove_file, save_document,
+    Document, Environment, ensure_private_dir, load_document, remove_document, save_document,
 };
 use backtrail_git::Repository;
 use schemars::JsonSchema;
@@ -129,7 +129,7 @@ impl Global {
                 unfinished.retain(|(other, _): &(PathBuf, _)| *other != Path::new(&work_tree));
                 unfinished.push((work_tree.into(), error));
             }
-            remove_file(&path)?;
+            remove_document(&path)?;
         }
         // These fail, rightly, if anything is left in them.
         for folder in [&self.state.visited(), self.state.path()] {

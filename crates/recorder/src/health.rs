@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use crate::error::FINISH_OR_REDO;
 use crate::installation::Installation;
+use crate::newer::hint_for;
 use crate::notices::overdue;
 use crate::problems::{describe, sentence};
 use crate::session::LiveSession;
@@ -63,6 +64,7 @@ impl Recorder {
     /// Lists the failures that were kept, and what a quick look finds wrong now.
     pub fn current_problems(&self) -> Result<Vec<Problem>> {
         let mut problems = self.past_problems()?;
+        problems.extend(self.newer_bookkeeping());
         problems.extend(checked("rewind-interrupted", self.check_rewind()));
         problems.extend(checked("forget-interrupted", self.check_forgetting()));
         problems.extend(checked("purge-interrupted", self.check_purging()));
@@ -83,6 +85,7 @@ impl Recorder {
         let mut problems = checked("steps-damaged", self.check_steps());
         problems.extend(checked("checkpoint-damaged", self.check_checkpoints()));
         problems.extend(checked("corpus-damaged", self.check_corpus()));
+        problems.extend(self.newer_records());
         problems.extend(checked("index-unusable", self.verify_index().map(|()| Vec::new())));
         problems
     }
@@ -155,7 +158,10 @@ impl Recorder {
         let hint =
             "`backtrail sessions staged` lists it, and `backtrail sessions discard` deletes it.";
         let unreadable = lane.staged()?.unreadable.into_iter().map(|error| {
-            (format!("unredacted bytes cannot be stored: {}", describe(&error)), hint.to_owned())
+            (
+                format!("unredacted bytes cannot be stored: {}", describe(&error)),
+                hint_for(&error, hint),
+            )
         });
         Ok(overdue(&lane)?.into_iter().map(drain).chain(unreadable).collect())
     }
@@ -222,22 +228,27 @@ impl Recorder {
                 let checks = own.map(|session| checkpoint.verify(session.slot));
                 Ok(checks.collect::<Result<Vec<_>, _>>()?.contains(&HashCheck::Differs))
             };
-            let message = match differs() {
+            let hint = "The conversation may still be whole in `backtrail sessions`.";
+            findings.push(match differs() {
                 Ok(false) => continue,
-                Ok(true) => format!("a transcript in checkpoint {id} does not match its hash"),
-                Err(error) => describe(&error),
-            };
-            findings.push((
-                message,
-                "The conversation may still be whole in `backtrail sessions`.".into(),
-            ));
+                Ok(true) => (
+                    format!("a transcript in checkpoint {id} does not match its hash"),
+                    hint.into(),
+                ),
+                Err(error) => (describe(&error), hint_for(&error, hint)),
+            });
         }
         Ok(findings)
     }
 
     fn check_corpus(&self) -> Result<Vec<Finding>> {
         let hint = "Restore that file from a backup. The checkpoints have their own copies.";
-        Ok(self.lane()?.verify()?.iter().map(|error| (describe(error), hint.into())).collect())
+        Ok(self
+            .lane()?
+            .verify()?
+            .iter()
+            .map(|error| (describe(error), hint_for(error, hint)))
+            .collect())
     }
 }
 

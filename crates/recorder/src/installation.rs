@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_agents::{Agent, Inspection, Scope, Site, Weight};
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Document, load_document, remove_file, save_document};
+use backtrail_fs::{Document, load_document, remove_document, remove_file, save_document};
 use backtrail_githooks::Launcher;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -102,7 +102,7 @@ impl Installation<'_> {
 
     /// Makes the hooks do nothing, even those that a running agent has already loaded.
     pub(crate) fn switch_off(&self) -> Result<bool> {
-        Ok(remove_file(&self.state.installation())?)
+        Ok(remove_document(&self.state.installation())?)
     }
 
     /// Takes the hooks out of every agent's settings, and says whether there were any.

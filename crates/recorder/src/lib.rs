@@ -27,6 +27,7 @@ mod lines;
 mod link;
 mod mark;
 mod misfit;
+mod newer;
 mod notices;
 mod pause;
 mod plant;

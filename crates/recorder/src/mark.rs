@@ -3,7 +3,8 @@
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{BackfillKind, CheckpointId, PersistentStore as _, SessionId};
 use backtrail_fs::{
-    Document, Lock, ensure_private_dir, remove_file, remove_leftovers, save_document,
+    Document, Lock, ensure_private_dir, remove_document, remove_file, remove_leftovers,
+    save_document,
 };
 use backtrail_redact::{Redacted, Redactor};
 use schemars::JsonSchema;
@@ -168,7 +169,7 @@ impl Recorder {
     pub(crate) fn forget_mark(&self, session_id: &str) -> Result<()> {
         let path = self.state().mark(session_id);
         remove_file(&set_aside_as(&path))?;
-        remove_file(&path)?;
+        remove_document(&path)?;
         Ok(remove_leftovers(&self.state().marks())?)
     }
 

@@ -4,7 +4,7 @@
 //! or the start of a session has passed it on.
 
 use backtrail_corpus::{Lane, Note};
-use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
+use backtrail_fs::{Document, ensure_private_dir, load_document, remove_document, save_document};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ impl Recorder {
     pub fn take_news(&self) -> Vec<String> {
         let take = |path: &_| {
             let notice = load_document::<Notice>(path).ok().flatten();
-            remove_file(path).ok();
+            remove_document(path).ok();
             Some(notice?.text)
         };
         let paths = documents_in(&self.state().notices()).unwrap_or_default();

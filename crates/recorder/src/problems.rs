@@ -4,7 +4,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Context as _, Document, load_document, remove_file, save_document};
+use backtrail_fs::{
+    Context as _, Document, load_document, refuse_newer, remove_file, save_document,
+};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -85,8 +87,7 @@ impl Problems {
 
     /// Forgets a problem whose cause has gone.
     pub(crate) fn resolve(&self, code: &str, subject: &str) -> Result<()> {
-        remove_file(&self.path(code, subject))?;
-        Ok(())
+        remove(&self.path(code, subject))
     }
 
     /// Forgets every problem with a subject that is gone.
@@ -94,7 +95,7 @@ impl Problems {
         let name = file_name(subject.as_bytes());
         for path in documents_in(&self.state.problems())? {
             if path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()) {
-                remove_file(&path)?;
+                remove(&path)?;
             }
         }
         Ok(())
@@ -103,7 +104,7 @@ impl Problems {
     /// Forgets every problem, once the user has seen them.
     pub(crate) fn clear(&self) -> Result<()> {
         for path in documents_in(&self.state.problems())? {
-            remove_file(&path)?;
+            remove(&path)?;
         }
         Ok(())
     }
@@ -124,7 +125,16 @@ impl Problems {
     }
 }
 
+/// One of a later version is left, as it is by [`load`]. The check of formats reports it.
+fn remove(path: &Path) -> Result<()> {
+    if refuse_newer(path).is_ok() {
+        remove_file(path)?;
+    }
+    Ok(())
+}
+
 fn load(path: &Path) -> Option<Problem> {
+    refuse_newer(path).ok()?;
     load_document(path).unwrap_or_else(|_| {
         let code = path.file_prefix().unwrap_or_default().to_string_lossy();
         let message = "Recording failed, and the reason could not be saved. The disk may be full.";

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use backtrail_agents::Agent;
 use backtrail_fs::schema::Time;
 use backtrail_fs::{
-    Document, load_document, remove_file, remove_leftovers, save_document, write_cache,
+    Document, load_document, remove_document, remove_file, remove_leftovers, save_document,
+    write_cache,
 };
 use backtrail_steps::Snapshot;
 use jiff::Timestamp;
@@ -182,7 +183,7 @@ impl LiveSession {
     }
 
     pub(crate) fn remove(&self, state: &StateDir) -> Result<()> {
-        remove_file(&state.live_session(&self.origin.key))?;
+        remove_document(&state.live_session(&self.origin.key))?;
         remove_file(&self.mark(state))?;
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use backtrail_agents::{Agent, Scope, Site};
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Document, remove_file, save_document};
+use backtrail_fs::{Document, remove_document, save_document};
 use backtrail_githooks::{Hook, Leftover};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -98,7 +98,7 @@ impl Recorder {
         let git_hooks =
             backtrail_githooks::install(self.repo(), state.path(), &launcher, &git_options)?;
         let agents = installation.install(options.program, &options.agents, covered_since)?;
-        remove_file(&state.opt_out())?;
+        remove_document(&state.opt_out())?;
         Ok(Enabled { agents, git_hooks })
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use backtrail_checkpoint::ephemeral::StepKind;
-use backtrail_fs::{Context as _, encode_document, list_dir, remove_file, save_document};
+use backtrail_fs::{Context as _, encode_document, list_dir, remove_document, save_document};
 use backtrail_git::{Kind, Mode, ObjectId, Tree, TreeEntry};
 use bstr::BString;
 
@@ -100,7 +100,7 @@ impl Steps {
         kept.extend(refused.into_iter().chain(plan.kept.iter().cloned()));
         let applied = Applied::new(&done, kept, Some(saved.step.id));
         if !applied.has_failures() {
-            remove_file(&self.marker_path())?;
+            remove_document(&self.marker_path())?;
         }
         Ok(applied)
     }

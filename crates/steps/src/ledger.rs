@@ -10,8 +10,7 @@ use std::path::PathBuf;
 
 use backtrail_fs::schema::Time;
 use backtrail_fs::{
-    Document, encode_document, ensure_private_dir, load_document, remove_leftovers, save_document,
-    write_cache,
+    Document, cache_document, ensure_private_dir, load_document, remove_leftovers, save_document,
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -98,8 +97,7 @@ impl Steps {
 
     /// Saves a ledger that only gained something. After a power loss an older one is as good.
     pub(crate) fn save_ledger_lazily(&self, ledger: &Ledger) -> Result<()> {
-        let path = self.ledger_path();
-        Ok(write_cache(&path, &encode_document(&path, ledger)?)?)
+        Ok(cache_document(&self.ledger_path(), ledger)?)
     }
 
     pub(crate) fn save_ledger(&self, ledger: &Ledger) -> Result<()> {

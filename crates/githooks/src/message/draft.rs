@@ -4,8 +4,8 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{
-    Context as _, Document, encode_document, ensure_private_dir, load_document, read_capped,
-    remove_file, write_cache,
+    Context as _, Document, cache_document, ensure_private_dir, load_document, read_capped,
+    remove_document, write_cache,
 };
 use backtrail_git::Repository;
 use bstr::{BString, ByteSlice as _};
@@ -118,13 +118,13 @@ pub fn examine(
             let end = text.find(SCISSORS).map_or(text.len(), |start| start + SCISSORS.len());
             let draft = Draft { text: text[..end].into(), is_template };
             ensure_private_dir(state_dir)?;
-            write_cache(&draft_path, &encode_document(&draft_path, &draft)?)?;
+            cache_document(&draft_path, &draft)?;
             return Ok(Verdict::Unfinished);
         }
     } else {
         draft = load_document(&draft_path)?;
     }
-    remove_file(&draft_path)?;
+    remove_document(&draft_path)?;
 
     let is_edited = uses_editor || draft.is_some();
     let settings = if is_edited || depends_on_settings(&text) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use backtrail_agents::Scope;
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Document, Lock, encode_document, load_document, write_cache};
+use backtrail_fs::{Document, Lock, cache_document, load_document};
 use backtrail_git::{Kind, ObjectFormat};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -50,6 +50,6 @@ pub(super) fn is_echo(state: &StateDir, scope: Scope, payload: &[u8]) -> Result<
         Some(position) => drop(claims.open.remove(position)),
         None => claims.open.push(Claim { digest, scope, at: now }),
     }
-    write_cache(&path, &encode_document(&path, &claims)?)?;
+    cache_document(&path, &claims)?;
     Ok(theirs.is_some())
 }

@@ -18,7 +18,8 @@ use backtrail_checkpoint::record::{
 };
 use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, decode_document, encode_document, list_dir, read_capped,
-    remove_file, remove_leftovers, save_document, sync_file_system, write_atomic, write_cache,
+    refuse_newer, remove_document, remove_file, remove_leftovers, save_document, sync_file_system, write_atomic,
+    write_cache,
 };
 use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
@@ -123,7 +124,7 @@ impl Records {
                 self.state
                     .set_aside(&path, &format_args!("{} is damaged: {source}", path.display()))?;
                 // If a checkpoint has it, it is copied again.
-                remove_file(&self.state.lines().join("copied.json"))?;
+                remove_document(&self.state.lines().join("copied.json"))?;
                 None
             }
         };
@@ -175,10 +176,7 @@ impl Records {
     /// It goes by the order in which this clone got them, which is roughly that of their times.
     pub(crate) fn last_by(&self, time: i64, most: usize) -> Result<Vec<Rc<Record>>> {
         let lines: Vec<_> = self.catalog()?.lines().filter(|line| !line.is_empty()).collect();
-        let read = |line| match decode_document(&self.catalog_path(), line) {
-            Ok(Entry { commit, .. }) => self.get(commit),
-            Err(_) => Ok(None),
-        };
+        let read = |line| self.entry(line)?.map_or(Ok(None), |entry| self.get(entry.commit));
         let is_later = |record: Rc<Record>| record.lines.committed_at > time;
         let end = lines.partition_point(|line| !read(line).is_ok_and(|r| r.is_some_and(is_later)));
         lines[..end].iter().rev().take(most).filter_map(|line| read(line).transpose()).collect()
@@ -187,7 +185,7 @@ impl Records {
     /// When the commit was made whose record this clone got first.
     pub(crate) fn first_time(&self) -> Result<Option<i64>> {
         for line in self.catalog()?.lines() {
-            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
+            if let Some(Entry { commit, .. }) = self.entry(line)?
                 && let Some(record) = self.get(commit)?
             {
                 return Ok(Some(record.lines.committed_at));
@@ -225,6 +223,7 @@ impl Records {
             paths: lines.files.iter().map(|file| path_hash(&file.path)).collect(),
         };
         let path = self.catalog_path();
+        refuse_newer(&path)?;
         // The first newline ends a line that a crash has torn.
         let line = [b"\n".to_vec(), encode_document(&path, &entry)?].concat();
         let opened = File::options().append(true).create(true).mode(PRIVATE_FILE).open(&path);
@@ -246,7 +245,7 @@ impl Records {
             }
             let start = catalog[..hit].rfind_byte(b'\n').unwrap_or(0);
             let line = &catalog[start..hit + catalog[hit..].find_byte(b'\n').unwrap_or(0)];
-            if let Ok(Entry { commit, .. }) = decode_document(&self.catalog_path(), line)
+            if let Some(Entry { commit, .. }) = self.entry(line)?
                 && records.iter().all(|record| record.commit != commit)
             {
                 records.extend(self.get(commit)?);
@@ -258,10 +257,11 @@ impl Records {
     /// Drops the records that rest on checkpoints which are gone.
     fn forget(&mut self, is_gone: impl Fn(&CheckpointId) -> bool) -> Result<()> {
         for line in self.catalog()?.lines() {
-            if let Ok(Entry { commit, checkpoints, .. }) =
-                decode_document(&self.catalog_path(), line)
+            if let Some(Entry { commit, checkpoints, .. }) = self.entry(line)?
                 && checkpoints.iter().any(&is_gone)
             {
+                // One of a later version fails here, and stays.
+                self.get(commit)?;
                 remove_file(&self.path(commit))?;
             }
         }
@@ -291,6 +291,14 @@ impl Records {
             remove_file(&set_aside_as(&path))?;
         }
         Ok(())
+    }
+
+    /// Reads a line of the catalog, unless a crash has torn it.
+    fn entry(&self, line: &[u8]) -> Result<Option<Entry>> {
+        match decode_document(&self.catalog_path(), line) {
+            Err(backtrail_fs::Error::Malformed { .. }) => Ok(None),
+            entry => Ok(Some(entry?)),
+        }
     }
 
     fn catalog(&self) -> Result<&[u8]> {

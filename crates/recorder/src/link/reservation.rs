@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use backtrail_checkpoint::{CheckpointId, trailer};
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Document, cache_document, remove_file};
+use backtrail_fs::{Document, cache_document, remove_document, remove_file};
 use backtrail_git::{Change, Commit, Kind, Mode, ObjectFormat, ObjectId};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -77,7 +77,7 @@ impl Reservation {
 
     /// Withdraws the reservation of a commit that failed, now that another is being made.
     pub(crate) fn cancel(state: &StateDir, now: &Observation) -> Result<()> {
-        remove_file(&path(state, &now.name, now.head, now.mark))?;
+        remove_document(&path(state, &now.name, now.head, now.mark))?;
         Ok(())
     }
 

@@ -24,6 +24,8 @@ pub use self::keys::{KEYS, Key};
 use crate::{Error, Result, StateDir};
 
 const CHECKOUT_FILE: &str = ".backtrail.toml";
+const FORMAT_KEY: &str = "format";
+const FORMAT: u32 = 1;
 const MAX_FILE_SIZE: u64 = 4 << 20;
 /// The top-level names that belong to a file of redaction rules.
 const RULE_TABLES: [&str; 6] =
@@ -212,6 +214,7 @@ impl Settings {
         let mut table: Table = text.parse().map_err(|error: toml::de::Error| {
             syntax_error(path, &text, error.span().map_or(0, |span| span.start), error.message())
         })?;
+        check_version(path, table.remove(FORMAT_KEY).and_then(|it| it.as_integer()))?;
         self.prices.extend(table.remove(PRICES).map(|prices| (path.to_owned(), prices)));
         for (name, value) in dotted(&table) {
             let Ok(key) = find_key(&name) else {
@@ -263,6 +266,7 @@ pub fn store(
         old.parse().map_err(|error: toml_edit::TomlError| {
             syntax_error(&path, &old, error.span().map_or(0, |span| span.start), error.message())
         })?;
+    check_version(&path, document.get(FORMAT_KEY).and_then(toml_edit::Item::as_integer))?;
     let (section, name) = key.name.split_once('.').expect("every key is in a section");
     let table = document.entry(section).or_insert_with(toml_edit::table).as_table_like_mut();
     let table = table.ok_or_else(|| syntax_error(&path, &old, 0, "a section is not a table"))?;
@@ -276,6 +280,12 @@ pub fn store(
     let target = path.canonicalize().unwrap_or_else(|_| path.clone());
     write_atomic(&target, document.to_string().as_bytes(), PRIVATE_FILE)?;
     Ok(path)
+}
+
+/// Refuses a file that says it is of a later format. One that says nothing is of the first.
+fn check_version(path: &Path, format: Option<i64>) -> Result<()> {
+    let found = format.unwrap_or_default().max(0).try_into().unwrap_or(u32::MAX);
+    Ok(backtrail_fs::check_format(path, found, FORMAT)?)
 }
 
 fn read_own_file(path: &Path) -> Result<String> {

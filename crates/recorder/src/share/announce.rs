@@ -12,8 +12,8 @@ use std::{fs, thread};
 
 use backtrail_fs::schema::Time;
 use backtrail_fs::{
-    Document, Environment, cache_document, ensure_private_dir, random_hex, remove_file,
-    save_document,
+    Document, Environment, cache_document, ensure_private_dir, random_hex, refuse_newer,
+    remove_file, save_document,
 };
 use backtrail_git::{Direction, ObjectId, Transport, without_credentials};
 use bstr::ByteSlice as _;
@@ -112,7 +112,7 @@ impl Recorder {
         for path in announcements(self.state())? {
             // It was not synced, and the remote-tracking branches say most of it anyway.
             let push: Option<Announcement> = backtrail_fs::load_document(&path).unwrap_or_default();
-            if push.as_ref().is_some_and(Announcement::is_running) {
+            if push.as_ref().is_some_and(Announcement::is_running) || refuse_newer(&path).is_err() {
                 continue;
             }
             if let Some(push) = push

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
-use backtrail_fs::{Document, Lock, remove_file, save_document};
+use backtrail_fs::{Document, Lock, remove_document, save_document};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -138,7 +138,7 @@ impl Recorder {
     }
 
     fn dismiss(&self, due: &Due) -> Result<()> {
-        remove_file(&due.path(self.state()))?;
+        remove_document(&due.path(self.state()))?;
         self.problems().resolve(CODE, &due.subject())
     }
 }

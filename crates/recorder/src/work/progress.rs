@@ -3,7 +3,7 @@
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::record::SessionMetrics;
 use backtrail_corpus::Record;
-use backtrail_fs::{Document, remove_file, save_document};
+use backtrail_fs::{Document, remove_document, save_document};
 use backtrail_git::ObjectId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ impl Progress {
 impl Recorder {
     /// Drops what the worker remembers about a session. The caller holds its lock.
     pub(crate) fn forget_progress(&self, session: &SessionKey) -> Result<()> {
-        remove_file(&self.state().progress(session))?;
+        remove_document(&self.state().progress(session))?;
         Ok(())
     }
 }
