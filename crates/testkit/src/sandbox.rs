@@ -36,7 +36,17 @@ impl Sandbox {
     /// Makes a sandbox whose `PATH` holds its own `bin`, git and the system's tools.
     #[expect(clippy::new_without_default, reason = "it creates files")]
     pub fn new() -> Self {
-        let dir = TempDir::with_prefix("backtrail-test-").expect("a temporary directory");
+        Self::inside(TempDir::with_prefix("backtrail-test-").expect("a temporary directory"))
+    }
+
+    /// Makes one at `root`, which must not exist yet.
+    pub fn at(root: &Path) -> Self {
+        let (parent, name) = root.parent().zip(root.file_name()).expect("it is in a folder");
+        let dir = tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(parent);
+        Self::inside(dir.expect("nothing is there yet"))
+    }
+
+    fn inside(dir: TempDir) -> Self {
         let root = dir.path().canonicalize().expect("the directory exists");
         let (home, bin) = (root.join("home"), root.join("bin"));
         for dir in [&home, &bin] {
