@@ -14,17 +14,20 @@ const WORKSPACE: &str = env!("CARGO_MANIFEST_DIR");
 const UPDATE: &str = "UPDATE_SCHEMAS=1 cargo test --workspace --bin backtrail roots";
 
 /// The roots that say how other data is to be read.
-const HEADERS: [&str; 4] = ["corpus-header", "format", "opencode-log-header", "s3-layout"];
+const HEADERS: [&str; 5] =
+    ["corpus-header", "format", "journal-header", "opencode-log-header", "s3-layout"];
 /// The events without which a checkpoint cannot be read.
 const CRITICAL: [&str; 2] = ["checkpoint-root", "checkpoint-session"];
 
 /// What each crate stores, by the name of its folder.
 fn stored() -> BTreeMap<&'static str, Vec<Root>> {
+    let journal = backtrail_journal::stored_types().into_iter();
     BTreeMap::from([
         ("agents", backtrail_agents::stored_types()),
         ("checkpoint", backtrail_checkpoint::stored_types()),
         ("corpus", backtrail_corpus::stored_types()),
         ("githooks", backtrail_githooks::stored_types()),
+        ("journal", journal.map(|(key, schema)| Root { key, schema }).collect()),
         ("recorder", backtrail_recorder::stored_types()),
         ("search", backtrail_search::stored_types()),
         ("steps", backtrail_steps::stored_types()),
@@ -190,9 +193,6 @@ fn every_document_has_a_root() {
     let mut count = 0;
     for dir in list_dir(&workspace.join("crates")).unwrap().into_iter().chain([workspace.into()]) {
         let name = dir.file_name().unwrap().to_str().unwrap();
-        if name == "journal" {
-            continue;
-        }
         let numbered = stored.get(name).into_iter().flatten().filter(|it| format_of(it).is_some());
         // Two types of a crate may have one name, so each root stands for only one.
         let mut titles: Vec<_> = numbered.filter_map(|it| it.schema.get("title")).collect();

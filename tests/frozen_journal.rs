@@ -82,10 +82,7 @@ fn every_note_and_the_sidechain_come_back() {
         [latest("agent-name", "agentName"), latest("agent-color", "agentColor")],
         [latest("pr-link", "prNumber"), notes.summaries.values().next()],
         notes.turn_results.values().map(|turn| &turn["status"]).collect::<Vec<_>>(),
-        [
-            &notes.file_history[0]["files"],
-            &notes.attribution.as_ref().unwrap()["payload"]
-        ],
+        [&notes.file_history[0]["files"], &notes.attribution.as_ref().unwrap()["payload"]],
         [
             &notes.collapse_commits[0]["payload"],
             &notes.collapse_snapshot.as_ref().unwrap()["payload"]

@@ -74,7 +74,7 @@ fn resumed(project: &Project) -> Option<backtrail_player::Player> {
 
 /// Whether one command has both named it and said what to do.
 fn is_told(said: &[String], name: &str) -> bool {
-    said.iter().any(|one| one.contains(name) && one.contains("Upgrade Backtrail"))
+    said.iter().any(|one| one.contains(name) && one.to_lowercase().contains("upgrade backtrail"))
 }
 
 /// Tries each kind of versioned file whose path is `chosen`, and returns how many there are.
@@ -174,14 +174,21 @@ fn newer_records_in_checkpoints_are_left_here_and_at_the_remote() {
         let sandbox = Sample::v1().thaw();
         let project = clone_in(&sandbox, "project");
         let newer = raise_in_git(&project, (git_dir, CHECKPOINTS), pattern);
-        let mut purge = project.command(&["purge", "--value-stdin", "--yes"]);
-        let purged = run_with_input(&mut purge, b"a value that is nowhere").to_string();
-        let said = [work_in(&project), vec![purged]].concat();
+        // A marker that the clone has heard of is not read again.
+        project.shell("rm .git/backtrail/purges/*");
+        let mut said = work_in(&project);
+        for value in ["Price the tea", "Look up the kettle", "manual-commit"] {
+            let mut purge = project.command(&["purge", "--value-stdin", "--yes"]);
+            said.push(run_with_input(&mut purge, value.as_bytes()).to_string());
+        }
         let now = project.git(&["--git-dir", git_dir, "ls-tree", "-r", CHECKPOINTS]);
         let changed = newer.lines().filter(|file| !now.contains(file));
         faults.extend(changed.map(|file| format!("{git_dir}: {file} was not left alone")));
         if !is_told(&said, if pattern == "^purges/" { "purge marker" } else { "of checkpoint" }) {
-            faults.push(format!("{git_dir}: nobody was told of {pattern}: {}", said.iter().filter(|it| it.contains("1000")).cloned().collect::<String>()));
+            faults.push(format!(
+                "{git_dir}: nobody was told of {pattern}: {}",
+                said.iter().filter(|it| it.contains("1000")).cloned().collect::<String>()
+            ));
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
@@ -208,7 +215,14 @@ fn a_rewind_with_newer_goals_is_not_finished() {
     let project = clone_in(&sandbox, "interrupted");
     let steps = ".git/backtrail/steps.git";
     let base = project.git(&["rev-parse", "HEAD"]);
-    let branch = project.git(&["--git-dir", steps, "branch", "--format=%(refname)", "-l", &format!("{base}*")]);
+    let branch = project.git(&[
+        "--git-dir",
+        steps,
+        "branch",
+        "--format=%(refname)",
+        "-l",
+        &format!("{base:.7}*"),
+    ]);
     raise_in_git(&project, (steps, &branch), "^goals");
     assert!(is_told(&[project.run(&["rewind", "--continue", "--yes"]).stderr], "goals"));
     assert!(!project.path("large").exists());

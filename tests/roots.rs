@@ -39,9 +39,6 @@ pub(crate) fn assert_output_fits(args: &[&str], output: &Output) {
         return;
     }
     let args = if args[0] == "-C" { &args[2..] } else { args };
-    if args[0] == "journal" {
-        return;
-    }
     let mut key = format!("output-{}", args[0]);
     for arg in &args[1..] {
         let longer = format!("{key}-{}", arg.trim_start_matches("--"));

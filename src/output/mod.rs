@@ -52,6 +52,8 @@ outputs! {
     health::Status<'_> => "status",
     import::Import<'_> => "import",
     leaks::Audit<'_> => "audit",
+    backtrail_journal::Deletion => "journal-delete",
+    backtrail_journal::Listing => "journal-list",
     leaks::Purge<'_> => "purge",
     planted::Planted<'_> => "fork" | "resume",
     planted::Repair<'_> => "repair",
@@ -72,7 +74,3 @@ outputs! {
     steps::Step<'_> => "save",
     Vec<steps::Step<'_>> => "steps",
 }
-
-// These two have no schema yet.
-impl Listed for backtrail_journal::Deletion {}
-impl Listed for backtrail_journal::Listing {}

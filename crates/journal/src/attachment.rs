@@ -11,6 +11,7 @@ use crate::{Error, Message, Result, id};
 /// makes one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(rename = "Attachment", transform = add_tag))]
 #[serde(tag = "type", rename = "attachment", rename_all = "camelCase")]
 pub struct Attachment {
     id: String,
@@ -20,6 +21,14 @@ pub struct Attachment {
     size: u64,
     sha256: String,
     storage_id: String,
+}
+
+/// schemars leaves out the tag of a struct.
+#[cfg(feature = "schemars")]
+fn add_tag(schema: &mut schemars::Schema) {
+    let object = schema.ensure_object();
+    object["properties"]["type"] = serde_json::json!({"const": "attachment"});
+    object["required"].as_array_mut().expect("it lists names").push("type".into());
 }
 
 impl Document for Attachment {

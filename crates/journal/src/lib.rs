@@ -83,6 +83,8 @@ mod provider;
 mod queue;
 mod record;
 mod restored;
+#[cfg(feature = "schemars")]
+mod schemas;
 mod session;
 mod sidechain;
 mod sink;
@@ -112,6 +114,8 @@ pub use options::{Event, Options, Start};
 pub use pending::Pending;
 pub use provider::{Provider, Remedy};
 pub use restored::{Agent, AgentChoice, Restored};
+#[cfg(feature = "schemars")]
+pub use schemas::stored_types;
 pub use sidechain::Sidechain;
 pub use sink::{Delivery, Sink, SinkError};
 pub use store::Store;

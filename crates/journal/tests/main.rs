@@ -8,11 +8,13 @@ mod child;
 mod crashes;
 mod desk;
 mod durability;
+mod every_record;
 mod guards;
 mod inventory;
 mod model;
 mod races;
 mod resuming;
+mod schemas;
 mod secrets;
 mod sinks;
 

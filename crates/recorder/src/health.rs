@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::error::FINISH_OR_REDO;
 use crate::installation::Installation;
-use crate::newer::hint_for;
+use crate::newer::{hint_for, is_newer};
 use crate::notices::overdue;
 use crate::problems::{describe, sentence};
 use crate::session::LiveSession;
@@ -223,6 +223,9 @@ impl Recorder {
         for id in self.checkpoints().own().find("")? {
             let differs = || -> Result<bool> {
                 let Some(checkpoint) = self.checkpoints().read(&id)? else { return Ok(false) };
+                let unread =
+                    checkpoint.tasks().err().into_iter().chain(checkpoint.line_records().err());
+                unread.filter(|error| is_newer(error)).try_for_each(Err)?;
                 // Entire's early data has many wrong hashes, which are no damage.
                 let own = checkpoint.sessions().iter().filter(|it| !it.record.is_foreign());
                 let checks = own.map(|session| checkpoint.verify(session.slot));

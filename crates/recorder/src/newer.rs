@@ -11,6 +11,7 @@ use backtrail_fs::{Newer, causes, describe, list_dir, refuse_newer};
 
 use crate::{Problem, Recorder, StateDir, sentence};
 
+pub(crate) const CODE: &str = "newer-format";
 pub(crate) const UPGRADE: &str = "Upgrade Backtrail.";
 
 /// The folders of the state that grow with every commit or session.
@@ -27,6 +28,11 @@ pub(crate) fn is_newer(error: &(dyn StdError + 'static)) -> bool {
 /// The hint for a file that cannot be read: `usual`, unless it is whole and only too new.
 pub(crate) fn hint_for(error: &(dyn StdError + 'static), usual: &str) -> String {
     if is_newer(error) { UPGRADE } else { usual }.into()
+}
+
+/// Says why one checkpoint of many was skipped, where there is no room for a hint of its own.
+pub(crate) fn reason(error: &(dyn StdError + 'static)) -> String {
+    describe(error) + if is_newer(error) { "; upgrade Backtrail" } else { "" }
 }
 
 impl Recorder {
@@ -51,7 +57,7 @@ fn report(found: Vec<backtrail_fs::Error>) -> Option<Problem> {
     if found.len() > 1 {
         message += &format!(" It is one of {} such files.", found.len());
     }
-    Some(Problem::new("newer-format", message, UPGRADE))
+    Some(Problem::new(CODE, message, UPGRADE))
 }
 
 fn below(path: &Path) -> Vec<backtrail_fs::Error> {

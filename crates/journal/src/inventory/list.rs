@@ -58,6 +58,7 @@ pub struct ListedSession {
     pub revision: Revision,
     /// When its transcript was last written, unless that year does not fit four digits.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "with_nanoseconds")]
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<backtrail_fs::schema::Time>"))]
     pub updated_at: Option<Timestamp>,
 }
 

@@ -35,3 +35,14 @@ pub use revision::Revision;
 
 /// The version of a serialized [`Listing`] or [`Deletion`].
 const OUTPUT_VERSION: u32 = 1;
+
+#[cfg(feature = "schemars")]
+pub(crate) fn stored_types() -> [backtrail_fs::schema::Root; 4] {
+    use backtrail_fs::schema::Root;
+    [
+        Root::document::<receipt::Completion>("journal-completion"),
+        Root::document::<session::Forking>("journal-forking"),
+        Root::document::<receipt::Record>("journal-receipt"),
+        Root::document::<name::Request>("journal-request"),
+    ]
+}

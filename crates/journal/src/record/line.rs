@@ -10,25 +10,31 @@ use crate::provider::Binding;
 /// The first record of a file.
 #[derive(Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(tag = "type", rename_all = "lowercase")]
-pub(crate) enum Header {
-    Journal {
-        #[cfg_attr(feature = "schemars", schemars(extend("const" = FORMAT)))]
-        format: u32,
-        timestamp: Time,
-    },
+pub(crate) struct Header {
+    #[serde(rename = "type")]
+    kind: HeaderKind,
+    #[cfg_attr(feature = "schemars", schemars(extend("const" = FORMAT)))]
+    format: u32,
+    timestamp: Time,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+enum HeaderKind {
+    Journal,
 }
 
 impl Header {
     pub(crate) fn new(time: Timestamp) -> Self {
-        Self::Journal { format: FORMAT, timestamp: Time(time) }
+        Self { kind: HeaderKind::Journal, format: FORMAT, timestamp: Time(time) }
     }
 }
 
 /// A time in UTC, to the millisecond.
 #[derive(Clone, Copy)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schemars", schemars(with = "String", extend("format" = "date-time")))]
+#[cfg_attr(feature = "schemars", schemars(with = "backtrail_fs::schema::Time", inline))]
 pub(crate) struct Time(pub Timestamp);
 
 impl Serialize for Time {

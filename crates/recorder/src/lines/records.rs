@@ -18,8 +18,8 @@ use backtrail_checkpoint::record::{
 };
 use backtrail_fs::{
     Context as _, Document, PRIVATE_FILE, decode_document, encode_document, list_dir, read_capped,
-    refuse_newer, remove_document, remove_file, remove_leftovers, save_document, sync_file_system, write_atomic,
-    write_cache,
+    refuse_newer, remove_document, remove_file, remove_leftovers, save_document, sync_file_system,
+    write_atomic, write_cache,
 };
 use backtrail_git::{Kind, ObjectFormat, ObjectId};
 use bstr::ByteSlice as _;
@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 use super::Author;
 use crate::problems::{ACKNOWLEDGE, describe};
 use crate::state::set_aside_as;
-use crate::{Error, Problem, Recorder, Result, StateDir};
+use crate::{Error, Problem, Recorder, Result, StateDir, newer};
 
 /// Only this many of a file's newest records are searched for lines that are repeated.
 const MAX_PER_PATH: usize = 100;
@@ -345,9 +345,14 @@ impl Recorder {
             }
         };
         records.is_in_bulk = changed.len() > BULK;
+        let mut has_all = true;
         for id in changed {
             let read = store.read(&id);
-            match read.and_then(|stored| stored.map(|one| one.line_records()).transpose()) {
+            let read = read.and_then(|stored| stored.map(|one| one.line_records()).transpose());
+            if read.is_ok() {
+                self.problems().resolve(newer::CODE, id.as_str())?;
+            }
+            match read {
                 Ok(None) => records.forget(|named| *named == id)?,
                 Ok(Some(stored)) => {
                     for lines in stored {
@@ -361,6 +366,13 @@ impl Recorder {
                         }
                     }
                 }
+                // It is whole, so it is tried again, until an upgrade has made it readable.
+                Err(error) if newer::is_newer(&error) => {
+                    has_all = false;
+                    let message = format!("Some lines' authors are unknown: {}.", describe(&error));
+                    let problem = Problem::new(newer::CODE, message, newer::UPGRADE);
+                    self.problems().report(id.as_str(), &problem)?;
+                }
                 Err(error) => {
                     let message = format!("Some lines' authors are unknown: {}.", describe(&error));
                     let problem = Problem::new("checkpoint-damaged", message, ACKNOWLEDGE);
@@ -371,7 +383,7 @@ impl Recorder {
         if records.is_in_bulk {
             sync_file_system(&self.state().lines())?;
         }
-        self.note_copied(version)
+        if has_all { self.note_copied(version) } else { Ok(()) }
     }
 
     /// Notes that the records have all that one version of the checkpoints says.

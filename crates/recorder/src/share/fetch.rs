@@ -17,7 +17,7 @@ use super::destination::{Connection, View, is_general};
 use super::memory::{self, Memory};
 use super::{Destination, ENTIRE_TRACKING, Skipped, select};
 use crate::purge::{Purge, Purged};
-use crate::{Recorder, Result, describe};
+use crate::{Recorder, Result, newer};
 
 /// The worker cannot store a checkpoint while a batch is being taken in.
 const BATCH_SIZE: usize = 2000;
@@ -143,7 +143,7 @@ impl Recorder {
                         Err(error) if is_general(&error) => return Err(error),
                         Err(error) => fetched
                             .skipped
-                            .push(Skipped { id: id.clone(), reason: describe(&error) }),
+                            .push(Skipped { id: id.clone(), reason: newer::reason(&error) }),
                         Ok(None) => {}
                         Ok(Some(outcome)) => {
                             theirs.push(id);

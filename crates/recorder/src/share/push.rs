@@ -15,7 +15,7 @@ use super::memory::Memory;
 use super::{Destination, Skipped};
 use crate::entire::copy_for_entire;
 use crate::purge::{Purge, Purged};
-use crate::{Error, Recorder, Result, Settings, describe};
+use crate::{Error, Recorder, Result, Settings, newer};
 
 type StoreResult<T> = backtrail_checkpoint::Result<T>;
 
@@ -253,7 +253,7 @@ impl Shipment<'_> {
             match self.send_one(gate, id, write, &mut pushed) {
                 Err(error) if is_general(&error) => return Err(error),
                 Err(error) => {
-                    pushed.failed.push(Skipped { id: id.clone(), reason: describe(&error) });
+                    pushed.failed.push(Skipped { id: id.clone(), reason: newer::reason(&error) });
                 }
                 Ok(()) => {}
             }
