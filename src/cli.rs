@@ -29,10 +29,10 @@ const GROUPS: &[(&str, &[&str])] = &[
             "import",
             "summarize",
             "redact",
-            "journal",
         ],
     ),
     ("Sharing", &["push", "fetch", "audit", "purge"]),
+    ("For agent authors", &["journal", "schema"]),
     ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
 ];
 

@@ -51,6 +51,7 @@ mod review;
 mod rewrites;
 mod roots;
 mod scene;
+mod schema;
 mod search;
 mod search_index;
 mod setup;

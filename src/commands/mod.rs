@@ -29,6 +29,7 @@ mod resume;
 mod review;
 mod rewind;
 mod save;
+mod schema;
 mod search;
 mod sessions;
 mod show;
@@ -77,6 +78,7 @@ pub(crate) enum Command {
     Review(review::Args),
     Rewind(rewind::Args),
     Save(save::Args),
+    Schema(schema::Args),
     Search(search::Args),
     Sessions(sessions::Args),
     Show(show::Args),
@@ -123,6 +125,7 @@ impl Command {
             Self::Review(args) => review::run(&args, context, ui),
             Self::Rewind(args) => rewind::run(&args, context, ui),
             Self::Save(args) => save::run(&args, context, ui),
+            Self::Schema(args) => schema::run(&args, context, ui),
             Self::Search(args) => search::run(&args, context, ui),
             Self::Sessions(args) => sessions::run(&args, context, ui),
             Self::Show(args) => show::run(&args, context, ui),

@@ -8,6 +8,7 @@ pub(crate) mod import;
 pub(crate) mod leaks;
 pub(crate) mod planted;
 pub(crate) mod review;
+pub(crate) mod schema;
 pub(crate) mod sessions;
 pub(crate) mod settings;
 pub(crate) mod sharing;
@@ -58,6 +59,7 @@ outputs! {
     planted::Planted<'_> => "fork" | "resume",
     planted::Repair<'_> => "repair",
     review::Review<'_> => "review",
+    schema::Outcome<'_> => "schema",
     sessions::Discarded<'_> => "sessions-discard",
     sessions::Drained<'_> => "sessions-drain",
     sessions::Forgotten<'_> => "sessions-forget",

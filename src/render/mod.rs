@@ -7,6 +7,7 @@ pub(crate) mod plan;
 pub(crate) mod planted;
 pub(crate) mod repair;
 pub(crate) mod review;
+pub(crate) mod schema;
 pub(crate) mod sharing;
 pub(crate) mod stats;
 pub(crate) mod steps;

@@ -14,7 +14,7 @@ pub(crate) const CONFIG: &str = "config.json";
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Config {
-    #[expect(dead_code, reason = "it is checked before the rest is parsed")]
+    /// It is checked before the rest is parsed.
     schema_version: u32,
     /// The first is the primary one.
     pub(crate) languages: Vec<String>,

@@ -29,7 +29,10 @@ fn a_bump_needs_an_archive_of_the_version_that_it_retires() {
 #[test]
 fn an_archive_of_the_current_version_is_tolerated_while_it_is_true() {
     let desk = Desk::started();
-    desk.root("note", with(object(json!({"text": "string"})), json!({"$defs": {"Unused": {"type": "null"}}})));
+    desk.root(
+        "note",
+        with(object(json!({"text": "string"})), json!({"$defs": {"Unused": {"type": "null"}}})),
+    );
     desk.schemas.archive(1).unwrap();
     desk.passes();
     assert!(!desk.read("formats/v1.schema.json").contains("Unused"));
@@ -47,10 +50,15 @@ fn the_range_is_computed_and_each_fault_is_named() {
     sound.set_version(2);
     sound.schemas.record(&both("2026-02-01-bump")).unwrap();
     sound.passes();
-    let first = |desk: &Desk, version: u64| desk.edit_json("config.json", |it| it["firstVersion"] = version.into());
+    let first = |desk: &Desk, version: u64| {
+        desk.edit_json("config.json", |it| it["firstVersion"] = version.into())
+    };
     let renumber = |desk: &Desk| {
         for suffix in ["md", "schema.json"] {
-            desk.write_bytes(&format!("formats/v0.{suffix}"), desk.read(&format!("formats/v1.{suffix}")));
+            desk.write_bytes(
+                &format!("formats/v0.{suffix}"),
+                desk.read(&format!("formats/v1.{suffix}")),
+            );
         }
     };
     #[rustfmt::skip]

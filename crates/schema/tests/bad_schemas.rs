@@ -26,7 +26,10 @@ fn a_remote_reference_is_never_fetched() {
     server.set_nonblocking(true).unwrap();
     let url = format!("http://{}/types.json", server.local_addr().unwrap());
     let desk = with_root(object(json!({"a": {"$ref": url}})));
-    assert_invalid(&desk, &format!("roots/r.json#/properties/a/$ref refers to \"{url}\", which is remote"));
+    assert_invalid(
+        &desk,
+        &format!("roots/r.json#/properties/a/$ref refers to \"{url}\", which is remote"),
+    );
     assert_eq!(server.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
 
@@ -57,7 +60,11 @@ fn each_fault_of_a_schema_is_named_with_its_place() {
         assert_invalid(&with_root(root), words);
     }
     let desk = with_root(json!({}));
-    for (bytes, words) in [(&b""[..], "is not JSON"), (b"{\n,", "at line 2 column 1"), (b"\xff\xfe{\0", "is not UTF-8")] {
+    for (bytes, words) in [
+        (&b""[..], "is not JSON"),
+        (b"{\n,", "at line 2 column 1"),
+        (b"\xff\xfe{\0", "is not UTF-8"),
+    ] {
         desk.write_bytes("roots/r.json", bytes);
         assert_invalid(&desk, words);
     }
@@ -72,21 +79,38 @@ fn a_link_may_not_lead_out_of_the_folder() {
 
 #[test]
 fn each_limit_is_stated_and_holds_exactly() {
-    let nested = |levels: usize| format!("{}{{}}{}", "{\"items\":".repeat(levels - 1), "}".repeat(levels - 1));
+    let nested = |levels: usize| {
+        format!("{}{{}}{}", "{\"items\":".repeat(levels - 1), "}".repeat(levels - 1))
+    };
     let desk = with_root(json!({}));
     desk.write_bytes("roots/r.json", nested(127));
     desk.schemas.inventory().unwrap();
     for levels in [128, 100_000] {
         desk.write_bytes("roots/r.json", nested(levels));
-        assert_invalid(&desk, "roots/r.json is nested past the limit of 127 levels, at line 1 column 1144");
+        assert_invalid(
+            &desk,
+            "roots/r.json is nested past the limit of 127 levels, at line 1 column 1144",
+        );
     }
 
     let aliases = |count: usize| {
-        let alias = |at: usize| (format!("T{at}"), if at == count { json!({}) } else { json!({"$ref": format!("#/$defs/T{}", at + 1)}) });
+        let alias = |at: usize| {
+            (
+                format!("T{at}"),
+                if at == count {
+                    json!({})
+                } else {
+                    json!({"$ref": format!("#/$defs/T{}", at + 1)})
+                },
+            )
+        };
         with_root(json!({"$ref": "#/$defs/T1", "$defs": Value::from_iter((1..=count).map(alias))}))
     };
     aliases(127).schemas.inventory().unwrap();
-    assert_invalid(&aliases(128), "#/$defs/T128 is past the limit of 128 references or unions in a row");
+    assert_invalid(
+        &aliases(128),
+        "#/$defs/T128 is past the limit of 128 references or unions in a row",
+    );
 
     let choice = |at: usize| json!({"anyOf": [{"required": [format!("a{at}")]}, {"required": [format!("b{at}")]}]});
     let product = with_root(json!({"allOf": Vec::from_iter((0..64).map(choice))}));

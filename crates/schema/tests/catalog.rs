@@ -11,11 +11,15 @@ use crate::desk::{Desk, INITIAL, any_of, draft, object, with};
 fn the_catalog_links_shared_and_recursive_types_and_labels_opaque_ones() {
     let desk = Desk::new(json!({"roots": {"turn": {"body": "data", "critical": true}}}));
     let part = json!({"$ref": "../types.json#/$defs/Part"});
-    let text = object(json!({"kind": {"const": "text"}, "text": {"type": "string", "maxLength": 9}}));
-    let group = object(json!({"kind": {"const": "group"}, "parts": {"type": "array", "items": part}}));
+    let text =
+        object(json!({"kind": {"const": "text"}, "text": {"type": "string", "maxLength": 9}}));
+    let group =
+        object(json!({"kind": {"const": "group"}, "parts": {"type": "array", "items": part}}));
     let closed = with(group, json!({"additionalProperties": false}));
     desk.write("types.json", json!({"$defs": {"Part": any_of([text, closed])}}));
-    let data = object(json!({"input": true, "part?": part, "at": {"prefixItems": [{"enum": [1, null]}], "type": "array"}}));
+    let data = object(
+        json!({"input": true, "part?": part, "at": {"prefixItems": [{"enum": [1, null]}], "type": "array"}}),
+    );
     desk.root("turn", with(object(json!({"data": data})), json!({"title": "Turn"})));
     desk.root("usage", json!({"type": "object", "additionalProperties": part}));
     desk.schemas.generate().unwrap();
@@ -32,7 +36,10 @@ fn the_catalog_links_shared_and_recursive_types_and_labels_opaque_ones() {
 fn names_and_values_stay_text() {
     let odd = "a`](x)\n# <b>\u{1b}[2J\u{202e}<!-- end of generated -->";
     let inner = object(json!({odd: {"const": odd, "pattern": odd}, "b": {"$ref": "#/$defs/N"}}));
-    let root = with(inner.clone(), json!({"title": odd, "$defs": {"N": {"type": "array", "items": {"$ref": "#/$defs/N"}}}}));
+    let root = with(
+        inner.clone(),
+        json!({"title": odd, "$defs": {"N": {"type": "array", "items": {"$ref": "#/$defs/N"}}}}),
+    );
     let desk = Desk::new(json!({}));
     desk.root("r `<i>", with(root.clone(), json!({"properties": {}, "required": []})));
     desk.schemas.baseline(&draft(INITIAL)).unwrap();
@@ -47,7 +54,9 @@ fn names_and_values_stay_text() {
         for event in Parser::new(&text) {
             match event {
                 Event::InlineHtml(html) if &*html == "</a>" => {}
-                Event::InlineHtml(html) => _ = anchors.insert(format!("#{}", html.split('"').nth(1).unwrap())),
+                Event::InlineHtml(html) => {
+                    _ = anchors.insert(format!("#{}", html.split('"').nth(1).unwrap()))
+                }
                 Event::Start(Tag::Link { dest_url, .. }) => _ = links.insert(dest_url.to_string()),
                 _ => {}
             }

@@ -72,11 +72,19 @@ fn a_new_optional_property_is_harmless_only_in_a_body_that_took_any_key() {
 fn a_type_is_judged_in_each_place_where_it_is_used() {
     let root = |shared: Value| {
         let used = json!({"$ref": "#/$defs/Shared"});
-        let data = object(json!({"payload": object(json!({"one": used, "two": used})), "beside": used}));
-        with(object(json!({"meta": used, "data": data})), json!({"$defs": {"Shared": object(shared)}}))
+        let data =
+            object(json!({"payload": object(json!({"one": used, "two": used})), "beside": used}));
+        with(
+            object(json!({"meta": used, "data": data})),
+            json!({"$defs": {"Shared": object(shared)}}),
+        )
     };
     assert_eq!(
-        classify(&json!({"body": "data.payload"}), &root(json!({"a": "null"})), &root(json!({"a?": "null"}))),
+        classify(
+            &json!({"body": "data.payload"}),
+            &root(json!({"a": "null"})),
+            &root(json!({"a?": "null"}))
+        ),
         [
             ".data.beside.a property-made-optional!",
             ".data.payload.one.a property-made-optional",
@@ -110,17 +118,31 @@ fn roots_come_go_and_change_their_settings() {
 
 #[test]
 fn alternatives_are_named_by_their_tags() {
-    let part = |kind: &str, more: Value| object(with(json!({"kind": {"const": kind}, "api": {"const": 1}}), more));
-    let before = any_of([part("text", json!({"a": "string"})), part("image", json!({})), json!("null")]);
+    let part = |kind: &str, more: Value| {
+        object(with(json!({"kind": {"const": kind}, "api": {"const": 1}}), more))
+    };
+    let before =
+        any_of([part("text", json!({"a": "string"})), part("image", json!({})), json!("null")]);
     let both = |text, image| any_of([part("text", text), part("image", image), json!("null")]);
     assert_eq!(
         changes(&before, &both(json!({"a?": "string"}), json!({"b?": "null"}))),
         ["[kind=\"image\"].b optional-property-added", "[kind=\"text\"].a property-made-optional"]
     );
-    assert_eq!(changes(&before, &both(json!({"a": "null"}), json!({}))), ["[kind=\"text\"].a type-changed!"]);
-    assert_eq!(changes(&before, &both(json!({"a": "null"}), json!({"b?": "null"}))), ["union-variants-changed!"]);
+    assert_eq!(
+        changes(&before, &both(json!({"a": "null"}), json!({}))),
+        ["[kind=\"text\"].a type-changed!"]
+    );
+    assert_eq!(
+        changes(&before, &both(json!({"a": "null"}), json!({"b?": "null"}))),
+        ["union-variants-changed!"]
+    );
 
-    let after = any_of([part("text", json!({})), part("audio", json!({})), part("video", json!({})), json!("null")]);
+    let after = any_of([
+        part("text", json!({})),
+        part("audio", json!({})),
+        part("video", json!({})),
+        json!("null"),
+    ]);
     let comparison = inventory(&json!({}), &before).compare(&inventory(&json!({}), &after));
     assert_eq!(
         comparison.changes[0].description,
@@ -132,12 +154,16 @@ fn alternatives_are_named_by_their_tags() {
 fn the_matching_of_alternatives_is_not_greedy() {
     // The first fits both new ones and the second only one, in whichever order the digests put them.
     for name in ["b", "c", "d", "e", "f", "g", "h", "i"] {
-        let before = any_of([object(json!({"a": "string"})), object(json!({"a": "string", name: "null"}))]);
+        let before =
+            any_of([object(json!({"a": "string"})), object(json!({"a": "string", name: "null"}))]);
         let after = any_of([
             object(json!({"a": "string", format!("{name}?"): "null"})),
             object(json!({"a": "string", "z?": "null"})),
         ]);
-        assert_eq!(changes(&before, &after), [format!(".{name} property-made-optional"), ".z optional-property-added".into()]);
+        assert_eq!(
+            changes(&before, &after),
+            [format!(".{name} property-made-optional"), ".z optional-property-added".into()]
+        );
     }
 }
 
@@ -149,9 +175,15 @@ fn what_is_assumed_inside_a_cycle_does_not_excuse_a_union_elsewhere() {
         let side = |kind: &str| object(json!({"kind": {"const": kind}, "hub": to("Hub")}));
         let hub = object(json!({"a?": to("Left"), "b?": to("Right"), "value": value}));
         let definitions = json!({"Hub": hub, "Left": side("l"), "Right": side("r")});
-        with(object(json!({"first": to("Hub"), "second": any_of([to("Left"), to("Right")])})), json!({"$defs": definitions}))
+        with(
+            object(json!({"first": to("Hub"), "second": any_of([to("Left"), to("Right")])})),
+            json!({"$defs": definitions}),
+        )
     };
-    assert_eq!(changes(&root("string"), &root("null")), [".first.value type-changed!", ".second union-variants-changed!"]);
+    assert_eq!(
+        changes(&root("string"), &root("null")),
+        [".first.value type-changed!", ".second union-variants-changed!"]
+    );
 }
 
 #[test]
@@ -159,7 +191,14 @@ fn a_change_with_more_paths_than_can_be_listed_is_reported_at_the_shortest() {
     let root = |leaf: &str| {
         let level = |at: usize| {
             let next = json!({"$ref": format!("#/$defs/T{}", at + 1)});
-            (format!("T{at}"), if at == 60 { object(json!({"leaf": leaf})) } else { object(json!({"a": next, "b": next, "top?": {"$ref": "#"}})) })
+            (
+                format!("T{at}"),
+                if at == 60 {
+                    object(json!({"leaf": leaf}))
+                } else {
+                    object(json!({"a": next, "b": next, "top?": {"$ref": "#"}}))
+                },
+            )
         };
         let near = object(json!({"deep": {"$ref": "#/$defs/T0"}, "near": {"$ref": "#/$defs/T60"}}));
         with(near, json!({"$defs": Value::from_iter((0..=60).map(level))}))

@@ -111,7 +111,8 @@ impl Desk {
         let (mut files, mut folders) = (BTreeMap::new(), vec![self.path("")]);
         while let Some(folder) = folders.pop() {
             for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-                let name = path.strip_prefix(self.folder.path()).map(Path::to_string_lossy).unwrap();
+                let name =
+                    path.strip_prefix(self.folder.path()).map(Path::to_string_lossy).unwrap();
                 files.insert(name.to_string(), fs::read(&path).ok());
                 folders.extend(path.is_dir().then_some(path));
             }
@@ -134,7 +135,11 @@ impl Desk {
     ) -> Error {
         let before = self.files();
         let error = operation(&self.schemas).unwrap_err();
-        assert!(error.code() == code && error.to_string().contains(words), "{}: {error}", error.code());
+        assert!(
+            error.code() == code && error.to_string().contains(words),
+            "{}: {error}",
+            error.code()
+        );
         assert!(before == self.files(), "a file has changed: {error}");
         error
     }
@@ -147,7 +152,12 @@ impl Desk {
 }
 
 pub(crate) fn draft(id: &str) -> Draft {
-    Draft::new(id).with_prose(Prose::default().with("en", "A change.", "All is read.", "Tests ran."))
+    Draft::new(id).with_prose(Prose::default().with(
+        "en",
+        "A change.",
+        "All is read.",
+        "Tests ran.",
+    ))
 }
 
 /// A type's name stands for `{"type": name}`.
@@ -159,7 +169,8 @@ pub(crate) fn schema(short: &Value) -> Value {
 pub(crate) fn object(properties: Value) -> Value {
     let all = properties.as_object().unwrap();
     let required: Vec<_> = all.keys().filter(|name| !name.ends_with('?')).collect();
-    let property = |(name, short): (&String, _)| (name.trim_end_matches('?').to_owned(), schema(short));
+    let property =
+        |(name, short): (&String, _)| (name.trim_end_matches('?').to_owned(), schema(short));
     json!({"type": "object", "properties": Value::from_iter(all.iter().map(property)), "required": required})
 }
 

@@ -14,7 +14,10 @@ fn finalized() -> Desk {
     desk.root("turn", turn(json!({"text?": "string"})));
     desk.refuses(Directory::finalize, "unacknowledged-changes", "no record");
     desk.schemas.record(&both(ID)).unwrap();
-    assert_eq!(desk.schemas.finalize().unwrap().files, ["finalized/status.json", "finalized/v1.json"]);
+    assert_eq!(
+        desk.schemas.finalize().unwrap().files,
+        ["finalized/status.json", "finalized/v1.json"]
+    );
     desk.passes();
     desk
 }
@@ -53,15 +56,23 @@ fn each_version_gets_its_own_checkpoint() {
     assert_eq!(desk.read("finalized/v1.json"), first);
     assert!(desk.read("finalized/status.json").contains("\"latestFinalizedVersion\": 2"));
     desk.edit("finalized/status.json", "Version\": 2", "Version\": 1");
-    desk.refuses(Directory::check, "finalized-version-order", "finalized/v2.json is above version 1");
+    desk.refuses(
+        Directory::check,
+        "finalized-version-order",
+        "finalized/v2.json is above version 1",
+    );
 }
 
 #[test]
 fn every_fault_of_a_checkpoint_is_named() {
     let sound = finalized();
     let edit = |desk: &Desk, edit: &dyn Fn(&mut Value)| desk.edit_json("finalized/v1.json", edit);
-    let unlock = |desk: &Desk, id: &str| edit(desk, &|it| _ = it["records"].as_object_mut().unwrap().remove(id));
-    let delete = |desk: &Desk| desk.files().keys().filter(|name| name.contains(ID)).for_each(|name| desk.remove(name));
+    let unlock = |desk: &Desk, id: &str| {
+        edit(desk, &|it| _ = it["records"].as_object_mut().unwrap().remove(id))
+    };
+    let delete = |desk: &Desk| {
+        desk.files().keys().filter(|name| name.contains(ID)).for_each(|name| desk.remove(name))
+    };
     let renumber = |desk: &Desk| {
         desk.write_bytes("finalized/v2.json", desk.read("finalized/v1.json"));
         desk.edit_json("finalized/status.json", |it| it["latestFinalizedVersion"] = 2.into());

@@ -27,9 +27,16 @@ fn assert_change<Before: JsonSchema, After: JsonSchema>(expected: &[&str]) {
         let (before, after) = (emitted::<Before>(settings.clone()), emitted::<After>(settings));
         let mut found = classify(&json!({"body": "data"}), &before, &after);
         // The replies are not part of the body, so there the same change is judged strictly.
-        let in_replies = found.extract_if(.., |item| item.starts_with(".replies[].data")).collect::<Vec<_>>();
-        assert!(!in_replies.is_empty() && in_replies.iter().all(|item| item.ends_with('!')), "{in_replies:?}");
-        assert_eq!(Vec::from_iter(found.iter().map(|item| item.strip_prefix(".data").unwrap())), expected);
+        let in_replies =
+            found.extract_if(.., |item| item.starts_with(".replies[].data")).collect::<Vec<_>>();
+        assert!(
+            !in_replies.is_empty() && in_replies.iter().all(|item| item.ends_with('!')),
+            "{in_replies:?}"
+        );
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|item| item.strip_prefix(".data").unwrap())),
+            expected
+        );
     }
 }
 
@@ -84,7 +91,10 @@ fn properties() {
     assert_change::<Text, Empty>(&[".text property-removed!"]);
     assert_change::<Text, Defaulted>(&[".text property-made-optional"]);
     assert_change::<Defaulted, Text>(&[".text property-made-required!"]);
-    assert_change::<Text, Has<Option<String>>>(&[".text property-made-optional", ".text type-changed!"]);
+    assert_change::<Text, Has<Option<String>>>(&[
+        ".text property-made-optional",
+        ".text type-changed!",
+    ]);
 }
 
 #[test]
@@ -93,7 +103,9 @@ fn types_maps_and_tuples() {
     assert_change::<Text, Short>(&[".text constraint-changed!"]);
     assert_change::<Has<u32>, Has<u64>>(&[".text constraint-changed!"]);
     assert_change::<Text, Closed>(&[" index-signature-changed!"]);
-    assert_change::<BTreeMap<String, String>, BTreeMap<u32, String>>(&[" index-signature-changed!"]);
+    assert_change::<BTreeMap<String, String>, BTreeMap<u32, String>>(&[
+        " index-signature-changed!",
+    ]);
     assert_change::<BTreeMap<String, String>, BTreeMap<String, bool>>(&["[*] type-changed!"]);
     assert_change::<(u32, u32), (u32, u32, u32)>(&[" tuple-length-changed!"]);
     assert_change::<(u32, u32), ShortPair>(&["[1] tuple-element-cardinality-changed!"]);
@@ -104,8 +116,12 @@ fn unions_and_policies() {
     assert_change::<Two, Three>(&[" union-variants-changed!"]);
     assert_change::<Part<Text>, Part<Has<bool>>>(&["[kind=\"text\"].text type-changed!"]);
     assert_change::<Flat<Text>, Flat<Defaulted>>(&["[kind=\"text\"].text property-made-optional"]);
-    assert_change::<Version<1>, Either<Version<1>, Version<2>>>(&["[version=2] payload-version-added"]);
-    assert_change::<Slot<Source>, Slot<Either<Source, Bot>>>(&[".text[kind=\"bot\"] attribution-kind-added"]);
+    assert_change::<Version<1>, Either<Version<1>, Version<2>>>(&[
+        "[version=2] payload-version-added",
+    ]);
+    assert_change::<Slot<Source>, Slot<Either<Source, Bot>>>(&[
+        ".text[kind=\"bot\"] attribution-kind-added",
+    ]);
     assert_change::<Slot<Source>, Slot<Either<Source, Admin>>>(&[".text union-variants-changed!"]);
     assert_change::<Has<Source>, Slot<Either<Source, Bot>>>(&[".text source-policy-changed!"]);
 }
@@ -114,7 +130,8 @@ fn unions_and_policies() {
 fn drafts_inlining_and_comments_leave_the_digest_alone() {
     type Body<Choice> = (Option<Choice>, Flat<Has<Option<Part<Empty>>>>, BTreeMap<String, Value>);
     let expected = digest(&emitted::<Body<Two>>(SchemaSettings::draft2020_12()));
-    let inlining = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let inlining =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     for settings in [SchemaSettings::draft07(), SchemaSettings::draft2019_09(), inlining] {
         assert_eq!(digest(&emitted::<Body<Documented>>(settings)), expected);
     }

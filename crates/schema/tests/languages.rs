@@ -13,7 +13,12 @@ fn english() -> Prose {
 }
 
 pub(crate) fn both(id: &str) -> Draft {
-    Draft::new(id).with_prose(english().with("de", "Der Anfang.", "Keine alten Daten.", "Tests liefen."))
+    Draft::new(id).with_prose(english().with(
+        "de",
+        "Der Anfang.",
+        "Keine alten Daten.",
+        "Tests liefen.",
+    ))
 }
 
 pub(crate) fn bilingual() -> Desk {
@@ -101,7 +106,11 @@ fn prose_must_have_just_the_configured_languages_and_stay_in_its_sections() {
         (german("<!-- a"), "would not stay in its section"),
         (german("```json schema-change\n{}\n```"), "would not stay in its section"),
     ] {
-        desk.refuses(|it| it.baseline(&Draft::new(INITIAL).with_prose(prose)), "verification-failed", words);
+        desk.refuses(
+            |it| it.baseline(&Draft::new(INITIAL).with_prose(prose)),
+            "verification-failed",
+            words,
+        );
     }
     let code = german("### Beispiel\n\n```sh\n## kein Titel\n```");
     desk.schemas.baseline(&Draft::new(INITIAL).with_prose(code)).unwrap();
@@ -116,5 +125,10 @@ fn a_file_of_prose_has_three_texts_for_each_language() {
     assert_eq!(Prose::read(desk.path("prose.json")).unwrap(), english());
     texts["tests"] = "None.".into();
     desk.write("prose.json", json!({"en": texts}));
-    assert!(Prose::read(desk.path("prose.json")).unwrap_err().to_string().contains("unknown field `tests`"));
+    assert!(
+        Prose::read(desk.path("prose.json"))
+            .unwrap_err()
+            .to_string()
+            .contains("unknown field `tests`")
+    );
 }

@@ -34,15 +34,25 @@ fn a_higher_payload_version_may_stand_beside_the_old_ones() {
         (versions(&[1]), grown(json!({"text": "null"})), &[".data union-variants-changed!", ".data[version=1].text type-changed!"]),
     ];
     for (before, after, expected) in cases {
-        assert_eq!(classify(&json!({"body": "data"}), before, after), *expected, "{before} to {after}");
+        assert_eq!(
+            classify(&json!({"body": "data"}), before, after),
+            *expected,
+            "{before} to {after}"
+        );
     }
 }
 
 #[test]
 fn payload_versions_are_only_for_the_whole_body_of_an_ordinary_event() {
     let (before, after) = (versions(&[0, 1]), versions(&[0, 1, 2]));
-    for settings in [json!({"body": "data", "critical": true}), json!({"kind": "envelope"}), json!({})] {
-        assert_eq!(classify(&settings, &before, &after), [".data union-variants-changed!"], "{settings}");
+    for settings in
+        [json!({"body": "data", "critical": true}), json!({"kind": "envelope"}), json!({})]
+    {
+        assert_eq!(
+            classify(&settings, &before, &after),
+            [".data union-variants-changed!"],
+            "{settings}"
+        );
     }
     let whole = [before, after].map(|event| event["properties"]["data"].clone());
     assert_eq!(changes(&whole[0], &whole[1]), ["[version=2] payload-version-added"]);
@@ -61,12 +71,15 @@ fn slot(binding: &str, alternatives: Value) -> Value {
 }
 
 fn message(binding: &str, kinds: &str) -> Value {
-    object(json!({"from": slot(binding, kinds.split(' ').map(|kind| source(kind, json!({}))).collect())}))
+    object(
+        json!({"from": slot(binding, kinds.split(' ').map(|kind| source(kind, json!({}))).collect())}),
+    )
 }
 
 #[test]
 fn a_qualified_kind_is_harmless_only_under_a_saved_policy() {
-    let (added, policy) = (".from[kind=\"bot\"] attribution-kind-added", ".from source-policy-changed!");
+    let (added, policy) =
+        (".from[kind=\"bot\"] attribution-kind-added", ".from source-policy-changed!");
     let variants = ".from union-variants-changed!";
     #[rustfmt::skip]
     let cases: &[([&str; 2], [&str; 2], &[&str])] = &[
@@ -87,7 +100,8 @@ fn a_qualified_kind_is_harmless_only_under_a_saved_policy() {
         let found = changes(&message(before[0], before[1]), &message(after[0], after[1]));
         assert_eq!(found, *expected, "{before:?} to {after:?}");
     }
-    let found = classify(&json!({"kind": "header"}), &message("s", "user"), &message("s", "user +bot"));
+    let found =
+        classify(&json!({"kind": "header"}), &message("s", "user"), &message("s", "user +bot"));
     assert_eq!(found, [variants]);
 }
 
@@ -100,7 +114,10 @@ fn the_existing_groups_are_compared_as_usual() {
         changes(&before, &after),
         [".from[kind=\"bot\"] attribution-kind-added", ".from[kind=\"tool\"].a type-changed!"]
     );
-    let after = root(json!([source("+tool", json!({"a": "string"})), source("+tool", json!({"b": "null"}))]));
+    let after = root(json!([
+        source("+tool", json!({"a": "string"})),
+        source("+tool", json!({"b": "null"}))
+    ]));
     assert_eq!(changes(&before, &after), [".from[kind=\"tool\"] union-variants-changed!"]);
 }
 
@@ -110,7 +127,8 @@ fn a_slot_and_a_mark_may_stand_on_a_definition() {
         "Tool": source("+tool", json!({})),
         "Source": slot("s", json!([source("user", json!({})), {"$ref": "#/$defs/Tool"}])),
     });
-    let root = with(object(json!({"from": {"$ref": "#/$defs/Source"}})), json!({"$defs": definitions}));
+    let root =
+        with(object(json!({"from": {"$ref": "#/$defs/Source"}})), json!({"$defs": definitions}));
     assert_eq!(digest(&root), digest(&message("s", "+tool user")));
 }
 
@@ -120,14 +138,26 @@ fn a_slot_that_cannot_keep_its_promise_is_refused() {
     let desk = Desk::new(json!({"reservedKinds": ["user"]}));
     for (root, words) in [
         (message("s", "+user"), "\"user\" marked, which config.json reserves"),
-        (from(json!([source("+a", json!({})), source("a", json!({"b": "null"}))])), "both with and without"),
-        (from(json!([source("a", json!({})), {"type": "null"}])), "every alternative to be an object"),
+        (
+            from(json!([source("+a", json!({})), source("a", json!({"b": "null"}))])),
+            "both with and without",
+        ),
+        (
+            from(json!([source("a", json!({})), {"type": "null"}])),
+            "every alternative to be an object",
+        ),
         (from(json!([source("", json!({}))])), "non-empty string literal"),
         (from(json!([object(json!({"kind?": {"const": "a"}}))])), "is a required"),
         (from(json!([object(json!({"kind": {"enum": ["a", "b"]}}))])), "string literal"),
-        (from(json!([with(source("a", json!({})), json!({"x-attribution": "yes"}))])), "is not a boolean"),
+        (
+            from(json!([with(source("a", json!({})), json!({"x-attribution": "yes"}))])),
+            "is not a boolean",
+        ),
         (with(message("s", "a"), json!({"required": []})), "must be on a required property"),
-        (object(json!({"from": {"x-attribution-slot": {"binding": "s"}}})), "a `binding` and a `discriminator`"),
+        (
+            object(json!({"from": {"x-attribution-slot": {"binding": "s"}}})),
+            "a `binding` and a `discriminator`",
+        ),
     ] {
         desk.root("r", root);
         let error = desk.refuses(Directory::generate, "invalid-schema", words);

@@ -8,7 +8,8 @@ use crate::desk::{Desk, INITIAL, digest, draft, inventory, items};
 use crate::random;
 
 fn seeds(usual: u64) -> impl Iterator<Item = (u64, Rng)> {
-    let count = std::env::var("BACKTRAIL_SCHEMA_SEEDS").map_or(usual, |count| count.parse().unwrap());
+    let count =
+        std::env::var("BACKTRAIL_SCHEMA_SEEDS").map_or(usual, |count| count.parse().unwrap());
     (0..count).map(|seed| (seed, Rng::with_seed(seed)))
 }
 
@@ -29,7 +30,8 @@ fn whatever_is_written_is_read_back_and_passes() {
         ["one", "two"].iter().for_each(|key| desk.root(key, random::root(&mut rng)));
         desk.schemas.baseline(&draft(INITIAL)).unwrap();
         desk.schemas.check().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-        let (read, current) = (Inventory::read(desk.path("")).unwrap(), desk.schemas.inventory().unwrap());
+        let (read, current) =
+            (Inventory::read(desk.path("")).unwrap(), desk.schemas.inventory().unwrap());
         assert_eq!(read.compare(&current).changes, [], "seed {seed}");
     }
 }
@@ -51,7 +53,12 @@ fn a_change_that_needs_no_review_keeps_every_valid_value_valid() {
         if comparison.requires_compatibility_review() {
             caught += usize::from(broken.is_some());
         } else {
-            assert_eq!(broken, None, "seed {seed}: {:?} from {before} to {after}", items(&comparison));
+            assert_eq!(
+                broken,
+                None,
+                "seed {seed}: {:?} from {before} to {after}",
+                items(&comparison)
+            );
             passed_values += if comparison.changes.is_empty() { 0 } else { values.len() };
         }
     }
@@ -69,7 +76,16 @@ fn damage_to_a_root_or_a_snapshot_gives_an_error_or_a_result_but_no_panic() {
         match rng.choice(children).filter(|_| rng.u8(..8) > 0) {
             Some(child) => damage(rng, child),
             None => {
-                let odd = [json!(null), json!([]), json!({}), json!("#"), json!(-1), json!([[]]), json!({"$ref": "#"}), json!({"union": []})];
+                let odd = [
+                    json!(null),
+                    json!([]),
+                    json!({}),
+                    json!("#"),
+                    json!(-1),
+                    json!([[]]),
+                    json!({"$ref": "#"}),
+                    json!({"union": []}),
+                ];
                 *value = rng.choice(odd).unwrap();
             }
         }
@@ -80,7 +96,9 @@ fn damage_to_a_root_or_a_snapshot_gives_an_error_or_a_result_but_no_panic() {
         desk.root("r", random::root(&mut rng));
         desk.schemas.generate().unwrap();
         let sound = desk.schemas.inventory().unwrap();
-        ["roots/r.json", "inventory.json"].iter().for_each(|file| desk.edit_json(file, |it| damage(&mut rng, it)));
+        ["roots/r.json", "inventory.json"]
+            .iter()
+            .for_each(|file| desk.edit_json(file, |it| damage(&mut rng, it)));
         refused += usize::from(desk.schemas.inventory().is_err());
         if let Some(read) = Inventory::read(desk.path("")).ok().and_then(|read| read.digest("r")) {
             assert_eq!(Some(read), sound.digest("r"), "seed {seed}");

@@ -13,14 +13,17 @@ fn reference(at: usize) -> Value {
 /// A root with definitions that refer to each other.
 pub(crate) fn root(rng: &mut Rng) -> Value {
     // A definition may be a union of earlier ones only, so that every cycle has a value in it.
-    let definitions: Map<_, _> = (0..DEFINITIONS).map(|at| (format!("T{at}"), schema(rng, 2, at))).collect();
-    let alternatives: Vec<_> = (0..rng.usize(1..3)).map(|at| object(rng, 2, Some(("version", at.into())))).collect();
+    let definitions: Map<_, _> =
+        (0..DEFINITIONS).map(|at| (format!("T{at}"), schema(rng, 2, at))).collect();
+    let alternatives: Vec<_> =
+        (0..rng.usize(1..3)).map(|at| object(rng, 2, Some(("version", at.into())))).collect();
     json!({"anyOf": alternatives, "$defs": definitions})
 }
 
 fn object(rng: &mut Rng, depth: usize, tag: Option<(&str, Value)>) -> Value {
     let names = NAMES.into_iter().filter(|_| rng.u8(..5) < 2).collect::<Vec<_>>();
-    let mut properties: Map<_, _> = names.iter().map(|name| (name.to_string(), inner(rng, depth))).collect();
+    let mut properties: Map<_, _> =
+        names.iter().map(|name| (name.to_string(), inner(rng, depth))).collect();
     let mut required: Vec<_> = names.into_iter().filter(|_| rng.bool()).collect();
     if let Some((name, value)) = tag {
         properties.insert(name.into(), json!({"const": value}));
@@ -53,10 +56,17 @@ fn schema(rng: &mut Rng, depth: usize, usable: usize) -> Value {
         5..9 if usable > 0 => reference(rng.usize(..usable)),
         5..9 => json!({"type": "string"}),
         9 => json!({"type": "array", "items": inner(rng, depth)}),
-        10 => json!({"type": "array", "prefixItems": [inner(rng, depth), inner(rng, depth)], "minItems": rng.u8(..3), "items": rng.bool()}),
+        10 => {
+            json!({"type": "array", "prefixItems": [inner(rng, depth), inner(rng, depth)], "minItems": rng.u8(..3), "items": rng.bool()})
+        }
         11 => json!({"anyOf": [schema(rng, depth - 1, usable), schema(rng, depth - 1, usable)]}),
-        12 => json!({"anyOf": ["x", "yy"].map(|kind| object(rng, depth, Some(("kind", kind.into()))))}),
-        13 if usable > 0 => json!({"allOf": [object(rng, depth, None), reference(rng.usize(..usable))]}),
+        12 => {
+            let tagged = ["x", "yy"].map(|kind| object(rng, depth, Some(("kind", kind.into()))));
+            json!({"anyOf": tagged})
+        }
+        13 if usable > 0 => {
+            json!({"allOf": [object(rng, depth, None), reference(rng.usize(..usable))]})
+        }
         14 => json!({"type": ["integer", "object"], "not": object(rng, depth, None)}),
         _ => object(rng, depth, None),
     }
@@ -66,7 +76,9 @@ fn schema(rng: &mut Rng, depth: usize, usable: usize) -> Value {
 pub(crate) fn pointers(schema: &Value) -> Vec<String> {
     let mut found = vec![String::new()];
     for (keyword, value) in schema.as_object().into_iter().flatten() {
-        let mut add = |step: String, child| found.extend(pointers(child).iter().map(|rest| format!("/{keyword}{step}{rest}")));
+        let mut add = |step: String, child| {
+            found.extend(pointers(child).iter().map(|rest| format!("/{keyword}{step}{rest}")))
+        };
         match (&**keyword, value) {
             ("properties" | "patternProperties" | "$defs", Value::Object(all)) => {
                 all.iter().for_each(|(name, child)| add(format!("/{name}"), child));
@@ -96,13 +108,17 @@ pub(crate) fn respell(rng: &mut Rng, root: &mut Value) {
         1 => all.iter().rev().for_each(|pointer| shuffle(rng, root.pointer_mut(pointer).unwrap())),
         // Inlining a reference inside its own definition unrolls it.
         2 | 3 => {
-            let references = all.iter().filter(|pointer| copy.pointer(pointer).unwrap().get("$ref").is_some());
+            let references =
+                all.iter().filter(|pointer| copy.pointer(pointer).unwrap().get("$ref").is_some());
             let Some(pointer) = rng.choice(Vec::from_iter(references)) else { return };
             let place = root.pointer_mut(pointer).unwrap();
             *place = copy.pointer(&place["$ref"].as_str().unwrap()[1..]).unwrap().clone();
         }
         4 => {
-            let extracted = std::mem::replace(place, json!({"$ref": format!("#/$defs/{fresh}"), "title": fresh}));
+            let extracted = std::mem::replace(
+                place,
+                json!({"$ref": format!("#/$defs/{fresh}"), "title": fresh}),
+            );
             root["$defs"][fresh] = extracted;
         }
         _ => *place = json!({"anyOf": [place, false, place]}),
@@ -112,7 +128,9 @@ pub(crate) fn respell(rng: &mut Rng, root: &mut Value) {
 fn shuffle(rng: &mut Rng, schema: &mut Value) {
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match (&**keyword, value) {
-            ("anyOf" | "allOf" | "required" | "enum" | "type", Value::Array(all)) => rng.shuffle(all),
+            ("anyOf" | "allOf" | "required" | "enum" | "type", Value::Array(all)) => {
+                rng.shuffle(all)
+            }
             ("properties" | "$defs", Value::Object(all)) => {
                 let mut entries = Vec::from_iter(std::mem::take(all));
                 rng.shuffle(&mut entries);
@@ -177,8 +195,12 @@ pub(crate) fn value(rng: &mut Rng, root: &Value, schema: &Value, depth: usize) -
                     object.insert(name.clone(), value(rng, root, property, depth - 1));
                 }
             }
-            if let Some(values) = schema.get("additionalProperties").or(schema["patternProperties"].get("^n")) {
-                object.extend(rng.bool().then(|| ("new".into(), value(rng, root, values, depth - 1))));
+            if let Some(values) =
+                schema.get("additionalProperties").or(schema["patternProperties"].get("^n"))
+            {
+                object.extend(
+                    rng.bool().then(|| ("new".into(), value(rng, root, values, depth - 1))),
+                );
             }
             object.into()
         }

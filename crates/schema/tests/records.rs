@@ -69,7 +69,9 @@ fn a_decision_acknowledges_a_change_and_a_diff_still_shows_it() {
 #[test]
 fn the_decision_must_fit_what_happens_to_the_version() {
     let desk = Desk::started();
-    let refused = |draft: Draft, words| desk.refuses(|it| it.record(&draft), "version-transition-required", words);
+    let refused = |draft: Draft, words| {
+        desk.refuses(|it| it.record(&draft), "version-transition-required", words)
+    };
     add_to_turn(&desk, json!({"label": "string"}));
     refused(draft(ID).with_decision(VersionBump), "to rise in the same record");
     desk.set_version(0);
@@ -109,7 +111,11 @@ fn without_a_version_root_there_are_only_records() {
     desk.fails("there is no history yet");
     desk.schemas.baseline(&draft(INITIAL)).unwrap();
     desk.root("note", json!({"type": "null"}));
-    desk.refuses(|it| it.record(&draft(ID).with_decision(VersionBump)), "version-transition-required", "version root");
+    desk.refuses(
+        |it| it.record(&draft(ID).with_decision(VersionBump)),
+        "version-transition-required",
+        "version root",
+    );
     desk.schemas.record(&draft(ID).with_decision(SameVersion)).unwrap();
     desk.passes();
     desk.refuses(Directory::finalize, "verification-failed", "needs a versionRoot");
@@ -127,7 +133,16 @@ fn requests_that_do_not_fit_the_history_are_refused() {
     refused(Directory::record, ID, "exists already");
     refused(Directory::update, INITIAL, "is the baseline");
     refused(Directory::update, "2026-04-01-unknown", "there is no record");
-    for id in ["", "add-label", "2026-03-02", "2026-03-02-", "2026-02-30-a", "2026-03-02-Add", "2026-03-02-a/../b", "2026-03-0é-a"] {
+    for id in [
+        "",
+        "add-label",
+        "2026-03-02",
+        "2026-03-02-",
+        "2026-02-30-a",
+        "2026-03-02-Add",
+        "2026-03-02-a/../b",
+        "2026-03-0é-a",
+    ] {
         refused(Directory::record, id, "is no record id");
     }
     add_to_turn(&desk, json!({}));
@@ -162,7 +177,10 @@ fn a_fork_lasts_until_one_record_is_updated_and_that_keeps_its_prose() {
     desk.edit(file, "## Changes", "## Notes\n\nThese stay.\n\n## Changes");
     desk.schemas.update(&draft(other).with_decision(SameVersion)).unwrap();
     desk.passes();
-    assert!(prose(&desk).contains("## Summary\n\nA change.\n\n## Compatibility") && prose(&desk).contains("These stay."));
+    assert!(
+        prose(&desk).contains("## Summary\n\nA change.\n\n## Compatibility")
+            && prose(&desk).contains("These stay.")
+    );
 }
 
 #[test]
@@ -192,12 +210,17 @@ fn a_change_of_settings_alone_needs_a_record() {
 #[test]
 fn every_fault_of_a_chain_or_a_snapshot_is_named() {
     let sound = labelled();
-    let entry = |desk: &Desk, key: &str, value: Value| desk.edit_declaration(FILE, |it| it["changes"][0][key] = value);
+    let entry = |desk: &Desk, key: &str, value: Value| {
+        desk.edit_declaration(FILE, |it| it["changes"][0][key] = value)
+    };
     let graph = |desk: &Desk, edit: fn(&mut Vec<Value>)| {
         desk.edit_json(SNAPSHOT, |it| edit(it["roots"][0]["graph"].as_array_mut().unwrap()));
     };
     let repeat = |desk: &Desk, previous: &str| {
-        desk.write_bytes("changes/2026-05-01-b.md", desk.read(FILE).replace(ID, "2026-05-01-b").replace(INITIAL, previous));
+        desk.write_bytes(
+            "changes/2026-05-01-b.md",
+            desk.read(FILE).replace(ID, "2026-05-01-b").replace(INITIAL, previous),
+        );
         desk.write_bytes("changes/2026-05-01-b.schema.json", desk.read(SNAPSHOT));
     };
     #[rustfmt::skip]
@@ -244,8 +267,13 @@ fn files_of_a_newer_version_are_refused_and_left_alone() {
     sound.schemas.release("v1", sound.path(""), None).unwrap();
     sound.edit_json("config.json", |config| config["schemaVersion"] = 1.into());
     sound.edit("config.json", "\"schemaVersion\":1", "\"schemaVersion\": 1");
-    let files = sound.files().into_keys().filter(|name| !name.starts_with("roots/") && name != "catalog.md");
-    for (name, key) in files.map(|name| (name, "schemaVersion")).chain([(SNAPSHOT.into(), "normalizationVersion")]) {
+    let files = sound
+        .files()
+        .into_keys()
+        .filter(|name| !name.starts_with("roots/") && name != "catalog.md");
+    for (name, key) in
+        files.map(|name| (name, "schemaVersion")).chain([(SNAPSHOT.into(), "normalizationVersion")])
+    {
         let desk = sound.copy();
         desk.edit(&name, &format!("\"{key}\": 1"), &format!("\"new\": 0, \"{key}\": 2"));
         desk.refuses(Directory::generate, "verification-failed", &format!("{name} has {key} 2"));
@@ -256,7 +284,10 @@ fn files_of_a_newer_version_are_refused_and_left_alone() {
 fn a_checkout_with_crlf_and_marks_of_byte_order_passes_and_is_not_rewritten() {
     let desk = labelled();
     for (name, bytes) in desk.files() {
-        desk.write_bytes(&name, format!("\u{feff}{}", String::from_utf8(bytes).unwrap().replace('\n', "\r\n")));
+        desk.write_bytes(
+            &name,
+            format!("\u{feff}{}", String::from_utf8(bytes).unwrap().replace('\n', "\r\n")),
+        );
     }
     desk.passes();
     assert_eq!(desk.schemas.generate().unwrap().files, [""; 0]);

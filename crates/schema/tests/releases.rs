@@ -9,7 +9,8 @@ use crate::languages::bilingual;
 /// The second release is as the first, and the third breaks it with no bump.
 fn released() -> Desk {
     let (desk, old) = (bilingual(), Desk::fresh(&["en"]));
-    let release = |tag, from| items(&desk.schemas.release(tag, old.path(from), None).unwrap().comparison);
+    let release =
+        |tag, from| items(&desk.schemas.release(tag, old.path(from), None).unwrap().comparison);
     assert_eq!(release("v1.0", "roots").len(), 3);
     assert_eq!(release("v1.1", ""), [""; 0]);
     old.root("turn", turn(json!({"text": "null"})));
@@ -46,7 +47,11 @@ fn old_roots_need_not_meet_todays_rules() {
     desk.refuses(|_| release(None), "verification-failed", "state no version");
     release(Some(7)).unwrap();
     assert_eq!(desk.declaration("releases/v0.1.md")["version"], 7);
-    desk.refuses(|it| it.release("v1", desk.path(""), Some(7)), "verification-failed", "of version 1, not 7");
+    desk.refuses(
+        |it| it.release("v1", desk.path(""), Some(7)),
+        "verification-failed",
+        "of version 1, not 7",
+    );
     desk.schemas.release("v1", desk.path(""), None).unwrap();
     desk.passes();
 }
@@ -63,16 +68,25 @@ fn a_tag_must_be_new_and_fit_for_a_file() {
     ] {
         desk.refuses(|it| it.release(tag, desk.path(""), None), "verification-failed", words);
     }
-    desk.refuses(|it| it.release("v2", desk.path("changes/none"), None), "verification-failed", "cannot open");
+    desk.refuses(
+        |it| it.release("v2", desk.path("changes/none"), None),
+        "verification-failed",
+        "cannot open",
+    );
     let old = Desk::new(json!({}));
     old.root("turn", json!({"$ref": "#/lost"}));
-    desk.refuses(|it| it.release("v2", old.path(""), None), "invalid-schema", old.path("roots/turn.json").to_str().unwrap());
+    desk.refuses(
+        |it| it.release("v2", old.path(""), None),
+        "invalid-schema",
+        old.path("roots/turn.json").to_str().unwrap(),
+    );
 }
 
 #[test]
 fn every_fault_of_the_chain_is_named() {
     let sound = released();
-    let tags = |desk: &Desk, tags: Value| desk.edit_json("releases/manifest.json", |it| it["tags"] = tags);
+    let tags =
+        |desk: &Desk, tags: Value| desk.edit_json("releases/manifest.json", |it| it["tags"] = tags);
     let changes = |desk: &Desk, edit: fn(&mut Vec<Value>)| {
         desk.edit_declaration("releases/v1.2.md", |it| edit(it["changes"].as_array_mut().unwrap()));
     };

@@ -15,6 +15,7 @@ mod peers;
 mod project;
 mod recovery;
 mod redact;
+mod schema;
 mod search;
 mod sessions;
 mod share;
@@ -105,6 +106,8 @@ enum Name {
     Ui,
     /// How long the journal takes to store a turn, and to resume
     Journal,
+    /// Whether `schema check` grows in proportion to the number of types
+    Schema,
 }
 
 impl Name {
@@ -187,6 +190,7 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Search => search::measure(binary, transcripts, needed()),
         Name::Ui => ui::measure(binary, transcripts),
         Name::Journal => journal::measure(),
+        Name::Schema => schema::measure(binary),
         Name::Stats => stats::measure(binary, transcripts, needed()),
     };
     for row in rows? {
