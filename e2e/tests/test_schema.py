@@ -150,7 +150,7 @@ def digests(repo: Repository, roots: dict[str, Json]) -> dict[str, str]:
     write_roots(repo, roots)
     repo.backtrail("schema", "generate")
     inventory = json.loads((repo.path / "schemas/inventory.json").read_text())
-    return {key: root["digest"] for key, root in inventory["roots"].items()}
+    return {root["key"]: root["digest"] for root in inventory["roots"]}
 
 
 @pytest.mark.parametrize("emit", [from_pydantic, from_zod])
