@@ -127,6 +127,10 @@ pub(crate) fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
 
 /// Parses one of the tool's own files. A newer one is refused as such, whatever else it holds.
 pub(crate) fn parse_own<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
+    check_versions(name, text).and_then(|()| parse(name, text))
+}
+
+pub(crate) fn check_versions(name: &str, text: &str) -> Result<()> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", expecting = "an object")]
     struct Versions {
@@ -146,7 +150,7 @@ pub(crate) fn parse_own<T: DeserializeOwned>(name: &str, text: &str) -> Result<T
             _ => {}
         }
     }
-    parse(name, text)
+    Ok(())
 }
 
 pub(crate) fn render(value: &impl Serialize) -> String {

@@ -11,7 +11,7 @@ fn tuple(items: Value, more: Value) -> Value {
 #[test]
 fn each_kind_of_change_in_a_body() {
     let a = |schema: Value| object(json!({"a": schema}));
-    let (string, null) = (json!({"type": "string"}), json!({"type": "null"}));
+    let (string, nil) = (json!({"type": "string"}), json!({"type": "null"}));
     let map = |values: &Value| json!({"type": "object", "additionalProperties": values});
     let keyed = |pattern: &str| json!({"type": "object", "patternProperties": {pattern: string}});
     #[rustfmt::skip]
@@ -34,14 +34,14 @@ fn each_kind_of_change_in_a_body() {
         (map(&json!(true)), map(&json!(false)), &["index-signature-changed!"]),
         (map(&json!(true)), map(&string), &["index-signature-changed!"]),
         (keyed("^a"), keyed("^b"), &["index-signature-changed!"]),
-        (map(&string), map(&null), &["[*] type-changed!"]),
+        (map(&string), map(&nil), &["[*] type-changed!"]),
         (map(&object(json!({}))), map(&object(json!({"b?": "string"}))), &["[*].b optional-property-added"]),
-        (json!({"type": "array", "items": string}), json!({"type": "array", "items": null}), &["[] type-changed!"]),
-        (tuple(json!([string]), json!({})), tuple(json!([string, null]), json!({})), &["tuple-length-changed!"]),
-        (tuple(json!([string]), json!({"items": true})), tuple(json!([string, null]), json!({"items": true})), &["tuple-length-changed!"]),
-        (tuple(json!([null, string]), json!({})), tuple(json!([null, null]), json!({})), &["[1] type-changed!"]),
-        (tuple(json!([null]), json!({"minItems": 1})), tuple(json!([null]), json!({})), &["[0] tuple-element-cardinality-changed!"]),
-        (tuple(json!([null, string]), json!({})), tuple(json!([null]), json!({"items": string})), &["[1] tuple-element-cardinality-changed!"]),
+        (json!({"type": "array", "items": string}), json!({"type": "array", "items": nil}), &["[] type-changed!"]),
+        (tuple(json!([string]), json!({})), tuple(json!([string, nil]), json!({})), &["tuple-length-changed!"]),
+        (tuple(json!([string]), json!({"items": true})), tuple(json!([string, nil]), json!({"items": true})), &["tuple-length-changed!"]),
+        (tuple(json!([nil, string]), json!({})), tuple(json!([nil, nil]), json!({})), &["[1] type-changed!"]),
+        (tuple(json!([nil]), json!({"minItems": 1})), tuple(json!([nil]), json!({})), &["[0] tuple-element-cardinality-changed!"]),
+        (tuple(json!([nil, string]), json!({})), tuple(json!([nil]), json!({"items": string})), &["[1] tuple-element-cardinality-changed!"]),
         (object(json!({"a": "string"})), object(json!({"a": "null", "b?": "null"})), &[".a type-changed!", ".b optional-property-added"]),
     ];
     for (before, after, expected) in cases {

@@ -73,11 +73,12 @@ fn a_shared_type_changes_just_the_roots_that_use_it() {
 
 /// Each row holds spellings of one type, and no two rows are the same type.
 fn spellings() -> Vec<Vec<Value>> {
-    let (string, null) = (json!({"type": "string"}), json!({"type": "null"}));
+    let (string, nil) = (json!({"type": "string"}), json!({"type": "null"}));
     let ab = object(json!({"a": "string", "b": "integer"}));
     let closed = json!({"additionalProperties": false});
-    let pair = json!({"type": "array", "prefixItems": [string, null]});
+    let pair = json!({"type": "array", "prefixItems": [string, nil]});
     let tagged = |kind: &str| object(json!({"kind": {"const": kind}}));
+    let either = object(json!({"x": any_of([tagged("a"), ab.clone()])}));
     vec![
         vec![
             json!(true),
@@ -90,7 +91,7 @@ fn spellings() -> Vec<Vec<Value>> {
             json!({"anyOf": []}),
             json!({"enum": []}),
             json!({"type": "string", "const": 1}),
-            json!({"allOf": [string, null]}),
+            json!({"allOf": [string, nil]}),
         ],
         vec![
             string.clone(),
@@ -99,7 +100,7 @@ fn spellings() -> Vec<Vec<Value>> {
             json!({"type": "string", "minimum": 1, "minLength": 0}),
             json!({"allOf": [{"type": ["string", "null"]}, string]}),
         ],
-        vec![null.clone(), json!({"const": null}), json!({"enum": [null]})],
+        vec![nil.clone(), json!({"const": null}), json!({"enum": [null]})],
         vec![
             json!({"type": "boolean"}),
             json!({"enum": [false, true]}),
@@ -130,8 +131,8 @@ fn spellings() -> Vec<Vec<Value>> {
         ],
         vec![
             json!({"type": ["string", "null"], "maxLength": 3, "format": "x"}),
-            any_of([null.clone(), json!({"type": "string", "format": "x", "maxLength": 3})]),
-            with(any_of([string.clone(), null.clone()]), json!({"maxLength": 3, "format": "x"})),
+            any_of([nil.clone(), json!({"type": "string", "format": "x", "maxLength": 3})]),
+            with(any_of([string.clone(), nil.clone()]), json!({"maxLength": 3, "format": "x"})),
         ],
         vec![json!({"type": "string", "maxLength": 3})],
         vec![json!({"type": "string", "maxLength": 4})],
@@ -170,10 +171,10 @@ fn spellings() -> Vec<Vec<Value>> {
         ],
         vec![json!({"type": "object", "patternProperties": {"^a": string}})],
         vec![
-            json!({"type": "object", "patternProperties": {"^a": string}, "additionalProperties": false, "properties": {"b": null}}),
+            json!({"type": "object", "patternProperties": {"^a": string}, "additionalProperties": false, "properties": {"b": nil}}),
         ],
         vec![
-            json!({"type": "object", "patternProperties": {"^a": string}, "additionalProperties": false, "allOf": [{"properties": {"b": null}}]}),
+            json!({"type": "object", "patternProperties": {"^a": string}, "additionalProperties": false, "allOf": [{"properties": {"b": nil}}]}),
         ],
         vec![
             json!({"type": "object", "dependentRequired": {"a": ["b", "c"]}}),
@@ -184,6 +185,11 @@ fn spellings() -> Vec<Vec<Value>> {
             any_of(["b", "a"].map(|kind| object(json!({"kind": {"const": kind}, "id": "string"})))),
         ],
         vec![
+            json!({"allOf": [to("E"), to("E")], "$defs": {"E": either}}),
+            json!({"allOf": [to("E"), either], "$defs": {"E": either}}),
+            either,
+        ],
+        vec![
             json!({"type": "array"}),
             json!({"type": "array", "items": {}, "uniqueItems": false, "minItems": 0}),
         ],
@@ -191,12 +197,12 @@ fn spellings() -> Vec<Vec<Value>> {
         vec![
             with(pair.clone(), json!({"minItems": 2, "maxItems": 2})),
             with(pair.clone(), json!({"minItems": 2, "items": false})),
-            json!({"type": "array", "items": [string, null], "additionalItems": false, "minItems": 2}),
+            json!({"type": "array", "items": [string, nil], "additionalItems": false, "minItems": 2}),
         ],
         vec![with(pair.clone(), json!({"minItems": 1, "maxItems": 2}))],
         vec![with(pair.clone(), json!({"minItems": 2}))],
         vec![with(pair, json!({"minItems": 3}))],
-        vec![json!({"type": "array", "prefixItems": [null, string], "minItems": 2, "maxItems": 2})],
+        vec![json!({"type": "array", "prefixItems": [nil, string], "minItems": 2, "maxItems": 2})],
         vec![
             object(json!({"x": {"$ref": "#"}})),
             object(
@@ -245,11 +251,14 @@ fn digests_are_as_documented_and_never_change() {
     assert_eq!(digest(&json!({"type": "array", "items": {"$ref": "#"}})), nested);
 
     let all = String::from_iter(spellings().iter().map(|row| digest(&row[0])));
-    assert_eq!(hash(&all), "PIN1");
+    assert_eq!(hash(&all), "1ffeb3afec42ad6ca142ad3aeb49ab42378844e7281fac6fe82ee6018ac46dbd");
     let link = |name| object(json!({"to": any_of([to(name), to("C"), json!("null")])}));
     let definitions =
         json!({"A": link("B"), "B": link("D"), "C": object(json!({"a": to("A")})), "D": link("C")});
-    assert_eq!(digest(&with(to("A"), json!({"$defs": definitions}))), "PIN2");
+    assert_eq!(
+        digest(&with(to("A"), json!({"$defs": definitions}))),
+        "7c3fe17e37b3d9beecbc4594328a5525245844d6b7407470fe28ba9bd24c3389"
+    );
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn whatever_is_written_is_read_back_and_passes() {
 #[test]
 fn a_change_that_needs_no_review_keeps_every_valid_value_valid() {
     let (mut passed_values, mut caught) = (0, 0);
-    for (seed, mut rng) in seeds(600) {
+    for (seed, mut rng) in seeds(1000) {
         let before = random::root(&mut rng);
         let mut after = before.clone();
         (0..rng.u8(1..3)).for_each(|_| random::edit(&mut rng, &mut after));

@@ -149,7 +149,7 @@ pub(crate) fn edit(rng: &mut Rng, root: &mut Value) {
     if let Some(members) = place.get_mut("anyOf").and_then(Value::as_array_mut) {
         match rng.bool() {
             true => members.push(object(rng, 1, Some(("version", 7.into())))),
-            false => _ = members.pop_if(|_| true),
+            false => members.truncate(1),
         }
     } else if place.get("properties").is_some() {
         let required = place["required"].as_array_mut().unwrap();

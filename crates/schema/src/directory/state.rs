@@ -2,7 +2,7 @@
 
 use crate::catalog::catalog;
 use crate::classify::compare;
-use crate::folder::Files;
+use crate::folder::{Files, check_versions};
 use crate::history::{Archives, Checkpoints, Ends, Records, Releases, Shelf};
 use crate::inventory::INVENTORY;
 use crate::papers::{Papers, in_language};
@@ -24,6 +24,12 @@ pub(super) struct State<'a> {
 impl<'a> State<'a> {
     /// Reads everything but the record `except`.
     pub(super) fn load(shelf: &'a Shelf, except: Option<&str>) -> Result<Self> {
+        // A damaged one is made anew, but what a later version has generated must stay.
+        if let Ok(Some(text)) = shelf.folder.read(INVENTORY)
+            && let Err(newer @ Error::NewerFormat { .. }) = check_versions(INVENTORY, &text)
+        {
+            return Err(newer);
+        }
         let current = Inventory::scan(&shelf.folder, ROOTS, &shelf.config)?;
         let mut records = Records::load(shelf, except)?;
         shelf.config.check(&current.roots, &current.types, |key| records.mention(key))?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 ///
 /// The classes' numbers depend on the descriptions alone, and not on the order of the nodes. A node
 /// is described again only if a child has changed class, so a long chain costs its length once.
-pub(super) fn refine<D: Ord>(
+pub(crate) fn refine<D: Ord>(
     parents: &[Vec<usize>],
     describe: impl Fn(usize, &[usize]) -> D,
 ) -> Vec<usize> {
@@ -43,7 +43,7 @@ pub(super) fn refine<D: Ord>(
 }
 
 /// Inverts the edges of a graph.
-pub(super) fn parents_of(children: impl ExactSizeIterator<Item = Vec<usize>>) -> Vec<Vec<usize>> {
+pub(crate) fn parents_of(children: impl ExactSizeIterator<Item = Vec<usize>>) -> Vec<Vec<usize>> {
     let mut parents = vec![Vec::new(); children.len()];
     for (parent, children) in children.enumerate() {
         children.into_iter().for_each(|child| parents[child].push(parent));

@@ -7,6 +7,7 @@ use super::attribution::Slot;
 use super::expand::{Expander, Expansion, Parts};
 use super::keywords::{Form, Kinds, keywords_of};
 use super::places::Place;
+use super::twins::Twins;
 use crate::Result;
 use crate::model::{Constraint, Json, Node, Operand, Shape};
 
@@ -19,6 +20,7 @@ pub(super) struct Builder<'a> {
     /// The schemas that each node other than a union was made of.
     pub(super) origins: HashMap<usize, Rc<Parts>>,
     pub(super) slots: Vec<Slot>,
+    twins: Twins,
     unions: HashMap<Rc<Expansion>, usize>,
     atoms: HashMap<Rc<Parts>, Vec<usize>>,
     /// The unions whose members are still to be made.
@@ -26,12 +28,13 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(expander: Expander<'a>) -> Self {
+    pub(super) fn new(expander: Expander<'a>, twins: Twins) -> Self {
         Self {
             expander,
             nodes: Vec::new(),
             origins: HashMap::new(),
             slots: Vec::new(),
+            twins,
             unions: HashMap::new(),
             atoms: HashMap::new(),
             unfilled: Vec::new(),
@@ -70,7 +73,8 @@ impl<'a> Builder<'a> {
             let mut members = BTreeSet::new();
             for parts in &expansion.alternatives {
                 if !self.atoms.contains_key(parts) {
-                    let (atoms, parts) = (self.make_atoms(parts)?, Rc::new(parts.clone()));
+                    let atoms = self.make_atoms(&self.twins.distinct(parts))?;
+                    let parts = Rc::new(parts.clone());
                     self.origins.extend(atoms.iter().map(|atom| (*atom, parts.clone())));
                     self.atoms.insert(parts, atoms);
                 }

@@ -9,6 +9,7 @@ mod keywords;
 mod objects;
 mod places;
 mod sources;
+mod twins;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,6 +17,7 @@ use self::builder::Builder;
 use self::expand::Expander;
 use self::places::Places;
 use self::sources::Sources;
+use self::twins::Twins;
 use crate::folder::Folder;
 use crate::model::{Digest, Types, canonicalize};
 use crate::{Error, Result};
@@ -41,15 +43,17 @@ pub(crate) fn normalize(
     reserved_kinds: &BTreeSet<String>,
 ) -> Result<Normalized> {
     let sources = Sources::load(folder, files.iter().cloned());
-    let mut builder = Builder::new(Expander::new(Places::new(&sources)));
-    let mut roots = Vec::new();
+    let mut expander = Expander::new(Places::new(&sources));
+    let mut tops = Vec::new();
     for file in files {
         let unusable = |why: &str| Error::InvalidSchema { place: file.clone(), reason: why.into() };
-        let top = builder.expander.places.top(file).map_err(unusable)?;
-        builder.expander.targets.insert(top);
-        roots.push(builder.type_of(&[top])?);
-        builder.finish()?;
+        tops.push(expander.places.top(file).map_err(unusable)?);
     }
+    expander.targets.extend(&tops);
+    let twins = Twins::find(&mut expander, &tops)?;
+    let mut builder = Builder::new(expander, twins);
+    let roots = tops.iter().map(|top| builder.type_of(&[*top])).collect::<Result<Vec<_>>>()?;
+    builder.finish()?;
     let mut definitions = Vec::new();
     for target in builder.expander.targets.clone() {
         definitions.extend(builder.existing_type_of(target)?.map(|ty| (ty, target)));
