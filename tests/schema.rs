@@ -91,7 +91,28 @@ fn screens(project: &Project, commands: &[&str]) -> String {
 fn the_first_steps_say_what_comes_next() {
     let project = fresh();
     let commands = ["check --dir none", "check", "baseline 2026-01-10-initial", "check"];
-    assert_snapshot!(screens(&project, &commands), @"");
+    assert_snapshot!(screens(&project, &commands), @"
+    $ check --dir none
+    --- stderr ---
+    Error: Cannot open the folder $SANDBOX/home/project/none: No such file or directory (os error 2).
+    [exit 1]
+    $ check
+    --- stderr ---
+    Error: There is no history yet: `baseline` starts it.
+    [exit 1]
+    $ baseline 2026-01-10-initial
+    Wrote schemas/catalog.md
+    Wrote schemas/changes/2026-01-10-initial.md
+    Wrote schemas/changes/2026-01-10-initial.schema.json
+    Wrote schemas/inventory.json
+    Recorded the baseline: 3 roots of version 1.
+    --- stderr ---
+    Hint: Replace each `TODO(schema)` in the record. Until then `check` fails.
+    $ check
+    --- stderr ---
+    Error: changes/2026-01-10-initial.md still has a placeholder, `TODO(schema)`.
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -99,7 +120,50 @@ fn a_nested_change_names_each_root_that_it_reaches() {
     let project = started();
     fs::copy(project.path("schemas/inventory.json"), project.path("old.json")).unwrap();
     write(&project, "author", object(json!({"name": {"type": "integer"}})));
-    assert_snapshot!(project.screen(&["schema", "check", "--json"]), @"");
+    let json = project.screen(&["schema", "check", "--json"]);
+    assert_snapshot!(json.replace(&"#".repeat(64), "DIGEST"), @r#"
+    {
+      "schemaVersion": 1,
+      "ok": false,
+      "operation": "check",
+      "message": "catalog.md is out of date, and no record acknowledges the roots' changes.",
+      "changes": [
+        {
+          "root": "note",
+          "path": ".author.name",
+          "kind": "type-changed",
+          "description": "was string, is now integer",
+          "requiresCompatibilityReview": true,
+          "group": 0
+        },
+        {
+          "root": "turn",
+          "path": ".author.name",
+          "kind": "type-changed",
+          "description": "was string, is now integer",
+          "requiresCompatibilityReview": true,
+          "group": 0
+        }
+      ],
+      "roots": [
+        {
+          "key": "note",
+          "kind": "event",
+          "before": "DIGEST",
+          "after": "DIGEST"
+        },
+        {
+          "key": "turn",
+          "kind": "event",
+          "before": "DIGEST",
+          "after": "DIGEST"
+        }
+      ],
+      "files": [],
+      "code": "stale-artifacts"
+    }
+    [exit 1]
+    "#);
     let commands = [
         "check",
         "generate",
@@ -108,7 +172,46 @@ fn a_nested_change_names_each_root_that_it_reaches() {
         "check",
         "diff --before old.json --after schemas",
     ];
-    assert_snapshot!(screens(&project, &commands), @"");
+    assert_snapshot!(screens(&project, &commands), @"
+    $ check
+    type-changed: was string, is now integer
+      note.author.name  needs review
+      turn.author.name  needs review
+
+    --- stderr ---
+    Error: catalog.md is out of date, and no record acknowledges the roots' changes.
+    Hint: Run `backtrail schema record DATE-SLUG`.
+    [exit 1]
+    $ generate
+    Wrote schemas/catalog.md
+    Wrote schemas/inventory.json
+    Refreshed 2 files.
+    $ record 2026-03-02-number
+    type-changed: was string, is now integer
+      note.author.name  needs review
+      turn.author.name  needs review
+
+    --- stderr ---
+    Error: These changes need a decision on whether the format version may stay.
+    Hint: If old data keeps its meaning, and old readers read or safely refuse new data, add `--decision same-version`. If not, archive this version and raise it.
+    [exit 1]
+    $ record 2026-03-02-number --decision same-version --prose ../prose.json
+    type-changed: was string, is now integer
+      note.author.name  needs review
+      turn.author.name  needs review
+
+    Wrote schemas/changes/2026-03-02-number.md
+    Wrote schemas/changes/2026-03-02-number.schema.json
+    Recorded 2 changed roots as same-version.
+    $ check
+    The history is sound, and ends in the 3 roots of version 1.
+    $ diff --before old.json --after schemas
+    type-changed: was string, is now integer
+      note.author.name  needs review
+      turn.author.name  needs review
+
+    1 change in 2 roots.
+    ");
 }
 
 #[test]
@@ -116,19 +219,62 @@ fn a_version_is_finalized_archived_raised_and_released() {
     let project = started();
     let commands =
         ["finalize", "update 2026-01-10-initial", "archive 1", "release v1.0 --from schemas"];
-    assert_snapshot!(screens(&project, &commands), @"");
+    assert_snapshot!(screens(&project, &commands), @"
+    $ finalize
+    Wrote schemas/finalized/status.json
+    Wrote schemas/finalized/v1.json
+    Finalized the history of version 1.
+    $ update 2026-01-10-initial
+    --- stderr ---
+    Error: 2026-01-10-initial is finalized, and only a new record can follow it.
+    Hint: Run `backtrail schema record DATE-SLUG`.
+    [exit 1]
+    $ archive 1
+    Wrote schemas/formats/v1.md
+    Wrote schemas/formats/v1.schema.json
+    Archived the 3 roots of version 1.
+    $ release v1.0 --from schemas
+    root-added: is a new header, version at .version
+      header  needs review
+    root-added: is a new event
+      note
+    root-added: is a new event
+      turn
+
+    Wrote schemas/releases/manifest.json
+    Wrote schemas/releases/v1.0.md
+    Wrote schemas/releases/v1.0.schema.json
+    Added the release v1.0, with 3 changed roots.
+    ");
     set_version(&project, 2);
     let stays = refusal(&project, &["record", "2026-03-02-bump", "--decision", "same-version"]);
     assert_eq!(
         [&stays["code"], &stays["recordId"]],
         ["version-transition-required", "2026-03-02-bump"]
     );
-    let commands = [
-        "record 2026-03-02-bump --prose ../prose.json",
-        "release v2.0 --from schemas/roots",
-        "check",
-    ];
-    assert_snapshot!(screens(&project, &commands), @"");
+    let commands =
+        ["record 2026-03-02-bump --prose ../prose.json", "release v2.0 --from schemas", "check"];
+    assert_snapshot!(screens(&project, &commands), @"
+    $ record 2026-03-02-bump --prose ../prose.json
+    type-changed: was 1, is now 2
+      header.version  needs review
+
+    Wrote schemas/catalog.md
+    Wrote schemas/changes/2026-03-02-bump.md
+    Wrote schemas/changes/2026-03-02-bump.schema.json
+    Wrote schemas/inventory.json
+    Recorded 1 changed root as version-bump.
+    $ release v2.0 --from schemas
+    type-changed: was 1, is now 2
+      header.version  needs review
+
+    Wrote schemas/releases/manifest.json
+    Wrote schemas/releases/v2.0.md
+    Wrote schemas/releases/v2.0.schema.json
+    Added the release v2.0, with 1 changed root.
+    $ check
+    The history is sound, and ends in the 3 roots of version 2.
+    ");
 }
 
 #[test]
@@ -136,7 +282,24 @@ fn a_bump_without_an_archive_is_pointed_out_and_can_be_mended() {
     let project = started();
     set_version(&project, 2);
     let commands = ["record 2026-03-02-bump --prose ../prose.json", "check"];
-    assert_snapshot!(screens(&project, &commands), @"");
+    assert_snapshot!(screens(&project, &commands), @"
+    $ record 2026-03-02-bump --prose ../prose.json
+    type-changed: was 1, is now 2
+      header.version  needs review
+
+    Wrote schemas/catalog.md
+    Wrote schemas/changes/2026-03-02-bump.md
+    Wrote schemas/changes/2026-03-02-bump.schema.json
+    Wrote schemas/inventory.json
+    Recorded 1 changed root as version-bump.
+    --- stderr ---
+    Warning: Version 1 has no archive, so `check` fails.
+    Hint: Put its roots back for a moment, and run `backtrail schema generate` and `backtrail schema archive 1`.
+    $ check
+    --- stderr ---
+    Error: formats/v1.md is missing. Run `generate` and `archive 1` with the roots of that version in place, or raise firstVersion in config.json if there never was one.
+    [exit 1]
+    ");
     set_version(&project, 1);
     project.ok(&["schema", "generate"]);
     project.ok(&["schema", "archive", "1"]);
@@ -154,7 +317,17 @@ fn a_translation_is_paired() {
     project.ok(&["schema", "baseline", INITIAL, "--prose", "prose.json"]);
     let file = format!("schemas/changes/{INITIAL}.de.md");
     project.write(&file, project.read(&file).replace("Neu.", "Ganz neu."));
-    assert_snapshot!(screens(&project, &["check", "pair 2026-01-10-initial", "check"]), @"");
+    assert_snapshot!(screens(&project, &["check", "pair 2026-01-10-initial", "check"]), @"
+    $ check
+    --- stderr ---
+    Error: changes/2026-01-10-initial.de.md has been edited: once all languages say the same, `pair changes/2026-01-10-initial` confirms it.
+    [exit 1]
+    $ pair 2026-01-10-initial
+    Wrote schemas/changes/2026-01-10-initial.pair.json
+    Confirmed that 2026-01-10-initial agrees in all languages.
+    $ check
+    The history is sound, and ends in the 3 roots.
+    ");
 }
 
 /// Records an optional property on a branch of its own.
@@ -181,7 +354,23 @@ fn branches_that_change_one_root_fork_until_a_record_is_updated() {
     branch(&project, "colour", "turn", &["colour", "text"]);
     project.git(&["merge", "-X", "ours", "label"]);
     set_root(&project, "turn", &["colour", "text", "label"]);
-    assert_snapshot!(screens(&project, &["check", "update 2026-03-02-colour", "check"]), @"");
+    assert_snapshot!(screens(&project, &["check", "update 2026-03-02-colour", "check"]), @"
+    $ check
+    --- stderr ---
+    Error: changes/2026-03-02-label.md forks the chain of turn: it and 2026-03-02-colour both follow 2026-01-10-initial. `update` one of them, so that it follows the other.
+    [exit 1]
+    $ update 2026-03-02-colour
+    optional-property-added: colour is new and optional: string
+      turn.colour
+
+    Wrote schemas/catalog.md
+    Wrote schemas/changes/2026-03-02-colour.md
+    Wrote schemas/changes/2026-03-02-colour.schema.json
+    Wrote schemas/inventory.json
+    Updated the record: 1 changed root as same-version.
+    $ check
+    The history is sound, and ends in the 3 roots of version 1.
+    ");
     assert!(project.read("schemas/changes/2026-03-02-colour.md").contains("Adds the colour."));
 }
 

@@ -185,6 +185,4 @@ def test_the_digest_is_of_the_type_and_not_of_how_it_is_written(unrecorded: Repo
     zod = digests(unrecorded, from_zod(unrecorded))
     assert len(set(zod.values())) == len(BODIES)
     assert digests(unrecorded, from_zod(unrecorded, "draft-07", "ref")) == zod
-    pydantic = digests(unrecorded, from_pydantic(unrecorded))
-    # Only zod says of a map's keys that they are strings, which counts as a constraint.
-    assert {key for key in zod if zod[key] != pydantic[key]} <= {"texts", "switches", "keyed"}
+    assert digests(unrecorded, from_pydantic(unrecorded)) == zod

@@ -147,8 +147,12 @@ fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
-/// Gives an error's message a capital and a full stop.
+/// Gives an error's message a full stop, and a capital unless it starts with the name of a file.
 pub fn sentence(message: &str) -> String {
-    let mut chars = message.trim_end_matches('.').chars();
+    let message = message.trim_end_matches('.');
+    if message.split(' ').next().is_some_and(|word| word.contains(['.', '/'])) {
+        return format!("{message}.");
+    }
+    let mut chars = message.chars();
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
 }

@@ -24,9 +24,9 @@ pub enum Error {
          upgrade to use it"
     )]
     NewerFormat { file: String, key: &'static str, found: u64, supported: u32 },
-    #[error("the generated file {file} is missing")]
+    #[error("the generated file {file} is missing{}", besides(pending))]
     GeneratedMissing { file: String, pending: Comparison },
-    #[error("{file} is out of date")]
+    #[error("{file} is out of date{}", besides(pending))]
     Stale { file: String, pending: Comparison },
     #[error("the roots have changes that no record acknowledges")]
     Unacknowledged { pending: Comparison },
@@ -43,6 +43,10 @@ pub enum Error {
     Refused { reason: String },
     #[error("cannot {action} {}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
+}
+
+fn besides(pending: &Comparison) -> &'static str {
+    if pending.changes.is_empty() { "" } else { ", and no record acknowledges the roots' changes" }
 }
 
 impl Error {

@@ -110,6 +110,8 @@ pub(crate) fn respell(rng: &mut Rng, root: &mut Value) {
         2 | 3 => {
             let references =
                 all.iter().filter(|pointer| copy.pointer(pointer).unwrap().get("$ref").is_some());
+            let is_shallow = all.iter().all(|pointer| pointer.matches('/').count() < 60);
+            let references = references.filter(|_| is_shallow);
             let Some(pointer) = rng.choice(Vec::from_iter(references)) else { return };
             let place = root.pointer_mut(pointer).unwrap();
             *place = copy.pointer(&place["$ref"].as_str().unwrap()[1..]).unwrap().clone();
@@ -165,6 +167,14 @@ pub(crate) fn edit(rng: &mut Rng, root: &mut Value) {
     }
 }
 
+fn says_nothing(root: &Value, schema: &Value) -> bool {
+    match (schema["$ref"].as_str(), schema["anyOf"].as_array()) {
+        (Some(reference), _) => says_nothing(root, root.pointer(&reference[1..]).unwrap()),
+        (_, Some(members)) => members.iter().all(|member| says_nothing(root, member)),
+        _ => *schema == json!({}),
+    }
+}
+
 /// A value that is likely to fit. It has the key `new` only where the schema gives its type.
 pub(crate) fn value(rng: &mut Rng, root: &Value, schema: &Value, depth: usize) -> Value {
     let choose = |rng: &mut Rng, keyword: &str| rng.choice(schema[keyword].as_array()?).cloned();
@@ -197,6 +207,7 @@ pub(crate) fn value(rng: &mut Rng, root: &Value, schema: &Value, depth: usize) -
             }
             if let Some(values) =
                 schema.get("additionalProperties").or(schema["patternProperties"].get("^n"))
+                && !says_nothing(root, values)
             {
                 object.extend(
                     rng.bool().then(|| ("new".into(), value(rng, root, values, depth - 1))),
