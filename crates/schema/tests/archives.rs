@@ -3,7 +3,7 @@
 use backtrail_schema::{Directory, Inventory};
 use serde_json::json;
 
-use crate::desk::{Desk, draft, object, turn, with};
+use crate::desk::{Desk, Edit, draft, object, turn, with};
 use crate::languages::{bilingual, both};
 
 #[test]
@@ -51,7 +51,7 @@ fn the_range_is_computed_and_each_fault_is_named() {
     sound.schemas.record(&both("2026-02-01-bump")).unwrap();
     sound.passes();
     let first = |desk: &Desk, version: u64| {
-        desk.edit_json("config.json", |it| it["firstVersion"] = version.into())
+        desk.edit_json("config.json", |it| it["firstVersion"] = version.into());
     };
     let renumber = |desk: &Desk| {
         for suffix in ["md", "schema.json"] {
@@ -62,7 +62,7 @@ fn the_range_is_computed_and_each_fault_is_named() {
         }
     };
     #[rustfmt::skip]
-    let cases: &[(&dyn Fn(&Desk), &str)] = &[
+    let cases: &[(Edit, &str)] = &[
         (&|it| first(it, 0), "formats/v0.md is missing"),
         (&|it| first(it, 2), "formats/v1.md is of a version that the format has not had"),
         (&|it| first(it, 3), "has firstVersion 3, but the version is 2"),

@@ -117,7 +117,7 @@ fn names_and_values_stay_text() {
             match event {
                 Event::InlineHtml(html) if &*html == "</a>" => {}
                 Event::InlineHtml(html) => {
-                    _ = anchors.insert(format!("#{}", html.split('"').nth(1).unwrap()))
+                    _ = anchors.insert(format!("#{}", html.split('"').nth(1).unwrap()));
                 }
                 Event::Start(Tag::Link { dest_url, .. }) => _ = links.insert(dest_url.to_string()),
                 _ => {}

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 pub(crate) const INITIAL: &str = "2026-01-10-initial";
 
+pub(crate) type Edit<'a> = &'a dyn Fn(&Desk);
+
 pub(crate) struct Desk {
     folder: TempDir,
     pub(crate) schemas: Directory,

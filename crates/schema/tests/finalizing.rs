@@ -3,7 +3,7 @@
 use backtrail_schema::Directory;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, INITIAL, turn};
+use crate::desk::{Desk, Edit, INITIAL, turn};
 use crate::languages::{bilingual, both};
 
 const ID: &str = "2026-02-01-label";
@@ -68,17 +68,17 @@ fn every_fault_of_a_checkpoint_is_named() {
     let sound = finalized();
     let edit = |desk: &Desk, edit: &dyn Fn(&mut Value)| desk.edit_json("finalized/v1.json", edit);
     let unlock = |desk: &Desk, id: &str| {
-        edit(desk, &|it| _ = it["records"].as_object_mut().unwrap().remove(id))
+        edit(desk, &|it| _ = it["records"].as_object_mut().unwrap().remove(id));
     };
     let delete = |desk: &Desk| {
-        desk.files().keys().filter(|name| name.contains(ID)).for_each(|name| desk.remove(name))
+        desk.files().keys().filter(|name| name.contains(ID)).for_each(|name| desk.remove(name));
     };
     let renumber = |desk: &Desk| {
         desk.write_bytes("finalized/v2.json", desk.read("finalized/v1.json"));
         desk.edit_json("finalized/status.json", |it| it["latestFinalizedVersion"] = 2.into());
     };
     #[rustfmt::skip]
-    let cases: &[(&dyn Fn(&Desk), &str)] = &[
+    let cases: &[(Edit, &str)] = &[
         (&|it| it.remove("finalized/status.json"), "status.json is missing"),
         (&|it| it.remove("finalized/v1.json"), "v1.json is missing"),
         (&|it| it.write_bytes("finalized/v01.json", ""), "v01.json is neither"),

@@ -14,7 +14,7 @@ use crate::desk::{classify, digest};
 struct Turn<Body> {
     id: String,
     data: Body,
-    replies: Vec<Turn<Body>>,
+    replies: Vec<Self>,
 }
 
 fn emitted<Body: JsonSchema>(settings: SchemaSettings) -> Value {

@@ -3,7 +3,7 @@
 use backtrail_schema::{Directory, Draft, Prose};
 use serde_json::json;
 
-use crate::desk::{Desk, INITIAL, turn};
+use crate::desk::{Desk, Edit, INITIAL, turn};
 
 const EN: &str = "changes/2026-01-10-initial.md";
 const DE: &str = "changes/2026-01-10-initial.de.md";
@@ -46,7 +46,7 @@ fn placeholders_are_rejected_until_each_is_replaced() {
 fn each_fault_of_a_document_names_its_file() {
     let sound = bilingual();
     #[rustfmt::skip]
-    let cases: &[(&dyn Fn(&Desk), &str, &str)] = &[
+    let cases: &[(Edit, &str, &str)] = &[
         (&|it| it.remove(DE), DE, "is missing"),
         (&|it| it.edit(DE, "\"baseline\": true", "\"baseline\":  true"), DE, "has another declaration"),
         (&|it| it.edit(DE, "Der Anfang.", "Anders."), DE, "has been edited"),

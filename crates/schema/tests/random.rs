@@ -77,7 +77,7 @@ pub(crate) fn pointers(schema: &Value) -> Vec<String> {
     let mut found = vec![String::new()];
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let mut add = |step: String, child| {
-            found.extend(pointers(child).iter().map(|rest| format!("/{keyword}{step}{rest}")))
+            found.extend(pointers(child).iter().map(|rest| format!("/{keyword}{step}{rest}")));
         };
         match (&**keyword, value) {
             ("properties" | "patternProperties" | "$defs", Value::Object(all)) => {
@@ -131,7 +131,7 @@ fn shuffle(rng: &mut Rng, schema: &mut Value) {
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match (&**keyword, value) {
             ("anyOf" | "allOf" | "required" | "enum" | "type", Value::Array(all)) => {
-                rng.shuffle(all)
+                rng.shuffle(all);
             }
             ("properties" | "$defs", Value::Object(all)) => {
                 let mut entries = Vec::from_iter(std::mem::take(all));

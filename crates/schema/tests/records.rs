@@ -4,7 +4,7 @@ use backtrail_schema::Decision::{SameVersion, VersionBump};
 use backtrail_schema::{Directory, Draft, Inventory};
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, INITIAL, draft, items, object, turn, with};
+use crate::desk::{Desk, Edit, INITIAL, draft, items, object, turn, with};
 
 const ID: &str = "2026-03-02-change";
 const FILE: &str = "changes/2026-03-02-change.md";
@@ -211,7 +211,7 @@ fn a_change_of_settings_alone_needs_a_record() {
 fn every_fault_of_a_chain_or_a_snapshot_is_named() {
     let sound = labelled();
     let entry = |desk: &Desk, key: &str, value: Value| {
-        desk.edit_declaration(FILE, |it| it["changes"][0][key] = value)
+        desk.edit_declaration(FILE, |it| it["changes"][0][key] = value);
     };
     let graph = |desk: &Desk, edit: fn(&mut Vec<Value>)| {
         desk.edit_json(SNAPSHOT, |it| edit(it["roots"][0]["graph"].as_array_mut().unwrap()));
@@ -224,7 +224,7 @@ fn every_fault_of_a_chain_or_a_snapshot_is_named() {
         desk.write_bytes("changes/2026-05-01-b.schema.json", desk.read(SNAPSHOT));
     };
     #[rustfmt::skip]
-    let cases: &[(&dyn Fn(&Desk), &str)] = &[
+    let cases: &[(Edit, &str)] = &[
         (&|it| it.edit(SNAPSHOT, "\"label\"", "\"other\""), "change.schema.json has been altered: a type does not match its digest"),
         (&|it| graph(it, |types| _ = types.pop()), "no type in it has the digest"),
         (&|it| graph(it, |types| types.push(types[0].clone())), "has a type twice"),

@@ -3,7 +3,7 @@
 use backtrail_schema::{Directory, Inventory};
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, items, object, turn};
+use crate::desk::{Desk, Edit, items, object, turn};
 use crate::languages::bilingual;
 
 /// The second release is as the first, and the third breaks it with no bump.
@@ -91,7 +91,7 @@ fn every_fault_of_the_chain_is_named() {
         desk.edit_declaration("releases/v1.2.md", |it| edit(it["changes"].as_array_mut().unwrap()));
     };
     #[rustfmt::skip]
-    let cases: &[(&dyn Fn(&Desk), &str)] = &[
+    let cases: &[(Edit, &str)] = &[
         (&|it| tags(it, json!(["v1.0", "v1.1"])), "belongs to no release"),
         (&|it| tags(it, json!(["v1.0", "v1.2", "v1.1"])), "has \"v1.1\" as its previous tag"),
         (&|it| tags(it, json!(["v1.0", "v1.1", "v1.2", "v2"])), "releases/v2.md is missing"),

@@ -106,7 +106,7 @@ impl<'a> Step<'a> {
                 step.compare_maps([old, new], scope);
             }
             (Shape::Array(old), Shape::Array(new)) => {
-                step.descend("[]", *old, *new, scope.inside())
+                step.descend("[]", *old, *new, scope.inside());
             }
             (Shape::Tuple(old), Shape::Tuple(new)) => step.compare_tuples(old, new, scope),
             (Shape::Union(_), Shape::Union(_)) => {

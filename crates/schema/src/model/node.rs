@@ -143,7 +143,10 @@ impl<R: Ord + Copy> Node<R> {
     /// The types that it refers to.
     pub(crate) fn children(&self) -> Vec<R> {
         let mut children = Vec::new();
-        self.map(|child| children.push(child));
+        self.map(|child| {
+            children.push(child);
+            child
+        });
         children
     }
 

@@ -15,13 +15,13 @@ impl Sources {
     pub(super) fn load(folder: &Folder, roots: impl Iterator<Item = String>) -> Self {
         let (mut files, mut waiting) = (HashMap::new(), Vec::from_iter(roots));
         while let Some(name) = waiting.pop() {
-            if !files.contains_key(&name) {
-                let schema = read(folder, &name);
+            files.entry(name).or_insert_with_key(|name| {
+                let schema = read(folder, name);
                 let mut references = Vec::new();
                 schema.iter().for_each(|schema| gather_references(schema, &mut references));
-                waiting.extend(references.iter().filter_map(|path| sibling(&name, path).ok()));
-                files.insert(name, schema);
-            }
+                waiting.extend(references.iter().filter_map(|path| sibling(name, path).ok()));
+                schema
+            });
         }
         Self(files)
     }

@@ -142,7 +142,7 @@ impl<'a> Keywords<'a> {
                     found.schemas.extend(places.child(part, keyword).map(|place| (whole, place)));
                 }
                 ("enum" | "required" | "type", _) if value.is_array() => {
-                    found.add_set(whole, value)
+                    found.add_set(whole, value);
                 }
                 (MARK, _) | (_, Some(_)) => _ = found.values.insert((whole, Json::of(value))),
                 _ => {}
