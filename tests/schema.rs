@@ -294,7 +294,7 @@ fn a_bump_without_an_archive_is_pointed_out_and_can_be_mended() {
     Recorded 1 changed root as version-bump.
     --- stderr ---
     Warning: Version 1 has no archive, so `check` fails.
-    Hint: Put its roots back for a moment, and run `backtrail schema generate` and `backtrail schema archive 1`.
+    Hint: If there never was such a version, set `firstVersion` in config.json. Otherwise put its roots back for a moment, and run `backtrail schema generate` and `backtrail schema archive 1`.
     $ check
     --- stderr ---
     Error: formats/v1.md is missing. Run `generate` and `archive 1` with the roots of that version in place, or raise firstVersion in config.json if there never was one.

@@ -47,7 +47,7 @@ enum Action {
     Update(Verdict),
     /// Compare two inventories, whatever has been acknowledged
     Diff {
-        /// The older inventory or snapshot, or a folder with an `inventory.json`
+        /// The older inventory or archived snapshot, or a folder with an `inventory.json`
         #[arg(long, value_name = "PATH")]
         before: PathBuf,
         /// The newer one
@@ -263,7 +263,8 @@ impl Args {
         if let Some(version) = done.missing_archive {
             ui.warn(format_args!("Version {version} has no archive, so `check` fails."));
             ui.hint(format_args!(
-                "Put its roots back for a moment, and run {} and {}.",
+                "If there never was such a version, set `firstVersion` in config.json. Otherwise put \
+                 its roots back for a moment, and run {} and {}.",
                 self.command("generate"),
                 self.command(&format!("archive {version}"))
             ));

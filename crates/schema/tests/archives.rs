@@ -92,3 +92,10 @@ fn a_leap_of_the_version_is_not_walked_through() {
     desk.schemas.record(&draft("2026-02-01-leap")).unwrap();
     desk.fails("formats/v2.md is missing");
 }
+
+#[test]
+fn a_version_below_the_first_is_not_archived() {
+    let desk = Desk::started();
+    desk.edit_json("config.json", |it| it["firstVersion"] = 3.into());
+    desk.refuses(|it| it.archive(1), "verification-failed", "has firstVersion 3");
+}

@@ -157,3 +157,12 @@ fn a_configuration_that_cannot_be_meant_is_refused() {
     }
     Desk::new(json!({})).fails("there are no roots");
 }
+
+#[test]
+fn a_file_that_looks_like_a_root_and_would_not_be_read_is_refused() {
+    for name in ["roots/R.JSON", "roots/r.yaml"] {
+        let desk = with_root(json!({}));
+        desk.write(name, json!({}));
+        desk.fails(&format!("{name} would not be checked"));
+    }
+}

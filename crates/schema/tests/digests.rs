@@ -78,6 +78,8 @@ fn spellings() -> Vec<Vec<Value>> {
     let closed = json!({"additionalProperties": false});
     let pair = json!({"type": "array", "prefixItems": [string, nil]});
     let tagged = |kind: &str| object(json!({"kind": {"const": kind}}));
+    let sealed = json!({"unevaluatedProperties": false});
+    let (only_a, only_b) = (object(json!({"a": "string"})), object(json!({"b": "integer"})));
     let either = object(json!({"x": any_of([tagged("a"), ab.clone()])}));
     vec![
         vec![
@@ -194,6 +196,19 @@ fn spellings() -> Vec<Vec<Value>> {
             json!({"type": "array", "items": {}, "uniqueItems": false, "minItems": 0}),
         ],
         vec![json!({"type": "array", "items": string})],
+        vec![json!({"type": "string", "nullable": true})],
+        vec![
+            json!({"allOf": [only_a, only_b], "unevaluatedProperties": false}),
+            with(ab.clone(), sealed.clone()),
+        ],
+        vec![json!({"allOf": [with(only_a.clone(), sealed.clone()), only_b]})],
+        vec![json!({"allOf": [only_a, with(only_b.clone(), sealed.clone())]})],
+        vec![
+            only_b.clone(),
+            with(only_b, json!({"additionalProperties": true, "unevaluatedProperties": false})),
+        ],
+        vec![json!({"allOf": [{"contains": string, "minContains": 2}, {"contains": nil}]})],
+        vec![json!({"allOf": [{"contains": string}, {"contains": nil, "minContains": 2}]})],
         vec![
             with(pair.clone(), json!({"minItems": 2, "maxItems": 2})),
             with(pair.clone(), json!({"minItems": 2, "items": false})),
@@ -220,6 +235,10 @@ fn spellings() -> Vec<Vec<Value>> {
                 to("a~1b%20c"),
                 json!({"$defs": {"a/b c": with(object(json!({"x": {"$ref": "#"}})), json!({"$id": "inner"}))}}),
             ),
+            json!({"$ref": "A", "$defs": {"A": with(object(json!({"x": {"$ref": "A"}})), json!({"$id": "A"}))}}),
+            json!({"$id": "https://example.com/r", "$ref": "a", "$defs": {
+                "A": with(object(json!({"x": {"$ref": "https://example.com/b"}})), json!({"$id": "https://example.com/a"})),
+                "B": with(object(json!({"x": {"$ref": "a"}})), json!({"$id": "b"}))}}),
             json!({"allOf": [to("A"), to("B")], "$defs": {"A": object(json!({"x": to("A")})), "B": object(json!({"x?": to("B")}))}}),
         ],
     ]
@@ -251,7 +270,7 @@ fn digests_are_as_documented_and_never_change() {
     assert_eq!(digest(&json!({"type": "array", "items": {"$ref": "#"}})), nested);
 
     let all = String::from_iter(spellings().iter().map(|row| digest(&row[0])));
-    assert_eq!(hash(&all), "1ffeb3afec42ad6ca142ad3aeb49ab42378844e7281fac6fe82ee6018ac46dbd");
+    assert_eq!(hash(&all), "66e367a903d484d0aca00cc737a9b5eccff268d05eb22b1cd0d2fb1620d91a1c");
     let link = |name| object(json!({"to": any_of([to(name), to("C"), json!("null")])}));
     let definitions =
         json!({"A": link("B"), "B": link("D"), "C": object(json!({"a": to("A")})), "D": link("C")});

@@ -50,6 +50,7 @@ fn each_fault_of_a_document_names_its_file() {
         (&|it| it.remove(DE), DE, "is missing"),
         (&|it| it.edit(DE, "\"baseline\": true", "\"baseline\":  true"), DE, "has another declaration"),
         (&|it| it.edit(DE, "Der Anfang.", "Anders."), DE, "has been edited"),
+        (&|it| ["Der Anfang.", "Keine alten Daten.", "Tests liefen."].iter().for_each(|text| it.edit(DE, text, "")), DE, "has no prose"),
         (&|it| it.edit(EN, "The start.", "Otherwise."), EN, "has been edited"),
         (&|it| it.edit(EN, "No old data.", ""), EN, "needs text under the heading Compatibility"),
         (&|it| it.edit(EN, "## Verification", ""), EN, "needs text under the heading Verification"),

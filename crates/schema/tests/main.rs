@@ -9,6 +9,7 @@ mod classification;
 mod desk;
 mod digests;
 mod finalizing;
+mod forks;
 mod from_schemars;
 mod languages;
 mod policies;
@@ -16,6 +17,7 @@ mod properties;
 mod random;
 mod records;
 mod releases;
+mod sizes;
 
 #[test]
 fn every_test_file_is_listed() {

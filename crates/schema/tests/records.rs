@@ -1,7 +1,7 @@
 //! Recording, deciding, updating, and the chains that result.
 
 use backtrail_schema::Decision::{SameVersion, VersionBump};
-use backtrail_schema::{Directory, Draft, Inventory};
+use backtrail_schema::{Directory, Draft, Inventory, Prose};
 use serde_json::{Value, json};
 
 use crate::desk::{Desk, Edit, INITIAL, draft, items, object, turn, with};
@@ -310,5 +310,15 @@ fn one_writer_at_a_time() {
     let folder = std::fs::File::open(desk.path("")).unwrap();
     folder.lock().unwrap();
     desk.refuses(Directory::finalize, "verification-failed", "another command is writing");
+    desk.passes();
+}
+
+#[test]
+fn prose_may_have_a_lower_heading_with_the_title_of_a_section() {
+    let (desk, summary) = (Desk::fresh(&["en"]), "New.\n\n### Compatibility\n\nIn brief.");
+    let prose = Prose::default().with("en", summary, "At length.", "Tests.");
+    desk.schemas.baseline(&Draft::new(INITIAL).with_prose(prose)).unwrap();
+    let expected = format!("## Summary\n\n{summary}\n\n## Compatibility\n\nAt length.\n");
+    assert!(desk.read(&format!("changes/{INITIAL}.md")).contains(&expected));
     desk.passes();
 }

@@ -103,6 +103,7 @@ fn every_fault_of_the_chain_is_named() {
         (&|it| changes(it, |all| all.push(all[0].clone())), "names the root note twice"),
         (&|it| changes(it, |all| all.push(json!({"root": "x", "before": null, "after": null}))), "changes nothing"),
         (&|it| it.edit("releases/v1.2.schema.json", "\"null\"", "\"number\""), "does not match its digest"),
+        (&|it| it.edit_declaration("releases/v1.1.md", |it| it["version"] = 7.into()), "must declare version 1"),
         (&|it| it.remove("releases/v1.2.de.md"), "releases/v1.2.de.md is missing"),
     ];
     for (damage, words) in cases {

@@ -1,22 +1,25 @@
 //! Matches the alternatives of two unions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::maximum_matching;
 use petgraph::graph::{NodeIndex, UnGraph};
 
 use super::ChangeKind as Kind;
+use super::policy::VERSION;
 use super::step::{Finding, Pair, Scope};
 use crate::model::{Digest, Types};
 use crate::notation::{alternative_name, tag_step};
 
 /// How many alternatives a description names.
 const MAX_NAMED: usize = 8;
+/// If more pairs of alternatives look alike, the union is left to the author.
+const MAX_PAIRS: usize = 10_000;
 
 /// Two sets of alternatives that must correspond one to one.
 #[derive(Debug)]
 pub(super) struct Choice<'a> {
-    /// How many differ on each side, if that is the same number.
+    /// How many differ on each side, unless no matching can be found.
     size: Option<usize>,
     /// The pairs that are worth comparing.
     pub(super) candidates: Vec<Candidate<'a>>,
@@ -52,22 +55,24 @@ impl<'a> Choice<'a> {
             side.iter().copied().filter(|one| !other.contains(one)).collect()
         };
         let (old, new) = (only_in(&before, &after), only_in(&after, &before));
-        let description = describe(
-            old.iter().map(|one| alternative_name(types, *one, &before)).collect(),
-            new.iter().map(|one| alternative_name(types, *one, &after)).collect(),
-        );
+        let all = [&before[..], &after].concat();
+        let names = |side: &[Digest]| {
+            Vec::from_iter(side.iter().map(|one| alternative_name(types, *one, &all)))
+        };
+        let description = describe(names(&old), names(&new));
         let new = only_in(&new, excused);
-        let size = (old.len() == new.len()).then_some(old.len());
-        let mut candidates = Vec::new();
-        for (right, &ty) in new.iter().enumerate().filter(|_| size.is_some()) {
-            let at = format!("{at}{}", tag_step(types, ty, &after).unwrap_or_default());
-            for (left, &before) in old.iter().enumerate() {
-                if size == Some(1) || may_be_harmless(types, before, ty) {
-                    let pair = Pair { before, after: ty, scope: scope.of_alternative() };
-                    candidates.push(Candidate { positions: [left, right], at: at.clone(), pair });
-                }
-            }
-        }
+        let pairs = match (old.len(), new.len()) {
+            (1, 1) => Some(vec![[0, 0]]),
+            (left, right) if left == right => likely_pairs(types, &old, &new),
+            _ => None,
+        };
+        let size = pairs.is_some().then_some(old.len());
+        let candidate = |positions @ [left, right]: [usize; 2]| Candidate {
+            positions,
+            at: format!("{at}{}", tag_step(types, new[right], &after).unwrap_or_default()),
+            pair: Pair { before: old[left], after: new[right], scope: scope.of_alternative() },
+        };
+        let candidates = pairs.into_iter().flatten().map(candidate).collect();
         let mismatch = Finding::for_review(at, Kind::UnionVariantsChanged, description);
         Self { size, candidates, gains: Vec::new(), mismatch }
     }
@@ -94,25 +99,66 @@ impl<'a> Choice<'a> {
     }
 }
 
-/// Rules out most pairs at a glance: those of other shapes or tags, or that lose a property.
-fn may_be_harmless(types: &Types, before: Digest, after: Digest) -> bool {
-    match (types[before].as_object(), types[after].as_object()) {
-        (Some(old), Some(new)) => old.properties.iter().all(|(name, old)| {
-            let is_tag = types[old.ty].as_literal().is_some();
-            new.properties.get(name).is_some_and(|new| !is_tag || new.ty == old.ty)
-        }),
-        (None, None) => [before, after].iter().all(|ty| !types[*ty].children().is_empty()),
-        _ => false,
+/// What no harmless change takes from a type: a property or a property's property, with its type if
+/// that has no parts.
+type Trait<'t> = (Option<&'t str>, &'t str, Option<Digest>);
+
+/// Whether any change to a type is harmless.
+fn can_change(types: &Types, ty: Digest) -> bool {
+    types[ty].as_object().is_some() || !types[ty].children().is_empty()
+}
+
+fn traits(types: &Types, ty: Digest) -> Vec<Trait<'_>> {
+    let properties = |ty: Digest| types[ty].as_object().into_iter().flat_map(|it| &it.properties);
+    let plain = |ty: Digest| (!can_change(types, ty)).then_some(ty);
+    let mut traits = Vec::new();
+    for (name, outer) in properties(ty) {
+        traits.push((None, &**name, plain(outer.ty)));
+        // With a new kind or version, one object may become a union.
+        let may_grow = outer.attribution.is_some() || types.tag(outer.ty, VERSION).is_some();
+        let inner = properties(outer.ty).filter(|_| !may_grow);
+        traits.extend(inner.map(|(key, inner)| (Some(&**name), &**key, plain(inner.ty))));
     }
+    traits
+}
+
+/// The positions of the pairs that may differ harmlessly, unless there are too many to try.
+fn likely_pairs(types: &Types, old: &[Digest], new: &[Digest]) -> Option<Vec<[usize; 2]>> {
+    let mut holders: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for (right, ty) in new.iter().enumerate() {
+        traits(types, *ty)
+            .into_iter()
+            .for_each(|it| _ = holders.entry(it).or_default().insert(right));
+    }
+    let anyone = BTreeSet::from_iter((0..new.len()).filter(|right| can_change(types, new[*right])));
+    let mut pairs = Vec::new();
+    for (left, ty) in old.iter().enumerate() {
+        let groups: Option<Vec<_>> = traits(types, *ty).iter().map(|it| holders.get(it)).collect();
+        let groups = groups.filter(|_| can_change(types, *ty))?;
+        let fewest = groups.iter().copied().min_by_key(|group| group.len()).unwrap_or(&anyone);
+        let fits = |right: &&usize| groups.iter().all(|group| group.contains(right));
+        pairs.extend(fewest.iter().filter(fits).map(|right| [left, *right]));
+        if pairs.len() > MAX_PAIRS {
+            return None;
+        }
+    }
+    Some(pairs)
 }
 
 fn describe(mut gone: Vec<String>, mut new: Vec<String>) -> String {
-    let mut changed = Vec::new();
-    gone.retain(|name| {
-        let same = new.iter().position(|other| other == name);
-        changed.extend(same.map(|at| new.swap_remove(at)));
-        same.is_none()
-    });
+    let take_common = |from: &mut Vec<String>, other: &[String]| -> Vec<String> {
+        let mut left: HashMap<_, isize> = HashMap::new();
+        other.iter().for_each(|name| *left.entry(name.as_str()).or_default() += 1);
+        let is_common = |name: &mut String| {
+            left.get_mut(name.as_str()).is_some_and(|count| {
+                *count -= 1;
+                *count >= 0
+            })
+        };
+        from.extract_if(.., is_common).collect()
+    };
+    let changed = take_common(&mut gone, &new);
+    take_common(&mut new, &changed);
     let lists = [("added", new), ("removed", gone), ("changed", changed)];
     let list = |(verb, mut names): (&str, Vec<String>)| {
         names.sort();

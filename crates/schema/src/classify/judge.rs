@@ -12,6 +12,10 @@ use crate::model::Types;
 
 /// A change in a shared type is reported at this many of its paths, the shortest first.
 const MAX_PATHS: usize = 16;
+/// Bounds the search for further paths from one root.
+const MAX_DETOURS: usize = 1000;
+/// Past this many, a root lists only what no other does. Else each would list all that it shares.
+const MAX_FINDINGS: usize = 64;
 
 pub(super) struct Judge<'a> {
     types: &'a Types,
@@ -19,6 +23,8 @@ pub(super) struct Judge<'a> {
     needs_review: HashSet<Pair<'a>>,
     /// For each pair that has been reported on, what is found in it, and where to go on.
     outcomes: HashMap<Pair<'a>, Outcome<'a>>,
+    /// The pairs whose findings some root has listed.
+    listed: HashSet<Pair<'a>>,
 }
 
 struct Outcome<'a> {
@@ -40,6 +46,7 @@ impl<'a> Judge<'a> {
             steps: HashMap::new(),
             needs_review: HashSet::new(),
             outcomes: HashMap::new(),
+            listed: HashSet::new(),
         }
     }
 
@@ -49,20 +56,26 @@ impl<'a> Judge<'a> {
         let mut visits = vec![Visit { pair: root, from: None }];
         let mut counts = HashMap::from([(root, 1)]);
         let (mut found, mut waiting) = (Vec::new(), VecDeque::from([0]));
+        let mut is_flagged = false;
         while let Some(current) = waiting.pop_front() {
             let pair = visits[current].pair;
             if !self.outcomes.contains_key(&pair) {
                 self.outcomes.insert(pair, self.outcome(pair));
             }
             let outcome = &self.outcomes[&pair];
-            for finding in &outcome.findings {
+            let has_room = found.len() < MAX_FINDINGS;
+            let flags = outcome.findings.iter().any(|finding| finding.needs_review);
+            let is_wanted = self.listed.insert(pair) || has_room || flags && !is_flagged;
+            is_flagged |= flags;
+            for finding in outcome.findings.iter().filter(|_| is_wanted) {
                 let at = self.path_to(&visits, current) + &finding.at;
                 found.push((Finding { at, ..finding.clone() }, pair));
             }
             for (position, (_, child)) in outcome.children.iter().enumerate() {
+                let may_repeat = has_room && visits.len() - counts.len() < MAX_DETOURS;
                 let count = counts.entry(*child).or_insert(0);
                 let is_on_path = || way_back(&visits, current).any(|visit| visit.pair == *child);
-                if *count == 0 || *count < MAX_PATHS && !is_on_path() {
+                if *count == 0 || may_repeat && *count < MAX_PATHS && !is_on_path() {
                     *count += 1;
                     waiting.push_back(visits.len());
                     visits.push(Visit { pair: *child, from: Some((current, position)) });

@@ -7,7 +7,7 @@ use super::choice::Choice;
 use super::step::{Finding, Pair, Scope, Step};
 use crate::model::{Digest, Json, Policy, Property, Types, quoted};
 
-const VERSION: &str = "version";
+pub(super) const VERSION: &str = "version";
 
 impl<'a> Step<'a> {
     /// Compares the body of an ordinary event that has gained versions, and says whether it has.

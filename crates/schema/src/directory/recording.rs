@@ -6,8 +6,12 @@ use crate::classify::compare;
 use crate::history::{
     Checkpoints, Declaration, Ends, RECORDS, Shelf, check_id, compose_record, decide, list_changes,
 };
+use crate::model::quoted;
 use crate::roots::{changed_roots, version_of};
 use crate::{Comparison, Decision, Error, Prose, Result};
+
+/// The roots between two records of one side are gone, so neither can be worked out again.
+const ONE_RECORD: &str = "put all prose into the first, delete the rest, and update it";
 
 /// The author's part of a record.
 #[derive(Clone, Debug)]
@@ -90,7 +94,9 @@ impl Directory {
             return Err(Error::FinalizedRecord { id: id.clone() });
         } else if !draft.exists(&shelf)? {
             return Err(Error::refused(format!("there is no record {id}")));
-        } else if shelf.papers(&RECORDS, id).declaration::<Declaration>()?.baseline {
+        }
+        let old: Declaration = shelf.papers(&RECORDS, id).declaration()?;
+        if old.baseline {
             return Err(Error::refused(format!(
                 "{id} is the baseline, and only a new record can follow it"
             )));
@@ -98,10 +104,19 @@ impl Directory {
         let state = State::load(&shelf, Some(id))?;
         if let Some(successor) = state.records.successor_of(id) {
             return Err(Error::refused(format!(
-                "{id} has a successor, {successor}, so it can no longer change"
+                "{id} has a successor, {successor}, so it can no longer change. If they are one side \
+                 of a fork, {ONE_RECORD}"
             )));
         }
-        let (ends, pending) = state.pending()?;
+        let ends = state.ends()?;
+        if let Some(entry) = old.changes.iter().find(|entry| ends.forks.contains_key(&entry.root)) {
+            return Err(Error::refused(format!(
+                "the chain of {} forks even without {id}. Leave one side as it is, and of the other \
+                 records, {ONE_RECORD}",
+                quoted(&entry.root)
+            )));
+        }
+        let pending = compare(&state.records.types, &ends.roots, &ends.unforked_of(&state.current));
         if pending.changes.is_empty() {
             let reason = format!(
                 "the other records cover every change, so delete the files of {id} instead"
@@ -120,9 +135,10 @@ fn write(
     changes: Comparison,
 ) -> Result<Report> {
     let (current, papers) = (&state.current, shelf.papers(&RECORDS, &draft.id));
-    let versions = [version_of(&ends.roots, &state.records.types), current.version()];
+    let roots = ends.unforked_of(current);
+    let versions = [&ends.roots, &roots].map(|roots| version_of(roots, &state.records.types));
     let decision = decide(draft.decision, versions, &changes)?;
-    let declaration = Declaration::new(&draft.id, ends, &current.roots, decision);
+    let declaration = Declaration::new(&draft.id, ends, &roots, decision);
     let documents = compose_record(&papers, &declaration, draft.prose.as_ref())?;
 
     let mut files = state.generated()?;
@@ -131,10 +147,7 @@ fn write(
     if draft.prose.is_some() || !draft.exists(shelf)? {
         files.extend(papers.pairing(&documents));
     }
-    files.insert(
-        papers.snapshot_file(),
-        current.snapshot(&changed_roots(&ends.roots, &current.roots)),
-    );
+    files.insert(papers.snapshot_file(), current.snapshot(&changed_roots(&ends.roots, &roots)));
     Ok(Report {
         decision: Some(decision),
         ..Report::new(state, changes, shelf.folder.write(files)?)

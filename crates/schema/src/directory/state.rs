@@ -44,10 +44,15 @@ impl<'a> State<'a> {
         })
     }
 
+    /// Checks the history, apart from forks.
+    pub(super) fn ends(&self) -> Result<Ends> {
+        self.checkpoints.verify(&self.records)?;
+        self.records.verify()
+    }
+
     /// Checks the history, and says where it ends and what has changed since.
     pub(super) fn pending(&self) -> Result<(Ends, Comparison)> {
-        self.checkpoints.verify(&self.records)?;
-        let ends = self.records.verify()?;
+        let ends = self.ends()?.unforked()?;
         let pending = compare(&self.records.types, &ends.roots, &self.current.roots);
         Ok((ends, pending))
     }

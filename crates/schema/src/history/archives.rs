@@ -76,15 +76,19 @@ impl<'a> Archives<'a> {
         (self.shelf.config.first_version..current?).find(|version| !self.all.contains_key(version))
     }
 
+    fn allow(&self, current: u64) -> Result<()> {
+        let first = self.shelf.config.first_version;
+        if current < first {
+            let reason = format!("has firstVersion {first}, but the version is {current}");
+            return Err(Error::in_file(CONFIG, reason));
+        }
+        Ok(())
+    }
+
     /// Checks that there is one for each retired version, and no other but a copy of the current one.
     pub(crate) fn verify(&self, current: &Inventory) -> Result<()> {
         let (first, now) = (self.shelf.config.first_version, current.version());
-        if let Some(now) = now.filter(|now| *now < first) {
-            return Err(Error::in_file(
-                CONFIG,
-                format!("has firstVersion {first}, but the version is {now}"),
-            ));
-        }
+        now.map_or(Ok(()), |now| self.allow(now))?;
         for (&version, snapshot) in &self.all {
             let fault = if version < first || Some(version) > now {
                 "is of a version that the format has not had"
@@ -118,6 +122,7 @@ impl<'a> Archives<'a> {
         if self.all.contains_key(&version) {
             return Err(Error::refused(format!("{} already exists", papers.primary_file())));
         }
+        self.allow(version)?;
         let roots = current.roots.iter().map(|(key, root)| (key.clone(), root.digest)).collect();
         let declaration = Declaration { schema_version: SCHEMA_VERSION, version, roots };
         let documents = papers.compose(&declaration, |phrases| phrases.archived)?;

@@ -9,7 +9,7 @@ use crate::folder::Files;
 use crate::model::{Digest, Types, quoted};
 use crate::papers::Papers;
 use crate::roots::{Roots, match_digests, version_of};
-use crate::{Comparison, Error, Result};
+use crate::{Comparison, Error, Inventory, Result};
 
 pub(super) struct Record {
     pub(super) declaration: Declaration,
@@ -29,6 +29,21 @@ pub(crate) struct Ends {
     pub(crate) roots: Roots,
     /// The last record of each root, even of one that was removed.
     pub(crate) records: BTreeMap<String, String>,
+    /// The roots that have no end, since their chains fork. Each has the error that says so.
+    pub(crate) forks: BTreeMap<String, Error>,
+}
+
+impl Ends {
+    pub(crate) fn unforked(mut self) -> Result<Self> {
+        self.forks.pop_first().map_or(Ok(self), |(_, fork)| Err(fork))
+    }
+
+    /// The current roots that a record can take. The others wait for their own forks' records.
+    pub(crate) fn unforked_of(&self, current: &Inventory) -> Roots {
+        let mut roots = current.roots.clone();
+        roots.retain(|key, _| !self.forks.contains_key(key));
+        roots
+    }
 }
 
 pub(crate) struct Records<'a> {
@@ -110,7 +125,7 @@ impl<'a> Records<'a> {
         Ok(roots)
     }
 
-    /// Checks that each record changes something and decides rightly, and that the chains are linear.
+    /// Checks that each record changes something and decides rightly, and follows the chains.
     pub(crate) fn verify(&self) -> Result<Ends> {
         let mut baselines = self.all.values().filter(|one| one.declaration.baseline);
         match (baselines.next(), baselines.next()) {
@@ -144,7 +159,7 @@ impl<'a> Records<'a> {
 
     /// Follows each root's chain through some of the records.
     pub(super) fn ends(&self, is_included: impl Fn(&str) -> bool) -> Result<Ends> {
-        let mut chains: BTreeMap<_, HashMap<_, _>> = BTreeMap::new();
+        let (mut chains, mut ends) = (BTreeMap::<_, HashMap<_, _>>::new(), Ends::default());
         for (id, entry) in self.entries().filter(|(id, _)| is_included(id)) {
             let successors = chains.entry(&entry.root).or_default();
             if let Some(other) = successors.insert(entry.previous.as_ref(), id) {
@@ -157,10 +172,10 @@ impl<'a> Records<'a> {
                      it follows the other",
                     quoted(&entry.root)
                 );
-                return Err(self.fault(id, reason));
+                ends.forks.insert(entry.root.clone(), self.fault(id, reason));
             }
         }
-        let mut ends = Ends::default();
+        chains.retain(|root, _| !ends.forks.contains_key(*root));
         for (root, mut successors) in chains {
             let mut last = None;
             while let Some(next) = successors.remove(&last) {

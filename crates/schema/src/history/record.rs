@@ -138,9 +138,13 @@ pub(crate) fn compose_record(
                 )?
             }
         };
-        for (title, text) in &sections {
-            let written = document.with_section(title, text).ok();
-            document = written.filter(|one| one.section(title).as_ref() == Some(text)).ok_or_else(|| {
+        for (count, (title, text)) in (1..).zip(&sections) {
+            let has_all = |one: &Document| {
+                sections[..count]
+                    .iter()
+                    .all(|(title, text)| one.section(title).as_ref() == Some(text))
+            };
+            document = document.with_section(title, text).ok().filter(has_all).ok_or_else(|| {
                 Error::refused(format!(
                     "the prose's {} in the language {language} would not stay in its section: it has \
                      a heading of that level, an open fence or a declaration",

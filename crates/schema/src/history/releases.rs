@@ -9,7 +9,9 @@ use crate::classify::compare;
 use crate::folder::{Files, SCHEMA_VERSION, parse_own, render};
 use crate::model::{Digest, Json, Types, quoted};
 use crate::papers::{Genre, Papers};
-use crate::roots::{Root, Roots, Transition, changed_roots, match_digests, transitions};
+use crate::roots::{
+    Root, Roots, Transition, changed_roots, match_digests, transitions, version_of,
+};
 use crate::{Comparison, Error, Inventory, Result};
 
 static RELEASES: Genre = Genre { folder: "releases", tag: "schema-release", sections: &["Source"] };
@@ -135,7 +137,12 @@ impl<'a> Releases<'a> {
         self.types.join(&snapshot.types);
         let changes = compare(&self.types, &before, &snapshot.roots);
         self.roots.extend(snapshot.roots);
-        Ok(changes)
+        match version_of(&self.roots, &self.types) {
+            Some(stated) if declaration.version != Some(stated) => {
+                fault(format!("must declare version {stated}, as its roots do"))
+            }
+            _ => Ok(changes),
+        }
     }
 
     pub(crate) fn papers(&self) -> impl Iterator<Item = Papers<'a>> {

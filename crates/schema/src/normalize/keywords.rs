@@ -83,6 +83,8 @@ pub(super) enum Form {
     /// A bound on a size, which says nothing if it is 0, or a switch, which says nothing if off.
     Floor,
     Schema,
+    /// A schema for what its own schema, with all that it includes, does not describe.
+    Unevaluated,
     /// For each property, a schema or a list of other properties.
     Dependencies,
     /// With `then` and `else`.
@@ -110,13 +112,17 @@ pub(super) fn meaning(keyword: &str) -> Option<(Kinds, Form)> {
         "format" => (Kinds::ALL_BUT_NULL, Form::Value),
         "minItems" | "uniqueItems" => (Kinds::ARRAY, Form::Floor),
         "maxItems" | "minContains" | "maxContains" => (Kinds::ARRAY, Form::Value),
-        "contains" | "unevaluatedItems" => (Kinds::ARRAY, Form::Schema),
+        "contains" => (Kinds::ARRAY, Form::Schema),
+        "unevaluatedItems" => (Kinds::ARRAY, Form::Unevaluated),
         "minProperties" => (Kinds::OBJECT, Form::Floor),
         "maxProperties" => (Kinds::OBJECT, Form::Value),
-        "propertyNames" | "unevaluatedProperties" => (Kinds::OBJECT, Form::Schema),
+        "propertyNames" => (Kinds::OBJECT, Form::Schema),
+        "unevaluatedProperties" => (Kinds::OBJECT, Form::Unevaluated),
         "dependencies" | "dependentRequired" | "dependentSchemas" => {
             (Kinds::OBJECT, Form::Dependencies)
         }
+        // It is OpenAPI's and not JSON Schema's, but to lose it loses data.
+        "nullable" => (Kinds::ANY, Form::Floor),
         "not" => (Kinds::ANY, Form::Schema),
         "if" => (Kinds::ANY, Form::Condition),
         _ => return None,

@@ -28,11 +28,14 @@ pub(super) struct Places<'a> {
     sites: Vec<Site<'a>>,
     by_address: HashMap<*const Value, Place>,
     anchors: HashMap<Place, HashMap<&'a str, Place>>,
+    /// For the top of a file, the schemas in it that have an `$id`.
+    ids: HashMap<Place, HashMap<String, Place>>,
 }
 
 impl<'a> Places<'a> {
     pub(super) fn new(sources: &'a Sources) -> Self {
-        Self { sources, sites: Vec::new(), by_address: HashMap::new(), anchors: HashMap::new() }
+        let (sites, by_address, anchors, ids) = Default::default();
+        Self { sources, sites, by_address, anchors, ids }
     }
 
     /// The top of a file, or what is wrong with the file.
@@ -136,7 +139,7 @@ impl<'a> Places<'a> {
             None => path.is_empty() && self.sites[place.0].parent.is_none(),
         };
         let start = self.lineage(from).find(is_start);
-        let mut place = match start {
+        let mut place = match start.or_else(|| self.embedded(from, path)) {
             Some(start) => start,
             None => {
                 let file = sibling(self.file(from), path).map_err(|why| format!("which {why}"))?;
@@ -155,23 +158,55 @@ impl<'a> Places<'a> {
         Ok(place)
     }
 
+    /// Finds the schema that is bundled in the same file under an `$id`.
+    fn embedded(&mut self, from: Place, path: &str) -> Option<Place> {
+        let top = self.lineage(from).last()?;
+        if !self.ids.contains_key(&top) {
+            let all = self.below(top, |_| true).into_iter();
+            let id = |place: Place| {
+                Some((self.address(self.sites[place.0].parent, own_id(self.value(place))?), place))
+            };
+            self.ids.insert(top, all.filter_map(id).collect());
+        }
+        self.ids[&top].get(&self.address(Some(from), path)).copied()
+    }
+
+    /// Puts a relative path after the folders of the `$id`s around a place.
+    fn address(&self, place: Option<Place>, path: &str) -> String {
+        let around = place.into_iter().flat_map(|place| self.lineage(place));
+        around.filter_map(|place| own_id(self.value(place))).fold(path.into(), |path, base| {
+            let folder = base.rfind('/').filter(|_| !path.contains(':')).map_or(0, |at| at + 1);
+            format!("{}{path}", &base[..folder])
+        })
+    }
+
     fn anchors_in(&mut self, document: Place) -> &HashMap<&'a str, Place> {
         if !self.anchors.contains_key(&document) {
-            let (mut anchors, mut waiting) = (HashMap::new(), vec![document]);
-            while let Some(place) = waiting.pop() {
+            let places = self.below(document, |value| own_id(value).is_none());
+            let anchor = |place| {
                 let value = self.value(place);
                 let old_form = value["$id"].as_str().and_then(|id| id.strip_prefix('#'));
-                anchors.extend(value["$anchor"].as_str().or(old_form).map(|name| (name, place)));
-                let keys = value.as_object().into_iter().flatten().map(|(key, _)| key.clone());
-                let positions = (0..value.as_array().map_or(0, Vec::len)).map(|at| at.to_string());
-                for key in keys.chain(positions) {
-                    let child = self.child(place, &key);
-                    waiting.extend(child.filter(|child| own_id(self.value(*child)).is_none()));
-                }
-            }
-            self.anchors.insert(document, anchors);
+                Some((value["$anchor"].as_str().or(old_form)?, place))
+            };
+            self.anchors.insert(document, places.into_iter().filter_map(anchor).collect());
         }
         &self.anchors[&document]
+    }
+
+    /// A place, and all in it that can be reached through values that are `open`.
+    fn below(&mut self, start: Place, open: impl Fn(&Value) -> bool) -> Vec<Place> {
+        let (mut found, mut waiting) = (Vec::new(), vec![start]);
+        while let Some(place) = waiting.pop() {
+            let value = self.value(place);
+            let keys = value.as_object().into_iter().flatten().map(|(key, _)| key.clone());
+            let positions = (0..value.as_array().map_or(0, Vec::len)).map(|at| at.to_string());
+            for key in keys.chain(positions) {
+                let child = self.child(place, &key);
+                waiting.extend(child.filter(|child| open(self.value(*child))));
+            }
+            found.push(place);
+        }
+        found
     }
 }
 

@@ -141,6 +141,10 @@ impl<'a> Keywords<'a> {
                 | (_, Some(Form::Schema | Form::Condition)) => {
                     found.schemas.extend(places.child(part, keyword).map(|place| (whole, place)));
                 }
+                (_, Some(Form::Unevaluated)) => {
+                    found.schemas.insert((whole.0, "beside".into()), part);
+                    found.schemas.extend(places.child(part, keyword).map(|place| (whole, place)));
+                }
                 ("enum" | "required" | "type", _) if value.is_array() => {
                     found.add_set(whole, value);
                 }

@@ -73,7 +73,7 @@ impl Document {
             _ => {
                 return Err(Error::in_file(
                     file,
-                    "has the marks of its generated region out of order",
+                    "must have both marks of its generated region, once and in order",
                 ));
             }
         };
@@ -118,10 +118,11 @@ impl Document {
     }
 
     fn section_range(&self, title: &str) -> Option<Range<usize>> {
-        let mut headings =
-            self.headings.iter().skip_while(|one| !one.title.eq_ignore_ascii_case(title));
-        let heading = headings.next()?;
-        let next = headings.find(|next| next.level <= heading.level);
+        // A section's prose may have a lower heading with another section's title.
+        let headings = self.headings.iter().enumerate();
+        let named = headings.filter(|(_, one)| one.title.eq_ignore_ascii_case(title));
+        let (at, heading) = named.min_by_key(|(_, one)| one.level)?;
+        let next = self.headings[at + 1..].iter().find(|next| next.level <= heading.level);
         Some(heading.range.end..next.map_or(self.text.len(), |next| next.range.start))
     }
 

@@ -128,6 +128,11 @@ impl Papers<'_> {
                 ));
             }
         }
+        // A translation may have headings of its own.
+        let is_text = |line: &str| !line.trim().is_empty() && !line.starts_with('#');
+        if let Some(one) = documents.iter().find(|one| !one.prose().lines().any(is_text)) {
+            return Err(Error::in_file(&one.file, "has no prose"));
+        }
         let Some(file) = self.pair_file() else { return Ok(()) };
         let remedy = format!("once all languages say the same, `pair {}` confirms it", self.stem());
         let text = self.folder.read(&file)?;
