@@ -155,6 +155,12 @@ fn the_files_are_up_to_date() {
 }
 
 #[test]
+fn the_latest_format_is_the_highest_of_any_root() {
+    let highest = all_roots().iter().filter_map(format_of).max();
+    assert_eq!(highest, Some(backtrail_fs::LATEST_FORMAT.into()));
+}
+
+#[test]
 fn each_root_is_a_schema_with_a_key_of_its_own() {
     let mut keys = BTreeSet::new();
     for Root { key, schema } in all_roots() {

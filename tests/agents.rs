@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use backtrail_testkit::run_with_input;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, append, fake_token, strings};
+use crate::harness::{Project, append, fake_token, files_below, strings};
 
 const ID: &str = "6f1c2a34-0b7d-4e59-8a13-5d9c7e2f4b60";
 
@@ -32,14 +32,19 @@ impl<'a> Play<'a> {
     }
 
     /// Runs every command that is installed in `file` for an event, as the agent would.
-    fn fire(&self, file: &str, event: &str, mut payload: Value) {
+    fn fire(&self, file: &str, event: &str, payload: Value) {
+        assert_eq!(self.answer(file, event, payload), "");
+    }
+
+    /// The same, for a hook that has something to say.
+    fn answer(&self, file: &str, event: &str, mut payload: Value) -> String {
         let settings: Value = serde_json::from_str(&self.project.read(file)).unwrap();
         let entry = &settings["hooks"][event][0];
         let command = entry["command"].as_str().or(entry["hooks"][0]["command"].as_str()).unwrap();
         payload["hook_event_name"] = event.into();
         let mut shell = self.project.sandbox().command(self.project.root(), "sh");
         let output = run_with_input(shell.args(["-c", command]), payload.to_string().as_bytes());
-        assert_eq!(output.success().stdout, "");
+        output.success().stdout
     }
 
     /// Checks the steps, the link, the tokens, the redaction and the blame, and the way on.
@@ -81,7 +86,7 @@ fn cursor_is_recorded_once_with_the_tokens_that_only_its_hook_is_told() {
     );
     let secret = fake_token();
     let prompt = format!("Write a with {secret}");
-    let payload = json!({
+    let mut payload = json!({
         "conversation_id": ID,
         "session_id": ID,
         "generation_id": "turn-1",
@@ -108,6 +113,14 @@ fn cursor_is_recorded_once_with_the_tokens_that_only_its_hook_is_told() {
     assert!(strings(&project.json(&["steps"]), "agent").iter().all(|agent| agent == "cursor"));
     assert_eq!(strings(&project.json(&["import"])["unchanged"], "session_id"), [ID]);
     play.assert_recorded(&secret);
+
+    let files = files_below(&project.sandbox().home());
+    let log = files.iter().find(|it| it.ends_with(format!("{ID}.backtrail-usage"))).unwrap();
+    let newer = fs::read_to_string(log).unwrap().replace(r#""format":1"#, r#""format":2"#);
+    fs::write(log, &newer).unwrap();
+    payload["generation_id"] = "turn-2".into();
+    assert!(play.answer(".cursor/hooks.json", "stop", payload).contains("it has format 2"));
+    assert_eq!(fs::read_to_string(log).unwrap(), newer);
 }
 
 /// A chat of Cursor's in an enabled project, and what every payload of it has.

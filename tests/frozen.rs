@@ -128,6 +128,13 @@ fn the_pending_work_gets_done() {
 }
 
 #[test]
+fn a_commit_whose_job_has_waited_for_years_gets_its_checkpoint() {
+    let project = thawed("project");
+    project.shell("cd .git/backtrail; sed -i s/2027-01-02T/2020-01-02T/g queue/* reservations/*");
+    assert_eq!(project.slots("HEAD")[0]["prompts"], json!(["Write staff and notes"]));
+}
+
+#[test]
 fn what_was_purged_forgotten_or_quarantined_stays_so() {
     let project = thawed("project");
     project.ok(&["status"]);

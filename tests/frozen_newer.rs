@@ -27,16 +27,26 @@ pub(crate) fn raised(path: &str, content: &[u8]) -> Option<Vec<u8>> {
     Some(content.replace(key, format!("{key}000")))
 }
 
+fn run_each(project: &Project, lines: &str) -> Vec<String> {
+    let run = |line: &str| {
+        let output = project.run(&Vec::from_iter(line.split(' ')));
+        assert!(matches!(output.code, Some(0 | 1)), "{line}: {output}");
+        output.to_string()
+    };
+    lines.split(", ").map(run).collect()
+}
+
+fn purge_values(project: &Project) -> [String; 3] {
+    ["Price the tea", "Look up the kettle", "manual-commit"].map(|value| {
+        let mut purge = project.command(&["purge", "--value-stdin", "--yes"]);
+        run_with_input(&mut purge, value.as_bytes()).to_string()
+    })
+}
+
 /// Runs the hooks, the worker and the commands, and returns all that each command printed.
 fn work_in(project: &Project) -> Vec<String> {
     let mut said = Vec::new();
-    let mut run = |lines: &str| {
-        for line in lines.split(", ") {
-            let output = project.run(&Vec::from_iter(line.split(' ')));
-            assert!(matches!(output.code, Some(0 | 1)), "{line}: {output}");
-            said.push(output.to_string());
-        }
-    };
+    let mut run = |lines: &str| said.extend(run_each(project, lines));
     run("doctor, blame prices, stats, search tea, transcript HEAD~4, sessions staged");
     // The installed hooks hide the exit code, so these are run without them.
     let start =
@@ -56,6 +66,8 @@ fn work_in(project: &Project) -> Vec<String> {
     );
     assert_eq!(project.git(&["log", "-1", "--format=%s"]), "Amended");
     run("hook worker, fetch, push, pause, unpause, redo --yes --force, gc, doctor --fix");
+    said.extend(purge_values(project));
+    let mut run = |lines: &str| said.extend(run_each(project, lines));
     run("config set link.trailer true, enable, disable, disable --global");
     said
 }
@@ -106,6 +118,9 @@ fn check_files(chosen: impl Fn(&str) -> bool) -> usize {
         let is_read = !NEVER_READ.iter().any(|part| paths[0].contains(part));
         if is_read && !newer.iter().any(|(path, _)| is_told(&said, &name(path))) {
             faults.push(format!("nobody was told of {kind}"));
+        }
+        if clone.is_some() && !kind.contains("config.toml") && !is_told(&said[..1], "format 1000") {
+            faults.push(format!("`doctor` has missed {kind}"));
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
@@ -176,11 +191,7 @@ fn newer_records_in_checkpoints_are_left_here_and_at_the_remote() {
         let newer = raise_in_git(&project, (git_dir, CHECKPOINTS), pattern);
         // A marker that the clone has heard of is not read again.
         project.shell("rm .git/backtrail/purges/*");
-        let mut said = work_in(&project);
-        for value in ["Price the tea", "Look up the kettle", "manual-commit"] {
-            let mut purge = project.command(&["purge", "--value-stdin", "--yes"]);
-            said.push(run_with_input(&mut purge, value.as_bytes()).to_string());
-        }
+        let said = work_in(&project);
         let now = project.git(&["--git-dir", git_dir, "ls-tree", "-r", CHECKPOINTS]);
         let changed = newer.lines().filter(|file| !now.contains(file));
         faults.extend(changed.map(|file| format!("{git_dir}: {file} was not left alone")));

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::schema::Time;
-use backtrail_fs::{Context as _, PRIVATE_FILE, read_capped};
+use backtrail_fs::{Context as _, PRIVATE_FILE, check_format, read_capped};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -53,6 +53,8 @@ impl UsageLog {
         let lines = bytes.split(|&byte| byte == b'\n');
         let records: Vec<Value> =
             lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        let latest = records.iter().map(|record| count(&record["format"])).max().unwrap_or(0);
+        check_format(&self.0, latest.try_into().unwrap_or(u32::MAX), FORMAT)?;
         let sum = |at: usize| {
             records.iter().map(|it| count(&it["tokens"][at])).fold(0, u64::saturating_add)
         };

@@ -58,8 +58,15 @@ fn the_log_follows_the_database_and_only_grows() {
     assert_eq!(undone.talk().last().unwrap(), "FINAL-ANSWER one");
     assert_eq!(undone.mended(false).1.talk(), undone.talk());
 
+    let log = folder.join(format!("backtrail/{ID}.jsonl"));
+    let newer = done.text.replacen(r#"{"format":1"#, r#"{"format":2"#, 1);
+    fs::write(&log, &newer).unwrap();
+    let error = opencode.export(&sandbox.env(), Export::Session(ID)).unwrap_err();
+    assert!(format!("{error:?}").contains("NewerFormat"), "{error:?}");
+    assert_eq!(fs::read_to_string(&log).unwrap(), newer);
+
     opencode.forget(&sandbox.env(), ID).unwrap();
-    assert!(!folder.join(format!("backtrail/{ID}.jsonl")).exists());
+    assert!(!log.exists());
 
     // Not even a table of conversations can lead to the credentials.
     run("CREATE TABLE credential (data); DROP TABLE message;

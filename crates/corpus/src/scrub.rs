@@ -8,8 +8,8 @@ use std::io::{BufRead, BufReader, BufWriter, Read as _, Write as _};
 use std::path::{Path, PathBuf};
 
 use backtrail_fs::{
-    AtomicFile, Context as _, PRIVATE_FILE, list_dir, open_regular, remove_file, remove_leftovers,
-    save_document, sync_dir,
+    AtomicFile, Context as _, PRIVATE_FILE, list_dir, open_regular, refuse_newer, remove_file,
+    remove_leftovers, save_document, sync_dir,
 };
 use backtrail_redact::{Counts, Places, Redactor};
 use jiff::Timestamp;
@@ -55,7 +55,13 @@ impl Lane {
         let mut results = Vec::new();
         for dir in self.session_dirs()?.into_iter().filter(|dir| is_real_dir(dir)) {
             let masker = Masker::of(&dir, redactor, places);
-            let header = Header::list(&dir)?.first().and_then(|path| Header::load(path).ok());
+            let headers = Header::list(&dir)?;
+            // How a later version keeps its bodies is unknown, so they can be neither read nor masked.
+            if let Err(newer) = headers.iter().try_for_each(|path| refuse_newer(path)) {
+                results.push(Err(newer.into()));
+                continue;
+            }
+            let header = headers.first().and_then(|path| Header::load(path).ok());
             let since = header.map(|header| header.summary.started_at);
             let session_id = session_id_of(&dir).unwrap_or_default();
             for path in text_files(&dir)? {

@@ -89,9 +89,12 @@ pub fn refuse_newer(path: &Path) -> Result<()> {
 
 fn refuse_above(path: &Path, supported: u32) -> Result<()> {
     let format = || {
-        let mut start = [0; 32];
-        let length = open_regular(path).ok()??.read(&mut start).ok()?;
-        let rest = start[..length].trim_ascii_start().strip_prefix(br#"{"format":"#)?;
+        let mut start = Vec::new();
+        open_regular(path).ok()??.take(64).read_to_end(&mut start).ok()?;
+        start.retain(|byte| !byte.is_ascii_whitespace());
+        // The second is how the records of a checkpoint begin.
+        let rest = start.strip_prefix(br#"{"format":"#);
+        let rest = rest.or(start.strip_prefix(br#"{"backtrail_format":"#))?;
         str::from_utf8(rest.split(|byte| !byte.is_ascii_digit()).next()?).ok()?.parse().ok()
     };
     format().map_or(Ok(()), |found| check_format(path, found, supported))

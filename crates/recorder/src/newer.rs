@@ -61,8 +61,10 @@ fn report(found: Vec<backtrail_fs::Error>) -> Option<Problem> {
 }
 
 fn below(path: &Path) -> Vec<backtrail_fs::Error> {
-    // The two repositories check what they hold themselves.
-    if path.extension().is_some_and(|end| end == "git" || end == "lock") {
+    // The two repositories check their objects themselves.
+    if path.extension().is_some_and(|end| end == "git") {
+        below(&path.join("state"))
+    } else if path.extension().is_some_and(|end| end == "lock") {
         Vec::new()
     } else if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         list_dir(path).unwrap_or_default().iter().flat_map(|path| below(path)).collect()

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use backtrail_fs::{
-    Context as _, Environment, Lock, ensure_private_dir, open_regular, remove_file,
+    Context as _, Environment, Lock, ensure_private_dir, open_regular, refuse_newer, remove_file,
 };
 use backtrail_transcript::{LineReader, RecordParser};
 use jiff::Timestamp;
@@ -135,6 +135,7 @@ impl Logged {
 
 fn update(database: &Database, id: &str, root: &str, path: &Path) -> Result<()> {
     let Some(info) = database.info(id)? else { return Ok(()) };
+    refuse_newer(path)?;
     let (mut logged, mut records) = (Logged::read(path)?, Vec::new());
     let (ids, now) = (database.message_ids(id)?, date(Timestamp::now()));
     if logged.end.is_empty() {
@@ -180,6 +181,7 @@ fn prune(database: &Database, folder: &Path) -> Result<()> {
         if let Some(id) = name.filter(|_| age > Some(GRACE))
             && database.info(id)?.is_none()
             && !is_one_line(&log)
+            && refuse_newer(&log).is_ok()
         {
             remove(&log)?;
         }

@@ -11,7 +11,7 @@ use sha2::Digest as _;
 use super::draft::{Draft, spool};
 use super::rehash::{Rehasher, chunks_of};
 use super::{Changes, ContentId, ContentWriter, FileSet};
-use crate::record::{Document, LineRecord, RootRecord, SessionRecord, TaskRecord};
+use crate::record::{Document, DocumentError, LineRecord, RootRecord, SessionRecord, TaskRecord};
 use crate::{Error, Result, SessionId, layout, prompts};
 
 /// What a redactor would mask in one file of a checkpoint.
@@ -116,6 +116,7 @@ impl<'r> Scrubber<'r> {
         if let Some(counts) = self.found.get(id) {
             return Ok(counts.clone());
         }
+        piece.refuse_newer()?;
         let counts = match self.mask(piece, &mut |_| Ok(())) {
             // What is not there hides nothing.
             Err(Error::MissingFile { .. }) => Counts::default(),
@@ -250,6 +251,21 @@ impl<'a> Piece<'a> {
 
     fn refused(&self, source: backtrail_redact::Refusal) -> Error {
         Error::Unredactable { checkpoint: self.files.id().clone(), path: self.path.into(), source }
+    }
+
+    /// A damaged record is masked as it is, but what a mask would do to a later version's is unknown.
+    fn refuse_newer(&self) -> Result<()> {
+        let name = self.path.rsplit('/').next().unwrap_or(self.path);
+        let is_record = self.path.starts_with(layout::LINES)
+            || [layout::RECORD, layout::TASK_RECORD].contains(&name)
+                && !self.path.starts_with(layout::ATTACHMENTS);
+        // Each kind's version is checked in the same way, before its shape.
+        match is_record.then(|| self.files.document::<RootRecord>(self.path)) {
+            Some(Err(
+                newer @ Error::Document { source: DocumentError::NewerFormat { .. }, .. },
+            )) => Err(newer),
+            _ => Ok(()),
+        }
     }
 
     /// Whether `bytes` can be read as the record that belongs at its path.

@@ -81,13 +81,15 @@ impl Reservation {
         Ok(())
     }
 
-    /// Reads those of a work tree, and drops any that are too old. The caller is the worker.
-    pub(crate) fn all(state: &StateDir, work_tree: &str) -> Result<Vec<Self>> {
+    /// Reads those of a work tree. The caller is the worker.
+    ///
+    /// It drops any that were too old when it was `seen`, however long that has waited in the queue.
+    pub(crate) fn all(state: &StateDir, seen: &Observation) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for path in documents_in(&state.reservations())? {
             match state.load::<Self>(&path)? {
-                Some(old) if old.at + KEEP_FOR < Timestamp::now() => old.remove(state)?,
-                found => all.extend(found.filter(|found| found.work_tree == work_tree)),
+                Some(old) if old.at + KEEP_FOR < seen.at => old.remove(state)?,
+                found => all.extend(found.filter(|found| found.work_tree == seen.name)),
             }
         }
         all.sort_by_key(|reservation| reservation.at);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use backtrail_checkpoint::backend::{FileSet, Scrubber};
 use backtrail_checkpoint::{Checkpoint, CheckpointId, SessionId};
 use backtrail_corpus::Lane;
-use backtrail_fs::{list_dir, read_capped};
+use backtrail_fs::{list_dir, read_capped, refuse_newer};
 use backtrail_git::{Attendance, Direction};
 use backtrail_redact::{Counts, KnownValues, Places, Redactor};
 use backtrail_search::Index;
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::Unreached;
 use super::marker::{Purged, Subject};
 use crate::share::{View, is_general, places_of};
-use crate::{Destination, Error, Recorder, Result, describe};
+use crate::{Destination, Error, Recorder, Result, describe, newer};
 
 type StoreResult<T> = backtrail_checkpoint::Result<T>;
 
@@ -199,8 +199,12 @@ impl Recorder {
             }
         }
         for path in self.documents_with_text()? {
-            if let Some((_, counts)) = masked_document(redactor, &path)? {
-                audit.findings.push(Finding { counts, ..Finding::on_disk(Holder::Index, &path) });
+            match masked_document(redactor, &path) {
+                Ok(None) => {}
+                Ok(Some((_, counts))) => audit
+                    .findings
+                    .push(Finding { counts, ..Finding::on_disk(Holder::Index, &path) }),
+                Err(error) => audit.note("a line record or mark", Err(error)),
             }
         }
         Ok(())
@@ -219,7 +223,7 @@ impl Recorder {
 impl Audit {
     fn note(&mut self, place: &str, result: Result<()>) {
         if let Err(error) = result {
-            self.unchecked.push(Unreached { place: place.into(), reason: describe(&error) });
+            self.unchecked.push(Unreached { place: place.into(), reason: newer::reason(&error) });
         }
     }
 }
@@ -339,6 +343,7 @@ pub(super) fn masked_document(
     redactor: &Redactor,
     path: &Path,
 ) -> Result<Option<(Vec<u8>, Counts)>> {
+    refuse_newer(path)?;
     let (bytes, mut counts) = (read_capped(path, u64::MAX)?.unwrap_or_default(), Counts::default());
     let masked = redactor.line(&bytes, &Places::new(), &mut counts)?.into_owned().into_inner();
     Ok((counts.replacements > 0).then_some((masked, counts)))

@@ -174,7 +174,11 @@ impl<'a> Purged<'a> {
             (Subject::Checkpoint(id), _) => backend::forget_checkpoint(id, files, writer),
             // One damaged checkpoint must not save the session in all the others.
             (Subject::Session(id), _) => match backend::forget(id, files, folder, writer) {
-                Err(error) if !crate::share::is_general(&error) => Ok(Changes::new()),
+                Err(error)
+                    if !crate::share::is_general(&error) && !crate::newer::is_newer(&error) =>
+                {
+                    Ok(Changes::new())
+                }
                 changes => changes,
             },
         }

@@ -207,7 +207,7 @@ impl Key {
     }
 }
 
-/// The keys of a settings file. It may also hold prices and redaction rules.
+/// The keys of a settings file. It may also hold prices, and redaction rules in gitleaks' format.
 pub(crate) enum File {}
 
 impl JsonSchema for File {
@@ -216,7 +216,7 @@ impl JsonSchema for File {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let mut tables = json!({});
+        let mut tables = json!({super::FORMAT_KEY: {"const": super::FORMAT}});
         for key in KEYS {
             let (table, name) = key.name.split_once('.').expect("every setting is in a table");
             tables[table]["type"] = "object".into();

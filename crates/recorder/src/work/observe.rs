@@ -77,7 +77,7 @@ impl Recorder {
         }
 
         let mut waiting =
-            if moves.is_empty() { Vec::new() } else { Reservation::all(self.state(), &seen.name)? };
+            if moves.is_empty() { Vec::new() } else { Reservation::all(self.state(), seen)? };
         let (mut jobs, mut used) = (Vec::new(), Vec::new());
         // What was committed while nothing was recorded is left alone.
         let follows_gap = tracer.follows_gap(seen);
