@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::frozen_archive::Archive;
 use crate::frozen_sample::{HOME, Sample, clone_in, serve};
-use crate::harness::{Project, files_below, strings, write_in_a_turn};
+use crate::harness::{Project, files_below, strings, wait_until, write_in_a_turn};
 use crate::scene::blame;
-use crate::summarize::{summary, wait_until};
+use crate::summarize::summary;
 
 /// The commit whose checkpoint was complete, shared and purged of a value.
 const TEA: &str = "HEAD~4";

@@ -11,8 +11,8 @@ use backtrail_player::Player;
 use backtrail_testkit::{Sandbox, run};
 use serde_json::json;
 
-use crate::harness::{Project, write_in_a_turn};
-use crate::summarize::{ANSWER, wait_until};
+use crate::harness::{Project, wait_until, write_in_a_turn};
+use crate::summarize::ANSWER;
 
 const SETTINGS: &str = "[steps]\nkeep_days = 36500\n";
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use backtrail_fs::{Lock, list_dir, random_hex};
@@ -166,6 +167,18 @@ pub(crate) fn write_in_a_turn(agent: &mut Player, path: &str, content: &str) {
     agent.prompt(&format!("Write {path}")).unwrap();
     agent.write(path, content).unwrap();
     agent.finish(&format!("I wrote {path}.")).unwrap();
+}
+
+/// Polls for what another process does. Only a hang makes it give up.
+#[track_caller]
+pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
+    for _ in 0..6000 {
+        if condition() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    panic!("it never happened");
 }
 
 /// One member of each object in a list.

@@ -10,6 +10,7 @@ mod coincidences;
 mod commit_message;
 mod config;
 mod corpus;
+mod crashes;
 mod entire;
 mod entire_writing;
 #[path = "../crates/journal/tests/every_record.rs"]
@@ -35,6 +36,7 @@ mod import;
 mod journal;
 mod journal_agent;
 mod journal_restoring;
+mod kinds;
 mod linking;
 mod marks;
 mod mcp;

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 use std::process::Stdio;
-use std::thread;
 use std::time::Duration;
 
 use backtrail_fs::{Lock, random_hex};
@@ -11,7 +10,7 @@ use backtrail_testkit::{run, run_with_input};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::harness::{BACKTRAIL, Project, fake_token, write_in_a_turn};
+use crate::harness::{BACKTRAIL, Project, fake_token, wait_until, write_in_a_turn};
 
 pub(crate) const ANSWER: &str = r#"echo '{"intent": "Add a.", "outcome": "Added."}'"#;
 
@@ -28,18 +27,6 @@ pub(crate) fn left(project: &Project, name: &str) -> String {
 
 pub(crate) fn summary(project: &Project, revision: &str) -> Value {
     project.slots(revision)[0]["summary"].clone()
-}
-
-/// Polls for what another process does. Only a hang makes it give up.
-#[track_caller]
-pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
-    for _ in 0..6000 {
-        if condition() {
-            return;
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    panic!("it never happened");
 }
 
 fn committed() -> Project {

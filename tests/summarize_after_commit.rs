@@ -8,8 +8,8 @@ use backtrail_player::Player;
 use backtrail_testkit::run;
 use serde_json::Value;
 
-use crate::harness::{Project, strings, write_in_a_turn};
-use crate::summarize::{ANSWER, commit_with_another_agent, left, summary, use_model, wait_until};
+use crate::harness::{Project, strings, wait_until, write_in_a_turn};
+use crate::summarize::{ANSWER, commit_with_another_agent, left, summary, use_model};
 
 fn summarizing_with(script: &str) -> Project {
     let project = Project::enabled();

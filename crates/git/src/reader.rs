@@ -10,6 +10,7 @@ use crate::{Commit, Error, Git, Kind, Mode, ObjectId, Result, Tree, TreeEntry};
 #[derive(Debug)]
 pub struct ObjectReader {
     git: Git,
+    may_fetch: bool,
     process: Option<Process>,
 }
 
@@ -51,7 +52,15 @@ impl Read for ObjectStream<'_> {
 
 impl ObjectReader {
     pub(crate) fn new(git: Git) -> Self {
-        Self { git: git.args(["cat-file", "--batch-command"]), process: None }
+        Self { git: git.args(["cat-file", "--batch-command"]), may_fetch: true, process: None }
+    }
+
+    /// Makes one to which all that a partial clone lacks is missing.
+    pub(crate) fn local(git: Git) -> Self {
+        // Git knows the first since 2.45. The second makes an older one's fetch fail at once.
+        let mut reader = Self::new(git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", ""));
+        reader.may_fetch = false;
+        reader
     }
 
     /// Opens an object for streaming, or returns `None` if it is missing.
@@ -112,7 +121,17 @@ impl ObjectReader {
         };
         let header = match process.exchange(&format!("{verb} {id}\n")) {
             Ok(header) => header,
-            Err(error) => return Err(self.failure(error)),
+            Err(error) => {
+                return match self.failure(error) {
+                    // A git that has tried to fetch then gives up altogether.
+                    Error::Failed { stderr, .. }
+                        if !self.may_fetch && stderr.contains("from promisor remote") =>
+                    {
+                        Ok(None)
+                    }
+                    error => Err(error),
+                };
+            }
         };
         match header.split_whitespace().collect::<Vec<_>>()[..] {
             [_, "missing"] => Ok(None),

@@ -155,8 +155,7 @@ impl Repository {
 
     /// Like [`Repository::objects`], but what a partial clone lacks is missing and not fetched.
     pub fn local_objects(&self) -> ObjectReader {
-        // Git knows the first since 2.45. The second makes an older one's fetch fail at once.
-        ObjectReader::new(self.git().env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", ""))
+        ObjectReader::local(self.git())
     }
 
     /// Lists the clone's work trees, the main one first. It starts no process if this is the only one.

@@ -99,8 +99,10 @@ impl<'a> Index<'a> {
     }
 
     fn list(&self) -> backtrail_git::Result<Folders> {
-        let args = ["-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage"];
-        let listing = self.repo.git().args(args).run()?;
+        // Expanding a sparse index reads every tree. Git still does so for a folder that is on disk.
+        let git = self.repo.git().args(["-c", "sparse.expectFilesOutsideOfPatterns=false"]);
+        let args = ["-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "--sparse"];
+        let listing = git.args(args).run()?;
         let mut folders = Folders::new();
         let mut marked_folders = HashSet::new();
         let mut add = |mark: Mark, path: &[u8]| {
@@ -117,7 +119,11 @@ impl<'a> Index<'a> {
         for (details, path) in listing.split_str("\0").filter_map(|line| line.split_once_str("\t"))
         {
             let is_submodule = details.get(2..8) == Some(b"160000");
-            let own = (if is_submodule { Mark::Submodule } else { Mark::File }, Mark::Folder);
+            let (mark, path) = match path.strip_suffix(b"/") {
+                Some(folder) => (Mark::Folder, folder),
+                None => (if is_submodule { Mark::Submodule } else { Mark::File }, path),
+            };
+            let own = (mark, Mark::Folder);
             // Without a sparse checkout, this bit only hides the user's edits from git.
             let is_sparse = self.version.sparse && details.starts_with(b"S");
             for (own, above) in

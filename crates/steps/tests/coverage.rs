@@ -127,6 +127,10 @@ fn sparse_exclusions_are_not_absences() {
         assert_eq!(sparse.step.files, 0);
         assert!(f.steps.plan_rewind(&full, &[]).unwrap().is_empty());
 
+        f.shell("mkdir out; touch out/new");
+        assert_eq!(f.gaps(f.save().snapshot), gaps([("out/deep", Gap::Sparse)]), "{index}");
+        f.shell("rm -r out");
+
         f.git(&["sparse-checkout", "disable"]);
         assert_eq!(f.rewind(&sparse).kept, [kept("out", KeptReason::NotInStep(Gap::Sparse))]);
         assert!(f.path("out/deep/b").exists());

@@ -17,6 +17,8 @@ use crate::{Result, StateDir};
 
 /// A commit that has not come after this long has failed.
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// So few cost nothing, and stay whatever a clock that has jumped says of their age.
+const FEW: usize = 32;
 
 /// What was decided for a commit that is being made. The commit may still fail.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -86,9 +88,12 @@ impl Reservation {
     /// It drops any that were too old when it was `seen`, however long that has waited in the queue.
     pub(crate) fn all(state: &StateDir, seen: &Observation) -> Result<Vec<Self>> {
         let mut all = Vec::new();
-        for path in documents_in(&state.reservations())? {
-            match state.load::<Self>(&path)? {
-                Some(old) if old.at + KEEP_FOR < seen.at => old.remove(state)?,
+        let paths = documents_in(&state.reservations())?;
+        for path in &paths {
+            match state.load::<Self>(path)? {
+                Some(old) if paths.len() > FEW && old.at + KEEP_FOR < seen.at => {
+                    old.remove(state)?
+                }
                 found => all.extend(found.filter(|found| found.work_tree == seen.name)),
             }
         }

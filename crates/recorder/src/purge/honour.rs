@@ -23,11 +23,14 @@ impl Recorder {
         self.honour_purges(with, connection, earlier)?;
         let theirs = connection.look(|view| Ok(view.markers()?))?;
         for purge in Purge::all(self.state())?.iter().filter(|one| one.is_owed(&theirs, with)) {
-            if let Err(error) = self.purge_at(with, connection, purge, attendance) {
-                // Its history has been fetched, with all that should have gone.
+            // Its history has been fetched, with all that should go. So this clone is not clean yet.
+            Purge { is_done: false, ..purge.clone() }.save(self.state())?;
+            let result = self.purge_at(with, connection, purge, attendance);
+            if result.is_err() {
                 self.checkpoints().own().destroy_unused()?;
-                return Err(error);
             }
+            purge.save(self.state())?;
+            result?;
         }
         Ok(())
     }
