@@ -33,7 +33,10 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     ("Sharing", &["push", "fetch", "audit", "purge"]),
     ("For agent authors", &["journal", "schema"]),
-    ("Set-up", &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "hook"]),
+    (
+        "Set-up",
+        &["demo", "pause", "unpause", "disable", "doctor", "config", "completions", "man", "hook"],
+    ),
 ];
 
 /// A flight recorder for coding agents

@@ -18,6 +18,7 @@ mod hook;
 mod import;
 mod journal;
 mod log;
+mod man;
 mod mcp;
 mod pause;
 mod purge;
@@ -68,6 +69,7 @@ pub(crate) enum Command {
     Import(import::Args),
     Journal(journal::Args),
     Log(log::Args),
+    Man(man::Args),
     Mcp(mcp::Args),
     Pause(pause::Args),
     Purge(purge::Args),
@@ -114,6 +116,7 @@ impl Command {
             Self::Hook(args) => hook::run(&args, context),
             Self::Import(args) => import::run(&args, context, ui),
             Self::Journal(args) => journal::run(&args, context, ui),
+            Self::Man(args) => man::run(&args, context, ui),
             Self::Log(args) => log::run(&args, context, ui),
             Self::Mcp(_) => mcp::run(context, ui),
             Self::Pause(_) => pause::run(context, ui),

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
 use super::{sample_size, stories};
 use crate::frozen_sample::{HOME, Sample, clone_in};
 use crate::frozen_writer::kind_of;
 use crate::harness::{Project, strings, write_in_a_turn};
 
-fn go_on(project: &Project) {
+fn go_on(project: &Project, damaged: &Path) {
     let work = |file: &str| {
         let mut agent = project.agent();
         write_in_a_turn(&mut agent, file, &format!("The text of {file}.\n"));
@@ -22,11 +23,20 @@ fn go_on(project: &Project) {
         let output = project.run(&Vec::from_iter(command.split(' ')));
         assert!(matches!(output.code, Some(0 | 1)), "{command}: {output}");
     }
+    // It cannot guess settings, or what must stay private. So it asks for that file to be seen to.
+    let advice = project.run(&["doctor"]).stdout;
+    if advice.contains("Correct that file") || advice.contains("delete it to go on without it") {
+        assert!(advice.contains(damaged.to_str().unwrap()), "{advice}");
+        fs::remove_file(damaged).unwrap();
+        project.ok(&["enable"]);
+    }
     let second = work("tomorrow");
     let stored = strings(&project.json(&["sessions"]), "session_id");
     assert!(stored.contains(&first) && stored.contains(&second), "{}", project.run(&["doctor"]));
     assert_eq!(project.linked("HEAD"), [second]);
-    assert_eq!(strings(&project.json(&["blame", "tomorrow"]), "author"), ["agent"]);
+    for file in ["tomorrow", "prices"] {
+        assert_eq!(project.json(&["blame", file])[0]["author"], "agent", "{file}");
+    }
     project.ok(&["undo", "--yes", "--force"]);
     assert!(!project.path("tomorrow").exists());
     stories::assert_sound(project);
@@ -48,6 +58,6 @@ fn a_file_that_is_cut_short_stops_nothing_for_good() {
         let place = sandbox.path(Sample::moved(path, &sandbox));
         let content = fs::read(&place).unwrap();
         fs::write(&place, &content[..content.len() / 2]).unwrap();
-        go_on(&clone_in(&sandbox, "project"));
+        go_on(&clone_in(&sandbox, "project"), &place);
     });
 }

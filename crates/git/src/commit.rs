@@ -2,9 +2,6 @@ use bstr::{BString, ByteSlice as _};
 
 use crate::{Error, ObjectId, Result};
 
-/// The identity on every commit in Backtrail's own repositories.
-const OWN_IDENTITY: &str = "Backtrail <backtrail@localhost>";
-
 /// The parts of a commit that Backtrail uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Commit {
@@ -21,9 +18,12 @@ pub struct Commit {
 }
 
 impl Commit {
+    /// The author of a commit that [`Commit::new`] makes.
+    pub const OWN_AUTHOR: &str = "Backtrail <backtrail@localhost>";
+
     /// Describes a commit of Backtrail's own.
     pub fn new(tree: ObjectId, parents: Vec<ObjectId>, time: i64, message: BString) -> Self {
-        Self { tree, parents, author: OWN_IDENTITY.into(), time, message }
+        Self { tree, parents, author: Self::OWN_AUTHOR.into(), time, message }
     }
 
     /// Parses a commit object.

@@ -12,6 +12,7 @@ use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Repos
 /// More packs than this slow every read enough to be worth merging.
 const MAX_PACKS: usize = 48;
 
+const HEAD: &str = "ref: refs/heads/unused\n";
 /// Nothing runs by itself, and reading or repacking any amount takes little memory.
 const CONFIG: &str = "\
 [core]
@@ -50,18 +51,21 @@ impl PrivateRepo {
     /// setting of the user's shapes it.
     pub fn open(env: &Environment, dir: &Path, format: ObjectFormat) -> Result<Self> {
         ensure_private_dir(dir)?;
-        if !dir.join("HEAD").exists() {
+        let version = match format {
+            ObjectFormat::Sha1 => "[core]\n\trepositoryFormatVersion = 0\n",
+            ObjectFormat::Sha256 => {
+                "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = sha256\n"
+            }
+        };
+        let config = [version, CONFIG].concat();
+        if lacks_all_or_some(&dir.join("HEAD"), HEAD)
+            || lacks_all_or_some(&dir.join("config"), &config)
+        {
             for level in ["objects", "objects/pack", "refs"] {
                 ensure_private_dir(&dir.join(level))?;
             }
-            let version = match format {
-                ObjectFormat::Sha1 => "[core]\n\trepositoryFormatVersion = 0\n",
-                ObjectFormat::Sha256 => {
-                    "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = sha256\n"
-                }
-            };
-            write_atomic(&dir.join("config"), [version, CONFIG].concat().as_bytes(), PRIVATE_FILE)?;
-            write_atomic(&dir.join("HEAD"), b"ref: refs/heads/unused\n", PRIVATE_FILE)?;
+            write_atomic(&dir.join("config"), config.as_bytes(), PRIVATE_FILE)?;
+            write_atomic(&dir.join("HEAD"), HEAD.as_bytes(), PRIVATE_FILE)?;
         }
         Ok(Self { env: env.clone(), dir: dir.to_owned(), format })
     }
@@ -132,6 +136,14 @@ impl PrivateRepo {
         crate::history::up_to(self.git(), tip)
     }
 
+    /// Lists every commit, whether or not a ref leads to it.
+    pub fn all_commits(&self) -> Result<Vec<ObjectId>> {
+        let args = ["cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)"];
+        let listing = self.git().args(args).run()?;
+        let lines = listing.split(|byte| *byte == b'\n');
+        lines.filter_map(|line| line.strip_prefix(b"commit ")).map(ObjectId::from_hex).collect()
+    }
+
     /// Points a ref at an object, durably. The object's pack must be finished.
     pub fn write_ref(&self, name: &str, id: ObjectId) -> Result<()> {
         for (end, _) in name.match_indices('/') {
@@ -199,4 +211,11 @@ impl PrivateRepo {
     fn pack_dir(&self) -> PathBuf {
         self.dir.join("objects/pack")
     }
+}
+
+/// Whether a file is missing, or has only the start of its text. It is read only if it is short.
+fn lacks_all_or_some(path: &Path, text: &str) -> bool {
+    let is_start = |bytes: Vec<u8>| text.as_bytes().starts_with(&bytes);
+    !path.metadata().is_ok_and(|file| file.len() >= text.len() as u64)
+        && read_capped(path, text.len() as u64).is_ok_and(|bytes| bytes.is_none_or(is_start))
 }

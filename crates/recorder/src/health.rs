@@ -100,6 +100,9 @@ impl Recorder {
             )?;
         }
         let mut done = Vec::from_iter(reinstalled.then(|| REINSTALLED.to_owned()));
+        if self.checkpoints().own().mend_refs()? {
+            done.push("Mended the refs of the checkpoints.".into());
+        }
         if self.is_purging()? {
             self.lock_sharing().and_then(|_lock| self.finish_purges())?;
             done.push(
@@ -219,6 +222,13 @@ impl Recorder {
     }
 
     fn check_checkpoints(&self) -> Result<Vec<Finding>> {
+        if let Some(name) = self.checkpoints().own().damaged_refs()?.pop() {
+            let hint = "Run `backtrail doctor --fix`, which finds the checkpoints again.";
+            return Ok(vec![(
+                format!("the ref {name} in checkpoints.git is damaged"),
+                hint.into(),
+            )]);
+        }
         let mut findings = Vec::new();
         for id in self.checkpoints().own().find("")? {
             let differs = || -> Result<bool> {

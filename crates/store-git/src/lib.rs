@@ -10,6 +10,7 @@
 
 mod batch;
 mod entire;
+mod mend;
 mod message;
 mod notes;
 mod overlap;

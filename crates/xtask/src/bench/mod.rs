@@ -33,11 +33,10 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use clap::ValueEnum;
-use serde_json::Value;
 
 use self::peers::Peers;
 use self::transcripts::Transcripts;
-use crate::{Result, workspace};
+use crate::{Result, build};
 
 const MB: u64 = 1_000_000;
 
@@ -197,15 +196,4 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         println!("{row}");
     }
     Ok(())
-}
-
-/// Builds the release binary, and returns where cargo put it.
-fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--release", "--package=backtrail"]);
-    cargo.arg("--message-format=json-render-diagnostics").current_dir(workspace());
-    let output = cargo.stderr(Stdio::inherit()).output()?;
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let binary = messages.flatten().find_map(|m| m["executable"].as_str().map(PathBuf::from));
-    Ok(binary.filter(|_| output.status.success()).ok_or("the release build failed")?)
 }
