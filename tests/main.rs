@@ -32,6 +32,8 @@ mod gaps;
 mod global;
 mod global_setup;
 mod harness;
+#[cfg(target_os = "linux")]
+mod hostile;
 mod import;
 mod journal;
 mod journal_agent;

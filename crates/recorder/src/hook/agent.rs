@@ -179,8 +179,10 @@ impl Recorder {
                 let stepped = self.end_turn(live, *subagents_running, awaited_reply.as_ref());
                 let queued = queue(Capture { awaited_reply, ..Capture::new(live.moment()) });
                 // Nothing will announce the end of what they do, so the turn ends once more, silently.
+                // So it does if the worker has not been told of this end.
+                let is_untold = queued.is_err() || matches!(stepped, Err(Error::Fs(_)));
                 if let Some(turn) = &mut live.turn {
-                    turn.running = *subagents_running;
+                    turn.running = *subagents_running || is_untold;
                 }
                 queued.and(stepped)
             }

@@ -171,12 +171,8 @@ impl Recorder {
         };
         // The marker says that all is done, so it goes last.
         let branch = self.entire_branch_at(to, attendance)?;
-        let theirs = branch.map(|branch| branch.rewrite(&mut edit, subject.session(), None));
-        let mut changed = theirs.transpose()?.unwrap_or_default();
-        changed.extend(connection.rewrite(&mut edit, subject.session(), (&purge.name, &marker))?);
-        if !changed.is_empty() {
-            self.checkpoints().own().destroy_unused()?;
-        }
+        branch.map(|branch| branch.rewrite(&mut edit, subject.session(), None)).transpose()?;
+        connection.rewrite(&mut edit, subject.session(), (&purge.name, &marker))?;
         Ok(())
     }
 

@@ -26,9 +26,7 @@ impl Recorder {
             // Its history has been fetched, with all that should go. So this clone is not clean yet.
             Purge { is_done: false, ..purge.clone() }.save(self.state())?;
             let result = self.purge_at(with, connection, purge, attendance);
-            if result.is_err() {
-                self.checkpoints().own().destroy_unused()?;
-            }
+            self.checkpoints().own().destroy_unused()?;
             purge.save(self.state())?;
             result?;
         }
