@@ -212,6 +212,20 @@ fn push(fault: &Fault) -> Project {
     project
 }
 
+#[test]
+fn what_a_killed_git_fetch_leaves_neither_blocks_the_next_nor_keeps_a_purged_value() {
+    let (server, value) = (Server::new(), format!("plain{}", random_hex::<8>()));
+    let (project, _) = sharer(&server, &value);
+    project.shell(
+        "cd .git/backtrail/checkpoints.git
+         for pack in objects/pack/*.pack; do touch ${pack%.pack}.keep; done
+         for copy in refs/remotes/*; do mv $copy $copy.lock; done",
+    );
+    let mut purge = project.command(&["purge", "--value-stdin", "--yes"]);
+    run_with_input(&mut purge, value.as_bytes()).success();
+    assert!(!project.everything_kept().contains(&value));
+}
+
 fn purge(fault: &Fault) -> Project {
     let (server, value) = (Server::new(), format!("plain{}", random_hex::<8>()));
     let (project, agent) = sharer(&server, &value);
@@ -224,7 +238,8 @@ fn purge(fault: &Fault) -> Project {
         run_with_input(&mut project.command(&purge), value.as_bytes()).success();
     }
     assert_eq!(read(), before.replace(&value, "REDACTED"));
-    assert!(!project.everything_kept().contains(&value) && !server.everything().contains(&value));
+    assert!(!server.everything().contains(&value));
+    assert!(!project.everything_kept().contains(&value));
     assert_shared(&server, &project);
     project
 }

@@ -169,14 +169,14 @@ impl PrivateRepo {
             return Ok(());
         }
         let Some(_lock) = Lock::try_acquire(&self.repack_lock())? else { return Ok(()) };
-        self.remove_repack_leftovers()?;
+        self.remove_gits_leftovers()?;
         self.git().args(["repack", "-d", "--quiet", "--geometric=2"]).run().map(drop)
     }
 
     /// Destroys every object that no ref leads to. The caller holds the write lock.
     pub fn prune(&self, patience: Duration) -> Result<()> {
         let _lock = Lock::acquire(&self.repack_lock(), patience)?;
-        self.remove_repack_leftovers()?;
+        self.remove_gits_leftovers()?;
         self.git().args(["repack", "-a", "-d", "--quiet"]).run()?;
         self.git().args(["prune", "--expire=now"]).run()?;
         // Git does not see a pack whose writer was killed before the index.
@@ -188,11 +188,17 @@ impl PrivateRepo {
         Ok(sync_dir(&self.pack_dir())?)
     }
 
-    /// Removes what a killed `git repack` leaves. The caller holds the repack lock.
-    fn remove_repack_leftovers(&self) -> Result<()> {
+    /// Removes what a killed `git repack` or `git fetch` leaves. The caller holds the repack lock.
+    pub(crate) fn remove_gits_leftovers(&self) -> Result<()> {
         for path in list_dir(&self.pack_dir())? {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            if name.starts_with(b"tmp_") || name.starts_with(b".tmp-") {
+            // The last would save its pack from every later pruning.
+            if name.starts_with(b"tmp_") || name.starts_with(b".tmp-") || name.ends_with(b".keep") {
+                remove_file(&path)?;
+            }
+        }
+        for path in list_dir(&self.dir.join("refs/remotes"))? {
+            if path.extension().is_some_and(|end| end == "lock") {
                 remove_file(&path)?;
             }
         }

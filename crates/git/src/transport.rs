@@ -107,6 +107,7 @@ impl Transport {
     /// Fetches by `refspecs`. Of the private history, only `known` is mentioned to the server.
     pub fn fetch(&self, refspecs: &[String], known: &[ObjectId]) -> Result<()> {
         let _lock = Lock::acquire(&self.private.repack_lock(), REPACK_PATIENCE)?;
+        self.private.remove_gits_leftovers()?;
         let algorithm = if known.is_empty() { "noop" } else { "consecutive" };
         let git = self.git().args(["-c", &format!("fetch.negotiationAlgorithm={algorithm}")]);
         let git =
