@@ -92,7 +92,7 @@ impl Reservation {
         for path in &paths {
             match state.load::<Self>(path)? {
                 Some(old) if paths.len() > FEW && old.at + KEEP_FOR < seen.at => {
-                    old.remove(state)?
+                    old.remove(state)?;
                 }
                 found => all.extend(found.filter(|found| found.work_tree == seen.name)),
             }
