@@ -3,6 +3,8 @@
 //! The tests that need Linux and its tools are ignored by default. Each tries a seeded sample, of the
 //! size that `BACKTRAIL_FAULTS` gives for each victim. `BACKTRAIL_VICTIM` names the only one to try.
 
+#![expect(clippy::print_stderr, reason = "a long run says what it has tried")]
+
 mod crowd;
 mod fault;
 mod stories;
