@@ -62,7 +62,7 @@ fn what_cannot_be_understood_is_reported_and_left_alone() {
         (String::new(), "is damaged"),
         (with("files", json!("private")), "is damaged"),
         (with("files", json!({"metadata.json": "sha256:../format.json"})), "is damaged"),
-        (with("format", json!(2)), "has format 2"),
+        (with("format", json!(2)), "it has format 2"),
     ] {
         fixture.server.put(&key, &manifest);
         let mut listing = store.list().unwrap();
@@ -73,7 +73,7 @@ fn what_cannot_be_understood_is_reported_and_left_alone() {
             store.rewrite(&mut |_, _, _| Ok([].into())).unwrap_err(),
         ] {
             let message = chain(&error);
-            assert!(message.contains(&format!("{key} {complaint}")), "{message}");
+            assert!(message.contains(&key) && message.contains(complaint), "{message}");
             assert!(!message.contains("private"));
         }
         assert_eq!(fixture.server.get(&key), manifest.as_bytes());
@@ -83,6 +83,6 @@ fn what_cannot_be_understood_is_reported_and_left_alone() {
     let newer = json!({"format": 2}).to_string();
     fixture.server.put("format.json", &newer);
     let error = fixture.open().write(&session(OTHER, "s", "three").into()).unwrap_err();
-    assert!(chain(&error).contains("format.json has format 2"));
+    assert!(chain(&error).contains("format.json: it has format 2"));
     assert_eq!(fixture.server.get("format.json"), newer.as_bytes());
 }
