@@ -45,9 +45,9 @@ fn purge_values(project: &Project) -> [String; 3] {
 
 /// Runs the hooks, the worker and the commands, and returns all that each command printed.
 fn work_in(project: &Project) -> Vec<String> {
-    let mut said = Vec::new();
-    let mut run = |lines: &str| said.extend(run_each(project, lines));
-    run("doctor, blame prices, stats, search tea, transcript HEAD~4, sessions staged");
+    let run = |lines| run_each(project, lines);
+    let mut said =
+        run("doctor, blame prices, stats, search tea, transcript HEAD~4, sessions staged");
     // The installed hooks hide the exit code, so these are run without them.
     let start =
         json!({"hook_event_name": "SessionStart", "session_id": "s", "cwd": project.root()});
@@ -65,10 +65,11 @@ fn work_in(project: &Project) -> Vec<String> {
         "git commit -q --amend -m Amended; git push -q origin main || ! git remote | grep .",
     );
     assert_eq!(project.git(&["log", "-1", "--format=%s"]), "Amended");
-    run("hook worker, fetch, push, pause, unpause, redo --yes --force, gc, doctor --fix");
+    said.extend(run(
+        "hook worker, fetch, push, pause, unpause, redo --yes --force, gc, doctor --fix",
+    ));
     said.extend(purge_values(project));
-    let mut run = |lines: &str| said.extend(run_each(project, lines));
-    run("config set link.trailer true, enable, disable, disable --global");
+    said.extend(run("config set link.trailer true, enable, disable, disable --global"));
     said
 }
 

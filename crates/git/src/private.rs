@@ -6,8 +6,11 @@ use backtrail_fs::{
     Environment, Lock, PRIVATE_FILE, ensure_private_dir, list_dir, read_capped, remove_file,
     remove_leftovers, sync_dir, write_atomic,
 };
+use bstr::ByteSlice as _;
 
-use crate::{Effort, Git, ObjectFormat, ObjectId, ObjectReader, PackWriter, Repository, Result};
+use crate::{
+    Effort, Error, Git, Kind, ObjectFormat, ObjectId, ObjectReader, PackWriter, Repository, Result,
+};
 
 /// More packs than this slow every read enough to be worth merging.
 const MAX_PACKS: usize = 48;
@@ -136,12 +139,15 @@ impl PrivateRepo {
         crate::history::up_to(self.git(), tip)
     }
 
-    /// Lists every commit, whether or not a ref leads to it.
-    pub fn all_commits(&self) -> Result<Vec<ObjectId>> {
-        let args = ["cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)"];
+    /// Lists every object, whether or not a ref leads to it.
+    pub fn all_objects(&self) -> Result<Vec<(ObjectId, Kind)>> {
+        let args = ["cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)"];
         let listing = self.git().args(args).run()?;
-        let lines = listing.split(|byte| *byte == b'\n');
-        lines.filter_map(|line| line.strip_prefix(b"commit ")).map(ObjectId::from_hex).collect()
+        let parse = |(id, kind)| {
+            let kind = Kind::from_name(kind).ok_or(Error::Malformed { what: "object header" })?;
+            Ok((ObjectId::from_hex(id)?, kind))
+        };
+        listing.lines().filter_map(|line| line.split_once_str(" ")).map(parse).collect()
     }
 
     /// Points a ref at an object, durably. The object's pack must be finished.

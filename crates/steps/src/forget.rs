@@ -7,7 +7,6 @@ use std::collections::HashSet;
 
 use backtrail_fs::remove_file;
 use backtrail_git::{Effort, Kind, ObjectId};
-use bstr::ByteSlice as _;
 
 use crate::capture::PATIENCE;
 use crate::history::{Chain, Link};
@@ -62,13 +61,10 @@ impl Steps {
     ///
     /// The commits of steps that hooks have taken meanwhile are in later packs, which stay.
     fn drop_other_commits(&self, packs: &PackFiles, wanted: &HashSet<ObjectId>) -> Result<()> {
-        let args = ["cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)"];
-        let listing = self.store.git().args(args).run()?;
         let mut input = String::new();
-        for (id, kind) in listing.lines().filter_map(|line| line.split_once_str(" ")) {
-            let id = ObjectId::from_hex(id)?;
+        for (id, kind) in self.store.all_objects()? {
             let digits = id.to_string();
-            if kind != b"commit" || wanted.contains(&id) {
+            if kind != Kind::Commit || wanted.contains(&id) {
                 input.extend([&digits, "\n"]);
             } else {
                 // It is loose if somebody has run `git gc` here.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use backtrail_checkpoint::{Error, Result};
 use backtrail_fs::list_dir;
-use backtrail_git::{Commit, ObjectId};
+use backtrail_git::{Commit, Kind, ObjectId};
 
 use crate::remote::COPIES;
 use crate::store::PATIENCE;
@@ -43,7 +43,8 @@ impl GitStore {
     fn latest_own_commit(&self) -> backtrail_git::Result<Option<ObjectId>> {
         let (mut objects, mut times, mut parents) =
             (self.repo().objects(), HashMap::new(), HashSet::new());
-        for id in self.repo().all_commits()? {
+        let all = self.repo().all_objects()?;
+        for (id, _) in all.into_iter().filter(|(_, kind)| *kind == Kind::Commit) {
             let commit = objects.commit(id)?;
             if commit.author == Commit::OWN_AUTHOR {
                 times.insert(id, commit.time);

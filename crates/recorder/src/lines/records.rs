@@ -366,17 +366,16 @@ impl Recorder {
                         }
                     }
                 }
-                // It is whole, so it is tried again, until an upgrade has made it readable.
-                Err(error) if newer::is_newer(&error) => {
-                    has_all = false;
-                    let message = format!("Some lines' authors are unknown: {}.", describe(&error));
-                    let problem = Problem::new(newer::CODE, message, newer::UPGRADE);
-                    self.problems().report(id.as_str(), &problem)?;
-                }
                 Err(error) => {
+                    // A newer one is whole, so it is tried again, until an upgrade can read it.
+                    let is_newer = newer::is_newer(&error);
+                    has_all &= !is_newer;
+                    let (code, hint) = match is_newer {
+                        true => (newer::CODE, newer::UPGRADE),
+                        false => ("checkpoint-damaged", ACKNOWLEDGE),
+                    };
                     let message = format!("Some lines' authors are unknown: {}.", describe(&error));
-                    let problem = Problem::new("checkpoint-damaged", message, ACKNOWLEDGE);
-                    self.problems().report(id.as_str(), &problem)?;
+                    self.problems().report(id.as_str(), &Problem::new(code, message, hint))?;
                 }
             }
         }

@@ -170,10 +170,10 @@ impl Recorder {
                 .map_err(backtrail_checkpoint::Error::backend)
         };
         // The marker says that all is done, so it goes last.
-        let branch = self.entire_branch_at(to, attendance)?;
-        branch.map(|branch| branch.rewrite(&mut edit, subject.session(), None)).transpose()?;
-        connection.rewrite(&mut edit, subject.session(), (&purge.name, &marker))?;
-        Ok(())
+        if let Some(branch) = self.entire_branch_at(to, attendance)? {
+            branch.rewrite(&mut edit, subject.session(), None)?;
+        }
+        Ok(connection.rewrite(&mut edit, subject.session(), (&purge.name, &marker))?)
     }
 
     fn mask_outside_checkpoints(&self, values: &Redactor) -> Result<()> {

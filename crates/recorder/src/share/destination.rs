@@ -190,9 +190,9 @@ impl Connection {
         edit: &mut Edit,
         unnamed: Option<&SessionId>,
         (name, marker): (&str, &MarkerFor),
-    ) -> StoreResult<Vec<CheckpointId>> {
+    ) -> StoreResult<()> {
         match self {
-            Self::Git(remote) => remote.rewrite(edit, unnamed, Some((name, marker))),
+            Self::Git(remote) => remote.rewrite(edit, unnamed, Some((name, marker))).map(drop),
             Self::S3(store) => {
                 // Whoever sees the marker must find the copies cleaned.
                 let changed = store.rewrite(edit)?;
@@ -201,7 +201,7 @@ impl Connection {
                     // Somebody who looked just before may have written meanwhile.
                     store.rewrite(edit)?;
                 }
-                Ok(changed)
+                Ok(())
             }
         }
     }
