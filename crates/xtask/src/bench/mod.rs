@@ -5,6 +5,7 @@
 mod blame;
 mod commit;
 mod generator;
+mod git_ai;
 mod import;
 mod journal;
 mod machine;
@@ -15,6 +16,7 @@ mod peers;
 mod project;
 mod recovery;
 mod redact;
+mod scale;
 mod schema;
 mod search;
 mod sessions;
@@ -46,7 +48,7 @@ const MB: u64 = 1_000_000;
 /// made, or found that the work had not been done.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What to measure. By default, everything
+    /// What to measure. By default, all but the `many-` ones
     #[arg(value_name = "NAME")]
     names: Vec<Name>,
     /// Use the Claude Code transcripts (`*.jsonl`) below this folder instead of generated ones
@@ -73,7 +75,7 @@ pub(crate) struct MeasureArgs {
     peers: Peers,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Name {
     /// How long the agent waits for a step
     Step,
@@ -107,12 +109,23 @@ enum Name {
     Journal,
     /// Whether `schema check` grows in proportion to the number of types
     Schema,
+    /// Whether a step or a commit costs more among 500,000 files
+    ManyFiles,
+    /// Whether anything costs more after 10,000 sessions
+    ManySessions,
+    /// Whether anything costs more after 10,000 steps
+    ManySteps,
 }
+
+/// Each takes some minutes to set up, so they are measured only when they are named.
+const AT_SCALE: [Name; 3] = [Name::ManyFiles, Name::ManySessions, Name::ManySteps];
 
 impl Name {
     /// The peer that it is compared with, if that was given, or else the flag that it needs.
     fn peer(self, peers: &Peers) -> Result<Option<&Path>, &'static str> {
         match self {
+            Self::Step | Self::Commit | Self::Blame => Ok(peers.git_ai.as_deref()),
+            Self::Redact => Ok(peers.kingfisher.as_deref()),
             Self::Import => Ok(peers.agentsview.as_deref()),
             Self::Search => peers.rg.as_deref().map(Some).ok_or("it needs --rg"),
             Self::Stats => peers.ccusage.as_deref().map(Some).ok_or("it needs --ccusage"),
@@ -128,7 +141,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         Some(binary) => path::absolute(binary)?,
         None => build()?,
     };
-    let names = if args.names.is_empty() { Name::value_variants() } else { &args.names };
+    let usual = Name::value_variants().iter().filter(|name| !AT_SCALE.contains(name));
+    let names = if args.names.is_empty() { usual.copied().collect() } else { args.names.clone() };
     let (mut rows, mut failed) = (String::new(), Vec::new());
     for name in names {
         let peer = name.peer(&args.peers);
@@ -175,14 +189,14 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
     let peer = args.name.peer(&args.peers)?;
     let needed = || peer.expect("it fails without one");
     let rows = match args.name {
-        Name::Step => step::measure(binary),
+        Name::Step => step::measure(binary, peer),
         Name::Turn => turn::measure(binary, transcripts),
-        Name::Redact => redact::measure(binary, transcripts),
+        Name::Redact => redact::measure(binary, transcripts, peer),
         Name::Storage => storage::measure(binary, transcripts),
         Name::Memory => memory::measure(binary, transcripts),
-        Name::Commit => commit::measure(binary),
+        Name::Commit => commit::measure(binary, peer),
         Name::Past => past::measure(binary),
-        Name::Blame => blame::measure(binary),
+        Name::Blame => blame::measure(binary, peer),
         Name::Import => import::measure(binary, transcripts, peer),
         Name::Recovery => recovery::measure(binary),
         Name::Share => share::measure(binary, transcripts),
@@ -190,6 +204,9 @@ pub(crate) fn measure(args: &MeasureArgs) -> Result<()> {
         Name::Ui => ui::measure(binary, transcripts),
         Name::Journal => journal::measure(),
         Name::Schema => schema::measure(binary),
+        Name::ManyFiles => scale::files(binary),
+        Name::ManySessions => scale::sessions(binary),
+        Name::ManySteps => scale::steps(binary),
         Name::Stats => stats::measure(binary, transcripts, needed()),
     };
     for row in rows? {

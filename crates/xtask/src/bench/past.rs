@@ -67,7 +67,7 @@ fn linked_commit(project: &Project, player: &mut Player, round: usize) -> Result
     Ok(time)
 }
 
-fn change(player: &mut Player, path: &str, content: &str) -> Result<()> {
+pub(super) fn change(player: &mut Player, path: &str, content: &str) -> Result<()> {
     player.prompt("Change a file.")?;
     player.write(path, content)?;
     Ok(player.finish("It is changed.")?)

@@ -24,13 +24,24 @@ pub(super) struct Peers {
     /// ccusage, which `stats` needs
     #[arg(long, value_name = "FILE")]
     pub(super) ccusage: Option<PathBuf>,
+    /// git-ai, which adds rows to `step`, `commit` and `blame`
+    #[arg(long, value_name = "FILE")]
+    pub(super) git_ai: Option<PathBuf>,
+    /// Kingfisher, which adds a row to `redact`
+    #[arg(long, value_name = "FILE")]
+    pub(super) kingfisher: Option<PathBuf>,
 }
 
 impl Peers {
     /// The flags that name them again.
     pub(super) fn flags(&self) -> Result<Vec<OsString>> {
-        let all =
-            [("--rg", &self.rg), ("--agentsview", &self.agentsview), ("--ccusage", &self.ccusage)];
+        let all = [
+            ("--rg", &self.rg),
+            ("--agentsview", &self.agentsview),
+            ("--ccusage", &self.ccusage),
+            ("--git-ai", &self.git_ai),
+            ("--kingfisher", &self.kingfisher),
+        ];
         let mut flags = Vec::new();
         for (flag, path) in all.into_iter().filter_map(|(flag, it)| Some((flag, it.as_ref()?))) {
             if !path.is_file() {

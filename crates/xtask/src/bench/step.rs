@@ -6,27 +6,51 @@ use std::time::{Duration, Instant};
 use backtrail_player::Player;
 use serde_json::json;
 
+use super::git_ai::GitAi;
 use super::meter::{self, median};
 use super::project::{Project, file};
-use super::table::{Figure, Row, Target};
+use super::table::{Figure, Row, Target, thousands};
 use crate::Result;
 
 const TURNS: usize = 21;
 /// The kinds of step that hooks take, in their order in a turn.
 const KINDS: [&str; 4] = ["prompt", "shell", "task", "turn"];
 
-pub(super) fn measure(binary: &Path) -> Result<Vec<Row>> {
-    Ok(vec![
-        slowest_step(binary, 50_000, Target::Ratio(1.3))?,
-        slowest_step(binary, 1_000, Target::None)?,
-    ])
+pub(super) fn measure(binary: &Path, git_ai: Option<&Path>) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (files, target) in [(50_000, 1.0), (1_000, 2.0)] {
+        let (project, mut player) = Project::start(binary, files)?;
+        let row = slowest_step(&project, &mut player, files, Target::Ratio(target))?;
+        let peer = git_ai.map(|peer| slower_shell_hook(peer, files)).transpose()?;
+        let peer = peer.map(|time| row.beside("git-ai's slower shell hook", time));
+        rows.extend([row].into_iter().chain(peer));
+    }
+    Ok(rows)
 }
 
-fn slowest_step(binary: &Path, files: usize, target: Target) -> Result<Row> {
-    let (project, mut player) = Project::start(binary, files)?;
+fn changed_files(step: usize, files: usize) -> [String; 2] {
+    [file(step * files / 200), file(files - 1 - step * files / 200)]
+}
+
+fn slower_shell_hook(git_ai: &Path, files: usize) -> Result<Duration> {
+    let (mut peer, mut hooks) = (GitAi::start(git_ai, files)?, [Vec::new(), Vec::new()]);
+    for step in 0..TURNS {
+        let times = peer.shell(&changed_files(step, files), &format!("// Command {step}.\n"))?;
+        hooks.iter_mut().zip(times).for_each(|(all, time)| all.push(time));
+    }
+    peer.commit(&changed_files(TURNS - 1, files)[0])?;
+    Ok(hooks.map(median).into_iter().max().expect("there are two"))
+}
+
+pub(super) fn slowest_step(
+    project: &Project,
+    player: &mut Player,
+    files: usize,
+    target: Target,
+) -> Result<Row> {
     let (mut hooks, mut statuses) = (KINDS.map(|_| Vec::new()), Vec::new());
     for step in 0..TURNS * KINDS.len() {
-        let changed = [file(step * files / 200), file(files - 1 - step * files / 200)];
+        let changed = changed_files(step, files);
         let content = format!("// Changed before step {step}.\n");
         changed.iter().for_each(|path| project.repo.write(path, &content));
 
@@ -37,14 +61,14 @@ fn slowest_step(binary: &Path, files: usize, target: Target) -> Result<Row> {
         })?;
         statuses.push(status.blocking);
         let kind = step % KINDS.len();
-        hooks[kind].push(take_step(&mut player, KINDS[kind])?);
-        check_step(&project, KINDS[kind], &changed, &content)?;
+        hooks[kind].push(take_step(player, KINDS[kind])?);
+        check_step(project, KINDS[kind], &changed, &content)?;
     }
     project.check_health()?;
 
     let (time, kind) = hooks.map(median).into_iter().zip(KINDS).max().expect("there are kinds");
     Ok(Row {
-        work: format!("Step on {},000 files, blocking (slowest: `{kind}`)", files / 1000),
+        work: format!("Step on {} files, blocking (slowest: `{kind}`)", thousands(files)),
         measured: Figure::Time(time),
         against: "`git status`",
         baseline: Figure::Time(median(statuses)),

@@ -34,6 +34,19 @@ pub(super) struct Row {
     pub(super) target: Target,
 }
 
+impl Row {
+    /// The same work against a peer's time for it.
+    pub(super) fn beside(&self, peer: &'static str, time: Duration) -> Self {
+        let (work, baseline) = (self.work.clone(), Figure::Time(time));
+        Self { work, measured: self.measured, against: peer, baseline, target: Target::None }
+    }
+}
+
+/// Writes a number of thousands.
+pub(super) fn thousands(number: usize) -> String {
+    format!("{},000", number / 1000)
+}
+
 impl Figure {
     /// In milliseconds or megabytes.
     fn value(self) -> f64 {

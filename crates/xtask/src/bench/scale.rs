@@ -1,0 +1,126 @@
+//! Whether costs stay flat at ten times the usual size.
+
+use std::path::Path;
+use std::time::Duration;
+
+use backtrail_player::Player;
+use serde_json::json;
+
+use super::commit::{commit, commits, has_trailer};
+use super::meter::{self, median};
+use super::past::change;
+use super::project::{Project, file, plain_repo, run_into};
+use super::step::slowest_step;
+use super::table::{Figure, Row, Target};
+use crate::Result;
+
+const ROUNDS: usize = 21;
+const FILES: usize = 1_000;
+const MANY_FILES: usize = 500_000;
+/// The usual number of sessions or steps, and ten times that.
+const SIZES: [usize; 2] = [1_000, 10_000];
+/// What counts as flat.
+const FLAT: Target = Target::Ratio(1.2);
+/// A commit ends so many steps.
+const STEPS_IN_A_COMMIT: usize = 50;
+
+/// Commands that people wait for, each with a text that it must print.
+const COMMANDS: [(&[&str], &str); 5] = [
+    (&["status"], "Claude Code"),
+    (&["show"], "Change a file."),
+    (&["steps", "--limit=20"], "Change a file."),
+    (&["undo", "--dry-run"], ".rs"),
+    (&["search", "change"], "Change a file."),
+];
+
+pub(super) fn files(binary: &Path) -> Result<Vec<Row>> {
+    let (project, mut player) = Project::start(binary, MANY_FILES)?;
+    let unrecorded = plain_repo(MANY_FILES);
+    let commits = commits(&project, &mut player, &unrecorded, MANY_FILES, Target::Ratio(1.3))?;
+    let step = slowest_step(&project, &mut player, MANY_FILES, Target::Ratio(1.0))?;
+    Ok([step].into_iter().chain(commits).collect())
+}
+
+pub(super) fn sessions(binary: &Path) -> Result<Vec<Row>> {
+    compare(binary, "sessions", |project, _, sessions| {
+        let (sandbox, root) = (project.repo.sandbox(), project.repo.root());
+        for number in 0..sessions {
+            // It finds no hooks in the settings there.
+            let mut past = Player::new(&sandbox.env(), root)?.with_settings_of(&sandbox.home());
+            past.prompt(&format!("Explain file number {number}."))?;
+            past.read(&file(number % FILES))?;
+            past.finish("It has thirty constants.")?;
+        }
+        let imported = project.report(&["import"])?["imported"].take();
+        assert_eq!(imported.as_array().map(Vec::len), Some(sessions), "sessions are missing");
+        Ok(())
+    })
+}
+
+pub(super) fn steps(binary: &Path) -> Result<Vec<Row>> {
+    compare(binary, "steps", |project, player, steps| {
+        for first in (0..steps).step_by(STEPS_IN_A_COMMIT) {
+            player.prompt("Run some commands.")?;
+            for step in first + 2..first + STEPS_IN_A_COMMIT {
+                project.repo.write(file(step % FILES), format!("// Before step {step}.\n"));
+                player.shell(":")?;
+            }
+            player.finish("They have run.")?;
+            project.repo.commit_all("Some steps");
+            project.settle()?;
+        }
+        let listed = project.report(&["steps", &format!("--limit={steps}")])?;
+        assert_eq!(listed.as_array().map(Vec::len), Some(steps), "steps are missing");
+        Ok(())
+    })
+}
+
+/// Has `grow` give two repositories a past of each size, and then does the same work in both.
+fn compare(
+    binary: &Path,
+    unit: &str,
+    grow: impl Fn(&Project, &mut Player, usize) -> Result<()>,
+) -> Result<Vec<Row>> {
+    let mut sides = Vec::new();
+    for size in SIZES {
+        let (project, mut player) = Project::start(binary, FILES)?;
+        grow(&project, &mut player, size)?;
+        let player = project.session()?;
+        sides.push((project, player, Vec::new()));
+    }
+    for round in 0..ROUNDS {
+        for (project, player, times) in &mut sides {
+            times.push(play_round(project, player, round)?);
+        }
+    }
+    sides.iter().try_for_each(|(project, ..)| project.check_health())?;
+
+    let works = ["A turn, blocking", "A turn, total", "A linked commit, blocking"];
+    let commands = COMMANDS.map(|(args, _)| format!("`{}`", args.join(" ")));
+    let row = |(position, work)| {
+        let time = |side: usize| median(sides[side].2.iter().map(|all| all[position]).collect());
+        Row {
+            work: format!("{work}, after 10,000 {unit}"),
+            measured: Figure::Time(time(1)),
+            against: "the same after 1,000",
+            baseline: Figure::Time(time(0)),
+            target: FLAT,
+        }
+    };
+    Ok(works.map(String::from).into_iter().chain(commands).enumerate().map(row).collect())
+}
+
+/// Times a turn, its commit and each of the commands.
+fn play_round(project: &Project, player: &mut Player, round: usize) -> Result<Vec<Duration>> {
+    let content = format!("// Changed by the agent in round {round}.\n");
+    let turn = meter::cost(|| change(player, &file(round), &content))?;
+    let mut times = vec![turn.blocking, turn.total, commit(&project.repo, &file(round))?];
+    assert!(has_trailer(&project.repo), "the agent's work was not linked");
+    assert_eq!(project.report(&["steps", "--limit=1"])?[0]["kind"], json!("turn"));
+    let output = project.repo.sandbox().path("printed");
+    for (args, text) in COMMANDS {
+        times.push(meter::cost(|| run_into(&mut project.backtrail(args), &output))?.blocking);
+        assert!(std::fs::read_to_string(&output)?.contains(text), "`{}` lacks {text}", args[0]);
+    }
+    Ok(times)
+}
