@@ -66,6 +66,11 @@ pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+/// Whether this name belongs to this user. A link is not followed.
+pub fn is_own(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.uid() == uzers::get_effective_uid())
+}
+
 /// Lists a directory's entries in name order. A missing directory has none.
 pub fn list_dir(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(path) {

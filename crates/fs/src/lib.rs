@@ -25,8 +25,8 @@ pub use atomic::{
     AtomicFile, remove_abandoned, remove_file, remove_leftovers, write_atomic, write_cache,
 };
 pub use dir::{
-    ExistingMode, ensure_dir, ensure_private_dir, exists, list_dir, resolve_links, sync_dir,
-    sync_file_system, tree_size,
+    ExistingMode, ensure_dir, ensure_private_dir, exists, is_own, list_dir, resolve_links,
+    sync_dir, sync_file_system, tree_size,
 };
 pub use document::{
     Document, LATEST_FORMAT, cache_document, check_format, decode_document, encode_document,

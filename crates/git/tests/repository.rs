@@ -1,3 +1,6 @@
+use std::path::{Path, PathBuf};
+
+use backtrail_fs::Environment;
 use backtrail_git::*;
 use backtrail_testkit::Sandbox;
 
@@ -86,6 +89,57 @@ fn damaged_objects_are_errors_and_never_panics() {
     }
 }
 
+fn facts((found, head): (Repository, Head)) -> ([PathBuf; 3], ObjectFormat, Head) {
+    let paths = [found.work_tree(), found.git_dir(), found.common_dir()].map(ToOwned::to_owned);
+    (paths, found.object_format(), head)
+}
+
+/// No shortcut is taken while there is a ceiling, even one that is never reached.
+fn ask_git(env: &Environment, dir: &Path) -> Result<(Repository, Head)> {
+    Repository::discover_with_head(&env.clone().with("GIT_CEILING_DIRECTORIES", "/nowhere"), dir)
+}
+
+#[test]
+fn discovery_gives_gits_answer_whatever_the_layout() {
+    for change in [
+        ":",
+        "git config core.bare true",
+        "git config core.worktree \"$PWD/sub\"",
+        "printf '[core] WorkTree = ../sub\\n' >>.git/config",
+        "git config extensions.worktreeConfig true; git config --worktree core.bare true",
+        "git config core.repositoryFormatVersion 9",
+        "git init -q sub",
+        "git init -q --bare sub",
+        "mkdir sub/.git",
+        "touch sub/HEAD",
+        "git worktree add -q sub/deep",
+        "git init -q --separate-git-dir ../elsewhere",
+        "mv .git ../elsewhere; ln -s ../elsewhere .git",
+        "rmdir sub/deep; ln -s ../../home sub/deep",
+        "rm -r .git/objects",
+    ] {
+        let repo = Sandbox::new().init_repo("repo");
+        repo.commit_all("First");
+        repo.shell(&format!("mkdir -p sub/deep; {change}"));
+        for dir in ["", "sub", "sub/deep", ".git/refs"].map(|dir| repo.path(dir)) {
+            let env = repo.sandbox().env();
+            let found = Repository::discover_with_head(&env, &dir).ok().map(facts);
+            assert_eq!(found, ask_git(&env, &dir).ok().map(facts), "{change} in {dir:?}");
+        }
+    }
+}
+
+#[test]
+fn a_plain_repository_is_found_without_running_git() {
+    let repo = Sandbox::new().init_repo("repo");
+    repo.write("sub/file", "");
+    repo.commit_all("First");
+    repo.shell("rm ../bin/git; ln -s /usr/bin/false ../bin/git");
+    let env = repo.sandbox().env();
+    assert!(ask_git(&env, repo.root()).is_err());
+    assert_eq!(Repository::discover(&env, &repo.path("sub")).unwrap().work_tree(), repo.root());
+}
+
 #[test]
 fn a_hooks_shortcut_agrees_with_git_or_gives_way_to_it() {
     let sandbox = Sandbox::new();
@@ -94,13 +148,9 @@ fn a_hooks_shortcut_agrees_with_git_or_gives_way_to_it() {
     repo.commit_all("First");
     repo.git(&["worktree", "add", "--quiet", "../linked"]);
 
-    let facts = |(found, head): (Repository, Head)| {
-        let paths = [found.work_tree(), found.git_dir(), found.common_dir()].map(ToOwned::to_owned);
-        (paths, found.object_format(), head)
-    };
     let named = sandbox.env().with("GIT_DIR", repo.path(".git/worktrees/linked"));
     for (env, dir) in [(sandbox.env(), sandbox.path("repo")), (named, sandbox.path("linked"))] {
-        let asked = Repository::discover_with_head(&env, &dir).ok();
+        let asked = ask_git(&env, &dir).ok();
         assert_eq!(Repository::at_top(&env, &dir).map(facts), asked.map(facts));
     }
 

@@ -79,7 +79,8 @@ impl Recorder {
 
     /// The user's Backtrail directory.
     pub fn home(&self) -> Result<Home> {
-        Ok(Home::locate(self.repo.env())?)
+        let located = self.global.as_ref().map(|global| global.home().clone());
+        Ok(located.map_or_else(|| Home::locate(self.repo.env()), Ok)?)
     }
 
     /// This repository's part of the corpus.
