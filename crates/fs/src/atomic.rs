@@ -1,12 +1,15 @@
 use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write as _};
 use std::os::unix::fs::PermissionsExt as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use crate::{Context as _, PRIVATE_FILE, Result, list_dir, sync_dir};
+use crate::{Context as _, PRIVATE_FILE, Result, list_dir, open_regular, sync_dir};
 
 const TEMPORARY_PREFIX: &str = ".backtrail-tmp-";
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
@@ -44,6 +47,22 @@ impl AtomicFile {
         self.rename(path)
     }
 
+    /// Publishes several files in order, and waits for the disk for all of them at once.
+    pub fn publish_all(files: Vec<(Self, PathBuf)>) -> Result<()> {
+        let sync = |(file, path): &(Self, PathBuf)| file.file().sync_all().context("sync", path);
+        thread::scope(|scope| {
+            let Some((first, rest)) = files.split_first() else { return Ok(()) };
+            let start = |file| thread::Builder::new().spawn_scoped(scope, move || sync(file));
+            let helpers: Vec<_> = rest.iter().map(start).collect();
+            sync(first)?;
+            helpers.into_iter().zip(rest).try_for_each(|(helper, file)| match helper {
+                Ok(helper) => helper.join().expect("syncing does not panic"),
+                Err(_) => sync(file),
+            })
+        })?;
+        files.into_iter().try_for_each(|(file, path)| file.rename(&path))
+    }
+
     /// Like [`Self::publish`], but fails if anything has that name.
     pub fn publish_new(self, path: &Path) -> Result<()> {
         self.file().sync_all().context("sync", path)?;
@@ -51,7 +70,10 @@ impl AtomicFile {
     }
 
     fn rename(self, path: &Path) -> Result<()> {
-        self.0.persist(path).map(drop).context("write", path)
+        let replaced = open_regular(path).unwrap_or_default();
+        self.0.persist(path).context("write", path)?;
+        replaced.into_iter().for_each(close_aside);
+        Ok(())
     }
 
     fn holding(path: &Path, bytes: &[u8], mode: u32) -> Result<Self> {
@@ -110,6 +132,18 @@ pub fn remove_abandoned(dir: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Closes a file that has lost its name, on another thread if that is possible.
+///
+/// Its blocks are freed at its last close, which on some disks takes longer than writing it did.
+fn close_aside(file: File) {
+    static CLOSER: LazyLock<SyncSender<File>> = LazyLock::new(|| {
+        let (sender, files) = sync_channel(4);
+        thread::Builder::new().spawn(|| files.into_iter().for_each(drop)).ok();
+        sender
+    });
+    CLOSER.try_send(file).ok();
 }
 
 fn is_unpublished(path: &Path) -> bool {

@@ -112,8 +112,7 @@ impl PackWriter {
         let path = self.dir.join(format!("pack-{checksum}.idx"));
         index.file().write_all_at(&self.index(checksum), 0).context("write", &path)?;
         // Git finds a pack through its index, so the index comes last.
-        self.file.publish(&path.with_extension("pack"))?;
-        index.publish(&path)?;
+        AtomicFile::publish_all(vec![(self.file, path.with_extension("pack")), (index, path)])?;
         sync_dir(&self.dir)?;
         Ok(self.flushed + checksum.as_bytes().len() as u64)
     }
