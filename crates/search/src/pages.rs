@@ -6,26 +6,40 @@ use std::ops::Range;
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::CParameter;
 
-use crate::{Error, Index, Result};
+use crate::{Error, Index, Result, Role};
 
 /// A page is closed at this length. A longer one is smaller on disk, and slower to show a hit from.
-pub(crate) const PAGE_LENGTH: usize = 24 << 10;
+const PAGE_LENGTH: usize = 24 << 10;
 /// The same for prompts and replies, which are few and which every search reads.
-pub(crate) const TALK_PAGE_LENGTH: usize = 3 << 10;
+const TALK_PAGE_LENGTH: usize = 1 << 10;
 /// No page is longer, since no passage is.
 const MAX_LENGTH: usize = 1 << 20;
 
 thread_local! {
-    static PACKER: RefCell<Compressor<'static>> = RefCell::new({
-        let mut packer = Compressor::new(1).expect("the level exists");
-        packer.set_parameter(CParameter::ChecksumFlag(true)).expect("the flag exists");
-        packer
-    });
+    static PACKER: RefCell<Compressor<'static>> = RefCell::new(packer(1));
+    /// It adds little more than a checksum, since unpacking would be most of a search.
+    static TALK_PACKER: RefCell<Compressor<'static>> =
+        RefCell::new(packer(zstd::zstd_safe::min_c_level()));
     static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-pub(crate) fn pack(text: &str) -> Vec<u8> {
-    PACKER.with_borrow_mut(|packer| packer.compress(text.as_bytes())).expect("it has the room")
+fn packer(level: i32) -> Compressor<'static> {
+    let mut packer = Compressor::new(level).expect("the level exists");
+    packer.set_parameter(CParameter::ChecksumFlag(true)).expect("the flag exists");
+    packer
+}
+
+pub(crate) fn page_length(role: Role) -> usize {
+    if is_talk(role) { TALK_PAGE_LENGTH } else { PAGE_LENGTH }
+}
+
+fn is_talk(role: Role) -> bool {
+    role <= Role::Assistant
+}
+
+pub(crate) fn pack(text: &str, role: Role) -> Vec<u8> {
+    let packer = if is_talk(role) { &TALK_PACKER } else { &PACKER };
+    packer.with_borrow_mut(|packer| packer.compress(text.as_bytes())).expect("it has the room")
 }
 
 pub(crate) fn unpack(bytes: &[u8]) -> Result<String> {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::index::{key_of, millis};
-use crate::pages::{PAGE_LENGTH, TALK_PAGE_LENGTH, pack};
+use crate::pages::{pack, page_length};
 use crate::passage::{self, Role};
 use crate::words::Words;
 
@@ -231,7 +231,7 @@ impl<'a> Reader<'a> {
         passages.push(Passage { key, role, range, tokens, turn, time });
         page.extend([text, "\0"]);
         self.length += text.len();
-        if page.len() >= if role <= Role::Assistant { TALK_PAGE_LENGTH } else { PAGE_LENGTH } {
+        if page.len() >= page_length(role) {
             self.close_page(role);
         }
     }
@@ -251,7 +251,9 @@ impl<'a> Reader<'a> {
     fn close_page(&mut self, role: Role) {
         let (text, passages) = &mut self.open[role as usize];
         if !passages.is_empty() {
-            self.batch.pages.push(Page { bytes: pack(text), passages: std::mem::take(passages) });
+            self.batch
+                .pages
+                .push(Page { bytes: pack(text, role), passages: std::mem::take(passages) });
             text.clear();
         }
     }
