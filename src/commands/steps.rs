@@ -32,7 +32,8 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.recorder()?;
     let scope = if args.all_worktrees { Scope::AllWorkTrees } else { Scope::ThisWorkTree };
-    let mut steps = recorder.steps().history(scope)?;
+    let enough = args.limit.filter(|_| args.session.is_none()).map_or(usize::MAX, |n| n.max(1));
+    let mut steps = recorder.steps().newest(scope, enough)?;
     let has_any = !steps.is_empty();
     if let Some(prefix) = &args.session {
         steps.retain(|saved| {

@@ -115,12 +115,16 @@ impl Steps {
     ///
     /// The oldest step that is still stored has no changes.
     pub fn changes_of(&self, steps: &[SavedStep]) -> Result<Vec<Vec<Change>>> {
-        let history = self.history(Scope::AllWorkTrees)?;
-        let (mut newest, mut previous) = (HashMap::new(), HashMap::new());
-        for saved in history.iter().rev() {
-            if let Some(before) = newest.insert(&saved.step.work_tree, saved.snapshot) {
-                previous.insert(&saved.step.id, before);
-            }
+        let mut past = self.past(Scope::AllWorkTrees)?;
+        let mut wanted: HashSet<_> = steps.iter().map(|saved| &saved.step.id).collect();
+        let (mut later, mut previous) = (HashMap::new(), HashMap::new());
+        let mut position = 0;
+        while !(wanted.is_empty() && later.is_empty())
+            && let Some(SavedStep { step, snapshot, .. }) = past.get(position)?
+        {
+            previous.extend(later.remove(&step.work_tree).map(|id| (id, *snapshot)));
+            later.extend(wanted.take(&step.id).map(|id| (step.work_tree.clone(), id)));
+            position += 1;
         }
         let mut reader = self.reader();
         let changes = steps.iter().map(|saved| match previous.get(&saved.step.id) {

@@ -80,18 +80,6 @@ pub(crate) fn branch_of(step: &Step) -> String {
 }
 
 impl Steps {
-    /// Lists steps, newest first. [`Steps::verify`] tells whether damage has hidden any.
-    pub fn history(&self, scope: Scope) -> Result<Vec<SavedStep>> {
-        let links = self.chains()?.into_iter().flat_map(|chain| chain.links);
-        let mut steps: Vec<_> = links.map(|link| link.saved).collect();
-        steps
-            .retain(|saved| scope == Scope::AllWorkTrees || saved.step.work_tree == self.work_tree);
-        steps.sort_by(|a, b| (b.step.created_at, &b.step.id).cmp(&(a.step.created_at, &a.step.id)));
-        // A repair that was killed can leave a step on two branches.
-        steps.dedup_by(|a, b| a.step.id == b.step.id);
-        Ok(steps)
-    }
-
     /// Finds the step, of any work tree, whose id starts with `prefix`.
     pub fn find(&self, prefix: &str) -> Result<SavedStep> {
         let digits = prefix.to_ascii_lowercase();
@@ -118,7 +106,7 @@ impl Steps {
         {
             return Ok(Some(saved.clone()));
         }
-        Ok(self.history(Scope::ThisWorkTree)?.into_iter().next())
+        Ok(self.newest(Scope::ThisWorkTree, 1)?.pop())
     }
 
     /// Reads a branch. One that is garbled has no tip, so that new steps can replace it.
@@ -147,6 +135,12 @@ impl Steps {
         Ok(tips)
     }
 
+    /// The commits whose parents have expired.
+    pub(crate) fn cuts(&self) -> Result<HashSet<ObjectId>> {
+        let cuts = read_capped(&self.store.dir().join("shallow"), u64::MAX)?.unwrap_or_default();
+        Ok(cuts.lines().filter_map(|line| ObjectId::from_hex(line).ok()).collect())
+    }
+
     pub(crate) fn chains(&self) -> Result<Vec<Chain>> {
         self.read_chains(self.tips()?)
     }
@@ -155,10 +149,7 @@ impl Steps {
         &self,
         tips: BTreeMap<String, Option<ObjectId>>,
     ) -> Result<Vec<Chain>> {
-        let cuts = read_capped(&self.store.dir().join("shallow"), u64::MAX)?.unwrap_or_default();
-        let cuts: HashSet<_> =
-            cuts.lines().filter_map(|line| ObjectId::from_hex(line).ok()).collect();
-        let mut objects = self.objects();
+        let (cuts, mut objects) = (self.cuts()?, self.objects());
         let chains = tips.into_iter().map(|(branch, tip)| {
             let (links, is_broken) = read_links(&mut objects, tip, |link| cuts.contains(&link.id))?;
             Ok(Chain { branch, links, is_broken: is_broken || tip.is_none() })

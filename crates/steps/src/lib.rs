@@ -43,6 +43,7 @@ mod index;
 mod ledger;
 mod moved;
 mod packs;
+mod past;
 mod plan;
 mod reader;
 mod redo;

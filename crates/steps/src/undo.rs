@@ -78,8 +78,9 @@ fn same_turn(a: &Step, b: &Step) -> bool {
 impl Steps {
     /// Finds the turn that a step belongs to.
     pub fn turn_of(&self, step: &Step) -> Result<Turn> {
-        let history = self.history(Scope::AllWorkTrees)?;
-        Turn::find(&history, step).ok_or_else(|| Error::NotInATurn { id: step.id.clone() })
+        let mut past = self.past(Scope::AllWorkTrees)?;
+        past.read_turn(|other| other.id == step.id || same_turn(other, step))?;
+        Turn::find(&past.steps, step).ok_or_else(|| Error::NotInATurn { id: step.id.clone() })
     }
 
     /// The state at the end of a turn.
@@ -93,32 +94,34 @@ impl Steps {
     ///
     /// Making an uncovered path vanish counts, although undoing the turn cannot bring it back.
     pub fn last_turn(&self) -> Result<Option<Turn>> {
-        let history = self.history(Scope::ThisWorkTree)?;
-        let mut reader = self.reader();
+        let (mut past, mut reader) = (self.past(Scope::ThisWorkTree)?, self.reader());
         let (mut redone, mut undone, mut seen) = (HashSet::new(), HashSet::new(), HashSet::new());
         // The walk follows the work tree's ancestry: at a rewind it jumps to the target.
         let mut horizon = None;
-        for SavedStep { step, action, .. } in &history {
+        for position in 0.. {
+            let Some(SavedStep { step, action, snapshot }) = past.get(position)?.cloned() else {
+                break;
+            };
             let is_target = horizon == Some(step.created_at);
             if horizon.is_some_and(|horizon| step.created_at > horizon) {
                 continue;
             }
-            match action.as_ref().filter(|_| !is_target && !redone.contains(&step.id)) {
+            match action.filter(|_| !is_target && !redone.contains(&step.id)) {
                 Some(Action::Redo { of }) => _ = redone.insert(of),
                 Some(Action::Undo { turn }) => _ = undone.insert(turn),
-                Some(Action::Rewind { taken_at, whole: true, .. }) => horizon = Some(*taken_at),
+                Some(Action::Rewind { taken_at, whole: true, .. }) => horizon = Some(taken_at),
                 _ => {}
             }
-            if turn_key(step).is_none_or(|key| !seen.insert(key)) {
+            let Step { context, .. } = &step;
+            let is_new = |id: &String| seen.insert((context.session_id.clone(), id.clone()));
+            if !context.turn_id.as_ref().is_some_and(is_new) {
                 continue;
             }
-            let mut turn = Turn::find(&history, step).expect("the step is in the history");
+            past.read_turn(|other| same_turn(other, &step))?;
+            let mut turn = Turn::find(&past.steps, &step).expect("the step is in the history");
             if is_target && (turn.is_open || turn.last.step.id != step.id) {
                 // The rest of the turn is already gone.
-                turn.end = history
-                    .iter()
-                    .find(|saved| saved.step.id == step.id)
-                    .map(|saved| saved.snapshot);
+                turn.end = Some(snapshot);
             }
             if !undone.contains(&turn.first.step.id) {
                 let (start, end) = (turn.first.snapshot, self.end_of(&turn)?);

@@ -200,12 +200,7 @@ impl Recorder {
         subject: &Subject,
         veil: Veil,
     ) -> Result<Option<(Range<Timestamp>, Option<Edit>)>> {
-        let mut steps = self.steps().history(Scope::AllWorkTrees)?;
-        steps.retain(|saved| {
-            let context = &saved.step.context;
-            context.session_id.as_deref() == Some(turn.session_id.as_str())
-                && context.turn_id.as_ref() == Some(&turn.turn_id)
-        });
+        let steps = self.steps().of_turn(turn.session_id.as_str(), &turn.turn_id)?;
         // A partial step may hold an older file than there was.
         if subject.file.is_whole || steps.iter().any(|saved| saved.step.partial) {
             return Ok(None);

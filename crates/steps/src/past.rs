@@ -1,0 +1,99 @@
+//! Reading steps from the newest on, and no further than is needed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use backtrail_checkpoint::ephemeral::Step;
+use backtrail_git::{ObjectId, ObjectReader};
+use jiff::Timestamp;
+
+use crate::history::{Link, read_links};
+use crate::{Result, SavedStep, Scope, Steps};
+
+/// A turn has no more steps before so many that are not its own.
+const TURN_GAP: usize = 100;
+
+/// The newest steps, to which older ones are added on demand.
+pub(crate) struct Past<'a> {
+    work_tree: Option<&'a str>,
+    objects: ObjectReader,
+    cuts: HashSet<ObjectId>,
+    /// The newest unread link of each chain, by its time and its step's id.
+    heads: BTreeMap<(Timestamp, String, ObjectId), Link>,
+    /// Newest first.
+    pub(crate) steps: Vec<SavedStep>,
+}
+
+impl Past<'_> {
+    /// The step that has so many newer ones.
+    pub(crate) fn get(&mut self, position: usize) -> Result<Option<&SavedStep>> {
+        while self.steps.len() <= position
+            && let Some((_, link)) = self.heads.pop_last()
+        {
+            self.add_head(link.parent.filter(|_| !self.cuts.contains(&link.id)))?;
+            let Step { id, work_tree, .. } = &link.saved.step;
+            // A repair that was killed can leave a step on two branches.
+            let is_new = self.steps.last().is_none_or(|last| last.step.id != *id);
+            if is_new && self.work_tree.is_none_or(|wanted| wanted == work_tree) {
+                self.steps.push(link.saved);
+            }
+        }
+        Ok(self.steps.get(position))
+    }
+
+    /// Reads on to the first step of a turn, or to the end if it has none.
+    pub(crate) fn read_turn(&mut self, is_member: impl Fn(&Step) -> bool) -> Result<()> {
+        let (mut position, mut end) = (0, usize::MAX);
+        while (position < end || position < self.steps.len())
+            && let Some(saved) = self.get(position)?
+        {
+            position += 1;
+            if is_member(&saved.step) {
+                end = position + TURN_GAP;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_head(&mut self, id: Option<ObjectId>) -> Result<()> {
+        for link in read_links(&mut self.objects, id, |_| true)?.0 {
+            let step = &link.saved.step;
+            self.heads.insert((step.created_at, step.id.clone(), link.id), link);
+        }
+        Ok(())
+    }
+}
+
+impl Steps {
+    pub(crate) fn past(&self, scope: Scope) -> Result<Past<'_>> {
+        let (tips, cuts) = (self.tips()?, self.cuts()?);
+        let work_tree = (scope == Scope::ThisWorkTree).then_some(self.work_tree.as_str());
+        let (objects, heads, steps) = (self.objects(), BTreeMap::new(), Vec::new());
+        let mut past = Past { work_tree, objects, cuts, heads, steps };
+        tips.into_values().try_for_each(|tip| past.add_head(tip))?;
+        Ok(past)
+    }
+
+    /// Lists steps, newest first. [`Steps::verify`] tells whether damage has hidden any.
+    pub fn history(&self, scope: Scope) -> Result<Vec<SavedStep>> {
+        self.newest(scope, usize::MAX)
+    }
+
+    /// Lists the first `count` of [`Steps::history`].
+    pub fn newest(&self, scope: Scope, count: usize) -> Result<Vec<SavedStep>> {
+        let mut past = self.past(scope)?;
+        count.checked_sub(1).map(|last| past.get(last)).transpose()?;
+        Ok(past.steps)
+    }
+
+    /// Lists the steps of one turn in every work tree, newest first.
+    pub fn of_turn(&self, session_id: &str, turn_id: &str) -> Result<Vec<SavedStep>> {
+        let is_member = |Step { context, .. }: &Step| {
+            context.session_id.as_deref() == Some(session_id)
+                && context.turn_id.as_deref() == Some(turn_id)
+        };
+        let mut past = self.past(Scope::AllWorkTrees)?;
+        past.read_turn(is_member)?;
+        past.steps.retain(|saved| is_member(&saved.step));
+        Ok(past.steps)
+    }
+}
