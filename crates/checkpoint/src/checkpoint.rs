@@ -79,6 +79,7 @@ impl Checkpoint {
 
     /// Says where its slots have come from, in the place of what they claim. Nothing is stored.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_origin(mut self, origin: &str) -> Self {
         for session in &mut self.sessions {
             session.record.origin = Some(origin.to_owned());

@@ -187,6 +187,7 @@ pub struct StepContext {
 
 impl StepContext {
     /// Clears what was said and which session said it. What undoing the turn needs stays.
+    #[doc(hidden)]
     pub fn forget_session(&mut self) {
         let Self { message, turn_id, bystanders, continues, .. } = std::mem::take(self);
         *self = Self { message, turn_id, bystanders, continues, ..Self::default() };

@@ -109,6 +109,7 @@ impl CheckpointId {
     }
 
     /// Whether it is in hex, and so no ULID.
+    #[doc(hidden)]
     pub fn is_hex(&self) -> bool {
         self.0.len() == 12
     }

@@ -45,6 +45,7 @@ pub use chunks::ContentStream;
 pub use error::{Error, Result};
 pub use id::{AgentId, AttachmentName, CheckpointId, InvalidId, SessionId, ToolUseId};
 pub use mirror::Mirror;
+#[doc(hidden)]
 pub use packed::Packed;
 pub use request::{
     Attachment, BackfillAttribution, BackfillKind, BackfillSummary, BackfillTranscript,

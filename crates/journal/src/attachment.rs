@@ -31,6 +31,7 @@ fn add_tag(schema: &mut schemars::Schema) {
     object["required"].as_array_mut().expect("it lists names").push("type".into());
 }
 
+#[doc(hidden)]
 impl Document for Attachment {
     const FORMAT: u32 = 1;
     const MAX_SIZE: u64 = 64 << 10;

@@ -56,6 +56,7 @@ pub use stream::{Format, Stream, StreamState};
 pub const MASK: &str = "REDACTED";
 
 /// Returns the ids of the built-in rules for vendors' token formats.
+#[doc(hidden)]
 pub fn vendor_rule_ids() -> impl Iterator<Item = &'static str> {
     detect::formats::FORMATS.iter().map(|format| format.id)
 }

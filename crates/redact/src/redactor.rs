@@ -27,6 +27,7 @@ impl Redactor {
     }
 
     /// Masks these values wherever they stand, ids and images included, and nothing else.
+    #[doc(hidden)]
     pub fn of_values(values: KnownValues) -> Self {
         let mut builder = Self::builder().known_values(values);
         builder.scanner.is_for_values = true;

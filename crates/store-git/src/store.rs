@@ -83,7 +83,7 @@ impl GitStore {
     }
 
     /// Takes a session out of every version of every checkpoint, destroys what it had stored, and
-    /// returns the checkpoints that changed. See [`backend::forget`].
+    /// returns the checkpoints that changed. See `backend::forget`.
     ///
     /// If it is cut off, calling it again does the rest.
     pub fn forget(&self, session: &SessionId) -> Result<Vec<CheckpointId>> {
@@ -123,7 +123,7 @@ impl GitStore {
         Ok(())
     }
 
-    /// Stands in for the slot of a session that is forgotten. See [`backend::note_forgotten`].
+    /// Stands in for the slot of a session that is forgotten. See `backend::note_forgotten`.
     pub fn note_forgotten(&self, id: &CheckpointId, at: Timestamp) -> Result<Outcome> {
         let note = |batch: &mut Batch| {
             batch.change(id, message::root_update(id), |files, _, writer| {

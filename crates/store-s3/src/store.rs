@@ -19,7 +19,7 @@ use crate::{S3Error, format, markers, sweep};
 /// Each round has a winner, so this many writers of one checkpoint are sure to get through.
 const MAX_ATTEMPTS: u32 = 64;
 
-/// Says how a checkpoint's files change, like [`backend::forget`].
+/// Says how a checkpoint's files change, like `backend::forget`.
 type Edit<'a> = dyn FnMut(&FileSet, &str, &mut dyn ContentWriter) -> Result<Changes> + 'a;
 
 /// The checkpoints under one prefix of a bucket. Its own errors are [`S3Error`]s.

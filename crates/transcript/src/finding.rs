@@ -187,6 +187,7 @@ impl Findings {
     }
 
     /// Notes damage in words of the caller's, which must not quote the input.
+    #[doc(hidden)]
     pub fn push_described(&mut self, code: FindingCode, line: u64, message: &str) {
         if self.kept.len() < MAX_FINDINGS {
             self.kept.push(Finding { code, line, message: message.to_owned() });

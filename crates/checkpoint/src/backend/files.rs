@@ -42,6 +42,7 @@ impl FileSet {
     }
 
     /// What its files hold, in the order of their paths.
+    #[doc(hidden)]
     pub fn content_ids(&self) -> impl Iterator<Item = &ContentId> {
         self.paths.values()
     }

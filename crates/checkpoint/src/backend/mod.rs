@@ -30,12 +30,18 @@ use std::io::Read;
 pub use apply::apply;
 pub use files::FileSet;
 pub(crate) use files::MAX_DOCUMENT_SIZE;
+#[doc(hidden)]
 pub use forget::{forget, forget_checkpoint, note_forgotten};
+#[doc(hidden)]
 pub use recut::{ENTIRE_CHUNK_SIZE, Pack, recut};
+#[doc(hidden)]
 pub use screen::Screen;
+#[doc(hidden)]
 pub use scrub::{Leak, Scrubber};
 use serde::{Deserialize, Serialize};
+#[doc(hidden)]
 pub use unmask::masked_values;
+#[doc(hidden)]
 pub use view::{withhold_lines, withhold_transcripts};
 
 use crate::Result;

@@ -45,6 +45,7 @@ impl FileSet {
     /// These files as `edit` would leave them. What it writes is held in memory.
     ///
     /// It gets the arguments that [`apply`](super::apply) would.
+    #[doc(hidden)]
     pub fn edited(
         &self,
         edit: impl FnOnce(&Self, &str, &mut dyn ContentWriter) -> Result<Changes>,

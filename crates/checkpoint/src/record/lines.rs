@@ -56,11 +56,13 @@ impl LineRecord {
     /// Takes what was said out of a session's turns, and says whether there was anything.
     ///
     /// The lines keep their author.
+    #[doc(hidden)]
     pub fn forget(&mut self, session: &SessionId) -> bool {
         self.forget_turns(|turn| turn.session_id == *session)
     }
 
     /// The same for the turns that one checkpoint holds.
+    #[doc(hidden)]
     pub fn forget_checkpoint(&mut self, id: &CheckpointId) -> bool {
         self.forget_turns(|turn| turn.checkpoint_id.as_ref() == Some(id))
     }
