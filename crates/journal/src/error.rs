@@ -12,10 +12,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[expect(missing_docs, reason = "each message describes its variant")]
 pub enum Error {
     #[error("cannot {action} {}", path.display())]
+    #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("the store is unsafe: {} {reason}", path.display())]
+    #[non_exhaustive]
     Unsafe { path: PathBuf, reason: &'static str },
     #[error("{} has format {found}, and this version reads only up to {supported}: upgrade the program", path.display())]
+    #[non_exhaustive]
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("an id must be 1 to 128 letters, digits, `_` and `-`")]
     InvalidId,
@@ -28,6 +31,7 @@ pub enum Error {
     #[error("the id {0} belongs to a session, or to a fork or deletion that is unfinished")]
     Reserved(SessionId),
     #[error("{} has no room for more {what}", path.display())]
+    #[non_exhaustive]
     Full { path: PathBuf, what: &'static str },
     #[error("a revision is 64 lowercase hex digits, as a listing gives it")]
     InvalidRevision,
@@ -36,12 +40,14 @@ pub enum Error {
     #[error("session {0} has changed since it was listed at that revision")]
     Changed(SessionId),
     #[error("session {id} has an unfinished deletion at revision {revision}")]
+    #[non_exhaustive]
     Deleting { id: SessionId, revision: Revision },
     #[error("another deletion is running in this workspace")]
     DeletionRunning,
     #[error("the deletion was cancelled")]
     Cancelled,
     #[error("cannot keep sessions in {}: {reason}", path.display())]
+    #[non_exhaustive]
     NoHome { path: PathBuf, reason: String },
     #[error("the session is closed")]
     Closed,
@@ -52,22 +58,30 @@ pub enum Error {
     #[error("the record {0}")]
     InvalidRecord(&'static str),
     #[error("message {} {reason}", uuid.escape_debug())]
+    #[non_exhaustive]
     InvalidMessage { uuid: String, reason: &'static str },
     #[error("message {} cannot be removed while another follows it", uuid.escape_debug())]
+    #[non_exhaustive]
     HasChildren { uuid: String },
     #[error("the history to compact does not end where the stored conversation does")]
     StaleHistory,
     #[error("attachment {}{} {problem}", attachment.escape_debug(), of_message(message))]
+    #[non_exhaustive]
     Attachment { message: Option<String>, attachment: String, problem: &'static str },
     #[error("the attachment has {size} bytes, and the session has room for only {free} more")]
+    #[non_exhaustive]
     NoRoom { size: u64, free: u64 },
     #[error("turn {} is not stored as finished", turn.escape_debug())]
+    #[non_exhaustive]
     Finalisation { turn: String, source: Box<Self> },
     #[error("an earlier sync of {} failed, so the disk may not have all of it", path.display())]
+    #[non_exhaustive]
     SyncFailedBefore { path: PathBuf },
     #[error("a sink did not take message {}", uuid.escape_debug())]
+    #[non_exhaustive]
     Sink { uuid: String, source: SinkError },
     #[error("the required sink has nothing from message {} on", uuid.escape_debug())]
+    #[non_exhaustive]
     ContinuityLost { uuid: String },
 }
 

@@ -41,11 +41,19 @@ pub struct Restored {
 
 /// An agent that the caller could run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Agent<'a> {
     /// Its name.
     pub name: &'a str,
     /// The model that it asks for, if any.
     pub model: Option<&'a str>,
+}
+
+impl<'a> Agent<'a> {
+    /// Describes an agent by its name, and the model that it asks for, if any.
+    pub fn new(name: &'a str, model: Option<&'a str>) -> Self {
+        Self { name, model }
+    }
 }
 
 /// Which agent is to run a restored session.

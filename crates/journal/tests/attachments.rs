@@ -126,7 +126,7 @@ fn an_import_past_the_budget_is_refused_and_evicts_nothing() {
     let large = File::create(folder(&journal, "blobs").join("0".repeat(64))).unwrap();
     large.set_len((512 << 20) - image.size() - 3).unwrap();
     let refused = journal.import("b", b"four".into()).wait();
-    assert!(matches!(refused, Err(Error::NoRoom { size: 4, free: 3 })));
+    assert!(matches!(refused, Err(Error::NoRoom { size: 4, free: 3, .. })));
     import(&journal, "c", b"fit");
     import(&journal, "the same again", PNG);
     assert_eq!(count(&journal, "blobs"), 3);

@@ -189,7 +189,7 @@ fn a_message_that_others_depend_on_is_not_removed() {
     let journal = desk.create("s");
     journal.submit(&[user("a"), reply("b")]).unwrap();
     let refused = journal.remove(&user("a")).wait();
-    assert!(matches!(refused, Err(Error::HasChildren { uuid }) if uuid == "a"));
+    assert!(matches!(refused, Err(Error::HasChildren { uuid, .. }) if uuid == "a"));
     for message in journal.compact(&[reply("b")], 1, user("summary")).wait().unwrap() {
         assert!(matches!(journal.remove(&message).wait(), Err(Error::InvalidMessage { .. })));
     }

@@ -268,7 +268,7 @@ fn the_named_agent_wins_over_the_saved_one_which_must_still_exist() {
     journal.note(Note::Agent("reviewer".into())).unwrap();
     journal.append(&user("a")).unwrap();
     let restored = desk.reload(&journal);
-    let agents = [Agent { name: "reviewer", model: Some("large") }];
+    let agents = [Agent::new("reviewer", Some("large"))];
     let choose = |named, model, available| {
         let choice = restored.choose_agent(named, model, available);
         (choice.agent, choice.model, choice.clear_state)

@@ -124,7 +124,7 @@ fn a_required_sink_that_fails_is_reported_once_and_sent_no_more() {
     let (journal, _) = desk.start(Start::New, options.required_sink(required));
     journal.submit(&[user("a"), user("bad"), user("b")]).unwrap();
     assert!(
-        matches!(journal.flush_sinks().wait(), Err(Error::ContinuityLost { uuid }) if uuid == "bad")
+        matches!(journal.flush_sinks().wait(), Err(Error::ContinuityLost { uuid, .. }) if uuid == "bad")
     );
     let later = journal.append(&user("c")).unwrap();
     assert!(journal.flush_sinks().wait().is_err() && !later.is_mirrored());

@@ -18,6 +18,7 @@ const MAX_SIZE: usize = 50_000;
 pub enum PatternError {
     /// The regex does not parse.
     #[error("{reason} at byte {offset} of the regex")]
+    #[non_exhaustive]
     Syntax {
         /// What the parser objects to.
         reason: String,

@@ -66,6 +66,7 @@ impl fmt::Display for Ignored {
 pub enum RuleError {
     /// The text is not TOML, or a table outside the rules has the wrong form.
     #[error("invalid rule file at line {line}: {reason}")]
+    #[non_exhaustive]
     File {
         /// The line, from 1.
         line: usize,
@@ -74,6 +75,7 @@ pub enum RuleError {
     },
     /// A rule has a missing or wrong field.
     #[error("invalid rule {id:?}: {reason}")]
+    #[non_exhaustive]
     Rule {
         /// The rule's id, or its number (`#1`) if it has none.
         id: String,
@@ -82,6 +84,7 @@ pub enum RuleError {
     },
     /// A regex of a rule, or of the rule's allow list, cannot be used.
     #[error("invalid regex in rule {id:?}")]
+    #[non_exhaustive]
     RuleRegex {
         /// The rule's id.
         id: String,

@@ -15,33 +15,45 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// `place` is a file, and perhaps a JSON pointer into it.
     #[error("{place} {reason}")]
+    #[non_exhaustive]
     InvalidSchema { place: String, reason: String },
     /// Some other file is missing, malformed or at odds with another.
     #[error("{file} {reason}")]
+    #[non_exhaustive]
     InvalidFile { file: String, reason: String },
     #[error(
         "{file} has {key} {found}, and this version of Backtrail reads only up to {supported}: \
          upgrade to use it"
     )]
+    #[non_exhaustive]
     NewerFormat { file: String, key: &'static str, found: u64, supported: u32 },
     #[error("the generated file {file} is missing{}", besides(pending))]
+    #[non_exhaustive]
     GeneratedMissing { file: String, pending: Comparison },
     #[error("{file} is out of date{}", besides(pending))]
+    #[non_exhaustive]
     Stale { file: String, pending: Comparison },
     #[error("the roots have changes that no record acknowledges")]
+    #[non_exhaustive]
     Unacknowledged { pending: Comparison },
     #[error("these changes need a decision on whether the format version may stay")]
+    #[non_exhaustive]
     DecisionRequired { pending: Comparison },
     #[error("{reason}")]
+    #[non_exhaustive]
     VersionTransition { reason: String, pending: Comparison },
     #[error("{id} is finalized, and only a new record can follow it")]
+    #[non_exhaustive]
     FinalizedRecord { id: String },
     #[error("{reason}")]
+    #[non_exhaustive]
     FinalizedOrder { reason: String },
     /// The request does not fit the history.
     #[error("{reason}")]
+    #[non_exhaustive]
     Refused { reason: String },
     #[error("cannot {action} {}", path.display())]
+    #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, source: io::Error },
 }
 

@@ -42,7 +42,7 @@ fn hint(status: DeleteStatus, explanation: &Error, workspace: &Workspace) -> Str
     match explanation {
         Error::NotFound(_) => format!("{list} shows the sessions."),
         Error::Changed(_) => format!("{list} shows its present revision."),
-        Error::Deleting { id, revision } => {
+        Error::Deleting { id, revision, .. } => {
             let args = ["--revision", &revision.to_string(), "--", id.as_str()];
             format!("Finish it with {}.", workspace.command("delete", &args))
         }

@@ -9,6 +9,7 @@ use crate::{Comparison, Error, Result};
 /// What a record decides for the format version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Decision {
     /// New readers keep the meaning of old and mixed data. Old readers read new data correctly, keep
     /// an optional part that they ignore, or refuse the data before they act on it.

@@ -72,6 +72,7 @@ pub struct Metadata {
 
 /// Whether a session was left inside a work tree of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Worktree<'a> {
     /// It never said.
     NeverRecorded,
