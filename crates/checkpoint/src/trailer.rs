@@ -9,11 +9,6 @@ pub const KEY: &str = "Backtrail-Checkpoint";
 /// The key of the trailer that Entire writes.
 pub const ENTIRE_KEY: &str = "Entire-Checkpoint";
 
-/// Renders Backtrail's trailer, without a newline. It belongs in the last paragraph.
-pub fn line(id: &CheckpointId) -> String {
-    format!("{KEY}: {id}")
-}
-
 /// Finds the checkpoints that a message names under either key, in order and once each.
 ///
 /// A trailer counts anywhere, since a squash indents the messages that it quotes.

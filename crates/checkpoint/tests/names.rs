@@ -84,7 +84,7 @@ proptest! {
     #[test]
     fn a_trailer_is_found_among_any_bytes(before: Vec<u8>, id in "[0-9a-f]{12}", after: Vec<u8>) {
         let id: CheckpointId = id.parse().unwrap();
-        let message = [before, trailer::line(&id).into_bytes(), after].join(&b'\n');
+        let message = [before, format!("{}: {id}", trailer::KEY).into_bytes(), after].join(&b'\n');
         prop_assert_eq!(trailer::ids(message), [id]);
     }
 }

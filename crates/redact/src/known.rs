@@ -58,7 +58,7 @@ pub struct KnownValues {
 
 impl KnownValues {
     /// Shorter values are skipped: they would match ordinary text.
-    pub const MIN_LEN: usize = 8;
+    const MIN_LEN: usize = 8;
 
     /// Returns an empty set. `key` should be random.
     pub fn new(key: [u8; 32]) -> Self {
@@ -86,7 +86,7 @@ impl KnownValues {
         }
     }
 
-    /// Adds a value, whatever it looks like, if it has between [`Self::MIN_LEN`] and 16,384 bytes.
+    /// Adds a value, whatever it looks like, if it has between 8 and 16,384 bytes.
     pub fn add_value(&mut self, value: &[u8]) {
         // The second spelling is how it appears in JSON that is nested in a string.
         let escaped = value.replace("\\", "\\\\").replace("\"", "\\\"");
