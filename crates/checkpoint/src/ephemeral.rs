@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use bstr::BString;
+pub use bstr::BString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

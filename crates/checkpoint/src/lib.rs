@@ -16,6 +16,9 @@
 //! good as the store's writers: redact again what somebody else wrote.
 //!
 //! The feature `schemars` gives a JSON Schema to the stored documents and the ids.
+//!
+//! This crate turns on `serde_json`'s feature `preserve_order`, so the objects in your own `Value`s
+//! keep their keys in the order of insertion too.
 
 pub mod backend;
 mod checkpoint;

@@ -21,6 +21,9 @@
 //! is one open session, which takes [`Message`]s and [`Note`]s, and [`Restored`] is what a stored
 //! one hands back. The example `echo_agent` is a whole agent.
 //!
+//! This crate turns on `serde_json`'s feature `preserve_order`, so the objects in your own `Value`s
+//! keep their keys in the order of insertion too.
+//!
 //! # Blocking and async code
 //!
 //! Appending never waits for the disk. What does wait returns a [`Pending`], on which blocking code

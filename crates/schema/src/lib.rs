@@ -30,6 +30,9 @@
 //!
 //! The checks prove that the files agree. They cannot prove that an explanation is true, and they see
 //! neither behaviour, nor default values, nor the inside of opaque values.
+//!
+//! This crate turns on `serde_json`'s feature `preserve_order`, so the objects in your own `Value`s
+//! keep their keys in the order of insertion too.
 
 mod catalog;
 mod classify;

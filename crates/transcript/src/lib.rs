@@ -25,6 +25,9 @@
 //! ```
 //!
 //! The feature `schemars` gives a JSON Schema to messages, findings and [`Usage`].
+//!
+//! This crate turns on `serde_json`'s feature `preserve_order`, so the objects in your own `Value`s
+//! keep their keys in the order of insertion too.
 
 #[doc(hidden)]
 #[allow(missing_docs, reason = "it is shared with Backtrail's own crates only")]
