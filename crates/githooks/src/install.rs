@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use backtrail_fs::{Context as _, is_executable, remove_leftovers};
+use backtrail_fs::{Context as _, exists, is_executable, remove_leftovers};
 use backtrail_git::{ExcludeEntry, Repository};
 
 use crate::folder::{self, Scope, holds_no_hooks, is_tracked};
 use crate::inspect::binary_called;
 use crate::manager::{husky_script, pre_commit_script};
-use crate::mirror::{Mirror, exists};
+use crate::mirror::Mirror;
 use crate::script::Script;
 use crate::state::{Record, State};
 use crate::{Error, Hook, Inspection, Launcher, Manager, Result, inspect, lefthook};

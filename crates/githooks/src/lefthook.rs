@@ -6,10 +6,9 @@
 
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{read_capped, remove_file};
+use backtrail_fs::{exists, read_capped, remove_file};
 use serde_json::{Map, Value, json};
 
-use crate::mirror::exists;
 use crate::script::{Script, rewrite};
 use crate::state::{State, write_if_changed};
 use crate::{Hook, Launcher, Result};

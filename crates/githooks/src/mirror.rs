@@ -8,7 +8,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Context as _, list_dir, remove_file, sync_dir};
+use backtrail_fs::{Context as _, exists, list_dir, remove_file, sync_dir};
 
 use crate::{Leftover, Result};
 
@@ -80,9 +80,4 @@ impl<'a> Mirror<'a> {
         let [folder, name] = [self.folder, entry].map(|path| path.file_name().unwrap_or_default());
         entry.read_link().is_ok_and(|target| target == Path::new("..").join(folder).join(name))
     }
-}
-
-/// Whether anything, even a broken link, has this name.
-pub(crate) fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }

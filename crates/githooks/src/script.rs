@@ -3,12 +3,12 @@
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
-use backtrail_fs::{Error as FsError, is_executable, list_dir, read_capped, remove_file};
+use backtrail_fs::{Error as FsError, exists, is_executable, list_dir, read_capped, remove_file};
 use backtrail_git::Repository;
 
 use crate::block::{Body, has_call};
 use crate::folder::is_tracked;
-use crate::mirror::{Mirror, exists};
+use crate::mirror::Mirror;
 use crate::{Hook, Result};
 
 /// A larger hook is treated like a binary.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter;
 use std::time::Duration;
 
-use backtrail_fs::{Document, Environment, decode_document, encode_document};
+use backtrail_fs::{Document, Environment, causes, decode_document, encode_document};
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use object_store::aws::AmazonS3;
 use object_store::client::HttpError;
@@ -190,8 +190,7 @@ impl Bucket {
 
     fn explain(&self, key: &str, error: object_store::Error) -> S3Error {
         let url = self.url(key);
-        let causes = || iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-        match causes().find_map(|cause| cause.downcast_ref()) {
+        match causes(&error).find_map(|cause| cause.downcast_ref()) {
             Some(Final::TooLarge) => S3Error::TooLarge { url, limit: MAX_OBJECT_SIZE },
             Some(Final::Refusal { status, code }) => match (status.as_u16(), code.clone()) {
                 (404, _) => S3Error::NoSuchBucket { url: self.url("") },
@@ -207,7 +206,7 @@ impl Bucket {
             }
             None => {
                 // Each of the client's layers repeats the next one's message.
-                let innermost = causes().skip_while(|cause| !cause.is::<HttpError>()).last();
+                let innermost = causes(&error).skip_while(|cause| !cause.is::<HttpError>()).last();
                 let reason = innermost.unwrap_or(&error).to_string();
                 S3Error::Unreachable { url: self.url(""), source: reason.into() }
             }
