@@ -5,12 +5,11 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use backtrail_checkpoint::backend::{self, ContentWriter};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_corpus::{Holdings, Lane};
-use backtrail_fs::{Document, Lock, ensure_private_dir, load_document, remove_file, save_document};
+use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
 use backtrail_search::Index;
 use backtrail_steps::Scope;
 use schemars::JsonSchema;
@@ -23,9 +22,6 @@ use crate::setup::all_agents;
 use crate::state::documents_in;
 use crate::work::last_origin;
 use crate::{Error, Recorder, Result, SessionKey};
-
-/// Long enough for a worker to store a huge session.
-pub(crate) const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What there is of a session, or what was removed of it.
 #[derive(Debug)]
@@ -131,7 +127,7 @@ impl Recorder {
     ///
     /// A store that fails does not keep the others from being cleaned.
     pub fn forget(&self, session_id: &str) -> Result<Footprint> {
-        let _worker = Lock::acquire(&self.state().lock("worker"), WORKER_PATIENCE)?;
+        let _worker = self.lock_worker()?;
         let mut footprint = self.footprint(session_id)?;
         let marker = self.state().forgetting(session_id);
         ensure_private_dir(&self.state().forgettings())?;

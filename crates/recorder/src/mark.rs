@@ -3,14 +3,12 @@
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{BackfillKind, CheckpointId, PersistentStore as _, SessionId};
 use backtrail_fs::{
-    Document, Lock, ensure_private_dir, remove_document, remove_file, remove_leftovers,
-    save_document,
+    Document, ensure_private_dir, remove_document, remove_file, remove_leftovers, save_document,
 };
 use backtrail_redact::{Redacted, Redactor};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::forget::WORKER_PATIENCE;
 use crate::state::set_aside_as;
 use crate::{Error, Recorder, Result};
 
@@ -135,7 +133,7 @@ impl Recorder {
     /// If it is cut off, calling it again does the rest.
     pub fn mark(&self, session_id: &str, mark: Option<Mark<String>>) -> Result<Marked> {
         // Otherwise a worker could store a slot with the mark that it had read before this.
-        let _worker = Lock::acquire(&self.state().lock("worker"), WORKER_PATIENCE)?;
+        let _worker = self.lock_worker()?;
         if self.has_forgotten(session_id) {
             return Err(Error::Forgotten { name: session_id.into() });
         }

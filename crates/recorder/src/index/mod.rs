@@ -28,7 +28,7 @@ use crate::{Error, Recorder, Result};
 /// Long enough for another process to index some gigabytes.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// Workers must not pile up behind a long update. Whoever reads the index next does the rest.
-const WORKER_PATIENCE: Duration = Duration::from_secs(5);
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Recorder {
     /// Brings this repository's index up to date, and has `read` use it.
@@ -63,7 +63,7 @@ impl Recorder {
     /// Adds what has been recorded or fetched. Entire's data, which no hook announces, can wait.
     pub(crate) fn update_index(&self) -> Result<()> {
         let sources = Sources { lane: &self.lane()?, shelves: &[&OwnShelf(self)] };
-        match Index::current(sources, WORKER_PATIENCE, &|_, _| {}) {
+        match Index::current(sources, BACKGROUND_PATIENCE, &|_, _| {}) {
             Ok(_) | Err(IndexError::Busy { .. }) => Ok(()),
             Err(error) => Err(error.into()),
         }

@@ -1,11 +1,10 @@
 //! Carrying out a purge, here and at destinations. Each part can be repeated.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::backend::ContentWriter;
-use backtrail_fs::{Lock, PRIVATE_FILE, encode_document, write_atomic};
+use backtrail_fs::{PRIVATE_FILE, encode_document, write_atomic};
 use backtrail_git::{Attendance, Direction};
 use backtrail_redact::Redactor;
 
@@ -14,9 +13,6 @@ use super::marker::{Purge, Purged, Subject};
 use crate::lines::Records;
 use crate::share::{Connection, places_of};
 use crate::{Destination, Recorder, Result, describe};
-
-/// Long enough for a worker to store a huge session.
-const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What a purge has done beyond this clone.
 #[derive(Debug, Default)]
@@ -113,7 +109,7 @@ impl Recorder {
         if open.is_empty() {
             return Ok(0);
         }
-        let _worker = Lock::acquire(&self.state().lock("worker"), WORKER_PATIENCE)?;
+        let _worker = self.lock_worker()?;
         let (store, values) = (self.checkpoints().own(), self.purged_values()?);
         let mut purged = Purged::new(&[], values.as_ref());
         self.copy_records()?;

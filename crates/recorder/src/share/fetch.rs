@@ -1,7 +1,6 @@
 //! Taking in the checkpoints that others have shared. None of it is trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use backtrail_checkpoint::backend::Screen;
 use backtrail_checkpoint::{Checkpoint, CheckpointId, CopyCheckpoint, Outcome};
@@ -17,11 +16,11 @@ use super::destination::{Connection, View, is_general};
 use super::memory::{self, Memory};
 use super::{Destination, ENTIRE_TRACKING, Skipped, select};
 use crate::purge::{Purge, Purged};
+use crate::work::WORKER_PATIENCE;
 use crate::{Recorder, Result, newer};
 
 /// The worker cannot store a checkpoint while a batch is being taken in.
 const BATCH_SIZE: usize = 2000;
-const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What a fetch did.
 #[derive(Debug, Default)]

@@ -1,7 +1,6 @@
 //! Sending checkpoints to a destination.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use backtrail_checkpoint::backend::ContentId;
 use backtrail_checkpoint::{Checkpoint, CheckpointId, CopyCheckpoint, Outcome, Session};
@@ -15,12 +14,11 @@ use super::memory::Memory;
 use super::{Destination, Skipped};
 use crate::entire::copy_for_entire;
 use crate::purge::{Purge, Purged};
+use crate::work::WORKER_PATIENCE;
 use crate::{Error, Recorder, Result, Settings, newer};
 
 type StoreResult<T> = backtrail_checkpoint::Result<T>;
 
-/// How long the checkpoint of a commit that has just been made is waited for.
-const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 /// More purges than this in the course of one push are somebody's mischief.
 const MAX_ROUNDS: usize = 4;
 

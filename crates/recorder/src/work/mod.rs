@@ -37,6 +37,8 @@ use crate::queue::{Job, Queue, Ticket};
 use crate::session::LiveSession;
 use crate::{Problem, Recorder, Result, SessionKey};
 
+/// Long enough for a worker to store a huge session.
+pub(crate) const WORKER_PATIENCE: Duration = Duration::from_secs(120);
 /// How long a worker stands by for another process to finish the jobs.
 const STANDBY_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -151,6 +153,11 @@ impl Recorder {
                 ))
             }
         }
+    }
+
+    /// Waits for a running worker, and keeps any other from working until the lock is dropped.
+    pub(crate) fn lock_worker(&self) -> Result<Lock> {
+        Ok(Lock::acquire(&self.state().lock("worker"), WORKER_PATIENCE)?)
     }
 
     /// Takes the worker's lock, unless its holder can be left to do what there is.
