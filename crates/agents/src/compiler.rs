@@ -6,7 +6,7 @@ use backtrail_transcript::Message;
 
 use crate::event::is_safe_id;
 use crate::tally::Tally;
-use crate::text::one_line;
+use crate::text::headline;
 use crate::{Digest, LastResponse, Prompt, SubagentCall, Title, TitleSource};
 
 /// The bytes that the text of prompts may take, and again those that all lists may.
@@ -74,7 +74,7 @@ impl Compiler {
             self.prompt_bytes += text.len();
         } else {
             self.digest.abridged = true;
-            text = one_line(&text, SHORT_LENGTH);
+            text = headline(&text, SHORT_LENGTH);
         }
         if self.has_room(text.len().min(SHORT_LENGTH)) {
             self.digest.prompts.push(Prompt { text, line, timestamp });
@@ -140,7 +140,7 @@ impl Compiler {
     }
 
     pub(crate) fn offer_title(&mut self, text: &str, source: TitleSource) {
-        let title = Title { text: one_line(text, TITLE_LENGTH), source };
+        let title = Title { text: headline(text, TITLE_LENGTH), source };
         if !title.text.is_empty()
             && self.digest.title.as_ref().is_none_or(|old| title.replaces(old))
         {

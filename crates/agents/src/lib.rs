@@ -71,7 +71,7 @@ pub use scope::{Scope, Site};
 pub use side_file::{SideFile, SideFormat, Subagent, USAGE_FILE};
 pub use story::{Losses, Story};
 pub use tally::LastResponse;
-pub use text::one_line;
+pub use text::headline;
 pub use tools::path_of;
 pub use transcripts::{Extent, Transcripts, Withholding};
 

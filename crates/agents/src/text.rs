@@ -1,7 +1,7 @@
 //! Cuts titles and tags out of free text.
 
 /// Puts text on one line of at most `limit` characters, with an ellipsis if some is left out.
-pub fn one_line(text: &str, limit: usize) -> String {
+pub fn headline(text: &str, limit: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
     let mut chars = words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
     let mut line: String = chars.by_ref().take(limit).collect();

@@ -3,7 +3,7 @@
 use backtrail_transcript::{ToolCall, ToolKind};
 use serde_json::Value;
 
-use crate::text::one_line;
+use crate::text::headline;
 use crate::{Effect, Replacement};
 
 const SUBJECT_LENGTH: usize = 200;
@@ -55,7 +55,7 @@ impl Toolbox {
     }
 
     pub(crate) fn call(&self, id: &str, name: &str, input: Value) -> ToolCall {
-        let subject = one_line(first_of(&input, &SUBJECTS).unwrap_or_default(), SUBJECT_LENGTH);
+        let subject = headline(first_of(&input, &SUBJECTS).unwrap_or_default(), SUBJECT_LENGTH);
         let mut call = ToolCall::new(id, name, self.kind(name), input);
         call.subject = subject;
         call

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use backtrail_agents::{Agent, Charge, Digest, Heard, one_line, path_of};
+use backtrail_agents::{Agent, Charge, Digest, Heard, headline, path_of};
 use backtrail_transcript::{LineReader, Message, MessageKind, ToolKind};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -171,7 +171,7 @@ impl<'a> Reader<'a> {
         let mut message = Message::new(MessageKind::Prompt, prompt, line);
         (message.timestamp, self.now.position) = (Some(time), millis(time));
         let key = key_of(&[self.session_id.as_bytes(), name.as_bytes()]);
-        self.open_turn_as(key, Some(one_line(prompt, EXCERPT_LENGTH)), &message);
+        self.open_turn_as(key, Some(headline(prompt, EXCERPT_LENGTH)), &message);
         passage::cut(prompt, &mut |text| {
             self.add_passage(Role::User, text, Within::Key(key), Some(millis(time)));
         });
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
     }
 
     fn open_turn(&mut self, first: &Message) {
-        let prompt = first.is_prompt().then(|| one_line(&first.text, EXCERPT_LENGTH));
+        let prompt = first.is_prompt().then(|| headline(&first.text, EXCERPT_LENGTH));
         let (time, session) = (first.timestamp.map(millis), self.session_id.as_bytes());
         let key = match (prompt.as_deref().map(prompt_key), time) {
             (Some(prompt), Some(time)) => key_of(&[&prompt.to_le_bytes(), &time.to_le_bytes()]),
@@ -274,5 +274,5 @@ impl<'a> Reader<'a> {
 
 /// Stands for a prompt, in a transcript or in a checkpoint's list.
 pub(crate) fn prompt_key(prompt: &str) -> i64 {
-    key_of(&[one_line(prompt, KEY_LENGTH).as_bytes()])
+    key_of(&[headline(prompt, KEY_LENGTH).as_bytes()])
 }

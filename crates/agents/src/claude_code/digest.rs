@@ -15,7 +15,7 @@ use super::usage_records::UsageRecords;
 use crate::compiler::{Compiler, SHORT_LENGTH, TITLE_LENGTH};
 use crate::event::is_safe_id;
 use crate::field::Field;
-use crate::text::{inside, one_line};
+use crate::text::{headline, inside};
 use crate::{Charge, Digest, LastResponse, SkillUse, TitleSource};
 
 /// A journal's file is made only for its first messages, so they may be this much older.
@@ -212,7 +212,7 @@ impl Reader {
 
     fn read_call(&mut self, block: &Block, record: &Record, line: u64) {
         let arguments = || block.input.parse::<Arguments>().unwrap_or_default();
-        let short = |field: Field| field.text().map(|text| one_line(&text, SHORT_LENGTH));
+        let short = |field: Field| field.text().map(|text| headline(&text, SHORT_LENGTH));
         match tools::of(self.dialect).kind(block.name.word()) {
             ToolKind::Edit => self.open_edit(block),
             ToolKind::Task => {
@@ -307,7 +307,7 @@ impl Reader {
     ) {
         if self.out.has_room(SHORT_LENGTH) {
             self.out.digest.skill_uses.push(SkillUse {
-                name: one_line(name.trim_start_matches('/'), SHORT_LENGTH),
+                name: headline(name.trim_start_matches('/'), SHORT_LENGTH),
                 tool_use_id: tool_use_id.map(str::to_owned),
                 uuid: uuid.id().map(str::to_owned),
                 turn_id: self.turn_id.clone(),
@@ -327,7 +327,7 @@ fn title_of(prompt: &str) -> String {
     let heading = prompt
         .strip_prefix("Implement the following plan:")
         .and_then(|plan| plan.trim_start().strip_prefix("# ")?.lines().next());
-    one_line(heading.unwrap_or(prompt), TITLE_LENGTH)
+    headline(heading.unwrap_or(prompt), TITLE_LENGTH)
 }
 
 /// Replaces a value if there is a new one, reusing its memory.

@@ -8,7 +8,7 @@ use super::{Dialect, Entry, Fact, scan};
 use crate::assembler::Stamp;
 use crate::compiler::{Compiler, SHORT_LENGTH, TITLE_LENGTH};
 use crate::event::is_safe_id;
-use crate::text::one_line;
+use crate::text::headline;
 use crate::tools::{first_of, path_of};
 use crate::{Digest, LastResponse, SubagentCall};
 
@@ -37,7 +37,7 @@ impl Reader {
         note_stamp(&mut self.out.digest, &entry);
         for fact in std::mem::take(&mut entry.facts).into_iter().filter(|_| !entry.is_copy) {
             if let (Fact::Say(MessageKind::Prompt, text), false) = (&fact, entry.is_aside) {
-                self.first_prompt.get_or_insert_with(|| one_line(text, TITLE_LENGTH));
+                self.first_prompt.get_or_insert_with(|| headline(text, TITLE_LENGTH));
             }
             note_aside(&mut self.out.digest, &fact, &entry);
             note(&mut self.out, fact, &entry);
@@ -124,7 +124,7 @@ fn note_call(out: &mut Compiler, call: &ToolCall, entry: &Entry) {
     } else if call.kind == ToolKind::Task
         && let Some(task) = out.subagent_call(&call.id)
     {
-        let short = |keys| first_of(&call.input, keys).map(|text| one_line(text, SHORT_LENGTH));
+        let short = |keys| first_of(&call.input, keys).map(|text| headline(text, SHORT_LENGTH));
         task.agent_type = short(&["subagent_type", "agent_type", "agent_name"]);
         task.description = short(&["description", "message", "prompt"]);
         task.started_at = task.started_at.or(entry.time);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use backtrail_agents::one_line;
+use backtrail_agents::headline;
 use backtrail_attribution::align;
 use backtrail_checkpoint::CheckpointId;
 use backtrail_checkpoint::ephemeral::StepKind;
@@ -251,7 +251,7 @@ fn stepped_turns(
     outline: &Outline,
     redactor: &Redactor,
 ) -> HashMap<u32, Vec<usize>> {
-    let key = |prompt: &str| one_line(prompt, KEY_LENGTH);
+    let key = |prompt: &str| headline(prompt, KEY_LENGTH);
     let (mut starts, mut parts) = (Vec::new(), Vec::<Vec<_>>::new());
     let (mut seen, mut positions) = (HashSet::new(), HashMap::new());
     for (at, saved) in history.iter().enumerate().rev() {

@@ -1,6 +1,6 @@
 //! A slot with no transcript, whose record must stand in for that.
 
-use backtrail_agents::{Charge, one_line};
+use backtrail_agents::{Charge, headline};
 use backtrail_checkpoint::record::SessionRecord;
 use backtrail_checkpoint::{Checkpoint, Usage};
 use backtrail_redact::Redactor;
@@ -48,7 +48,7 @@ impl Slot {
             turns.extend(found.map(|(row, _, has_transcript)| (row, has_transcript)));
         }
         let facts = Facts {
-            title: prompts.first().map(|prompt| one_line(prompt, TITLE_LENGTH)),
+            title: prompts.first().map(|prompt| headline(prompt, TITLE_LENGTH)),
             branch: record.branch.as_deref().and_then(clean),
             model: clean(&record.model).filter(|model| !model.is_empty()),
             started_at: is_news.then_some(self.created_at),
