@@ -14,7 +14,7 @@ pub fn stored_types() -> Vec<Root> {
         Root::document::<global::Visited>("global-visited"),
         Root::read::<index::shelves::Memo>("index-entire-memo"),
         Root::document::<lines::records::Entry>("lines-catalog-entry"),
-        Root::document::<lines::records::Copied>("lines-copied"),
+        Root::document::<lines::copy::Copied>("lines-copied"),
         Root::document::<ledger::book::Ledger>("lines-ledger"),
         Root::document::<lines::sums::Kept>("lines-sums"),
         Root::document::<purge::marker::Marker>("purge-marker"),

@@ -7,6 +7,7 @@
 
 mod blame;
 mod blobs;
+pub(crate) mod copy;
 mod credit;
 mod delta;
 mod ends;
