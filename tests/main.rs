@@ -56,6 +56,7 @@ mod rewrites;
 mod roots;
 mod scene;
 mod schema;
+mod schema_branches;
 mod search;
 mod search_index;
 mod setup;

@@ -35,13 +35,13 @@ fn set_version(project: &Project, version: u64) {
 }
 
 /// Gives a root the shared type, and these optional strings.
-fn set_root(project: &Project, key: &str, texts: &[&str]) {
+pub(crate) fn set_root(project: &Project, key: &str, texts: &[&str]) {
     let mut root = object(json!({"author": {"$ref": "../author.json"}}));
     texts.iter().for_each(|name| root["properties"][name] = json!({"type": "string"}));
     write(project, &format!("roots/{key}"), root);
 }
 
-fn record(project: &Project, verb: &str, id: &str, summary: &str) {
+pub(crate) fn record(project: &Project, verb: &str, id: &str, summary: &str) {
     let prose =
         json!({"summary": summary, "compatibility": "All is read.", "verification": "Tests."});
     project.write("../prose.json", json!({"en": prose}).to_string());
@@ -60,7 +60,7 @@ fn fresh() -> Project {
     project
 }
 
-fn started() -> Project {
+pub(crate) fn started() -> Project {
     let project = fresh();
     record(&project, "baseline", INITIAL, "The first format.");
     project.commit_all("Record the baseline");
@@ -77,7 +77,7 @@ fn refusal(project: &Project, args: &[&str]) -> Value {
 }
 
 /// What some commands print, with today's date replaced.
-fn screens(project: &Project, commands: &[&str]) -> String {
+pub(crate) fn screens(project: &Project, commands: &[&str]) -> String {
     let screen = |command: &&str| {
         let args: Vec<_> = ["schema"].into_iter().chain(command.split(' ')).collect();
         let text = project.screen(&args);
@@ -328,50 +328,6 @@ fn a_translation_is_paired() {
     $ check
     The history is sound, and ends in the 3 roots.
     ");
-}
-
-/// Records an optional property on a branch of its own.
-fn branch(project: &Project, name: &str, root: &str, texts: &[&str]) {
-    project.git(&["switch", "-c", name, "main"]);
-    set_root(project, root, texts);
-    record(project, "record", &format!("2026-03-02-{name}"), &format!("Adds the {name}."));
-    project.commit_all(name);
-}
-
-#[test]
-fn branches_that_change_different_roots_merge_cleanly() {
-    let project = started();
-    branch(&project, "label", "turn", &["text", "label"]);
-    branch(&project, "colour", "note", &["colour"]);
-    project.git(&["merge", "label"]);
-    project.ok(&["schema", "check"]);
-}
-
-#[test]
-fn branches_that_change_one_root_fork_until_a_record_is_updated() {
-    let project = started();
-    branch(&project, "label", "turn", &["text", "label"]);
-    branch(&project, "colour", "turn", &["colour", "text"]);
-    project.git(&["merge", "-X", "ours", "label"]);
-    set_root(&project, "turn", &["colour", "text", "label"]);
-    assert_snapshot!(screens(&project, &["check", "update 2026-03-02-colour", "check"]), @"
-    $ check
-    --- stderr ---
-    Error: changes/2026-03-02-label.md forks the chain of turn: it and 2026-03-02-colour both follow 2026-01-10-initial. `update` one of them, so that it follows the other.
-    [exit 1]
-    $ update 2026-03-02-colour
-    optional-property-added: colour is new and optional: string
-      turn.colour
-
-    Wrote schemas/catalog.md
-    Wrote schemas/changes/2026-03-02-colour.md
-    Wrote schemas/changes/2026-03-02-colour.schema.json
-    Wrote schemas/inventory.json
-    Updated the record: 1 changed root as same-version.
-    $ check
-    The history is sound, and ends in the 3 roots of version 1.
-    ");
-    assert!(project.read("schemas/changes/2026-03-02-colour.md").contains("Adds the colour."));
 }
 
 #[test]
