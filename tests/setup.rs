@@ -216,3 +216,18 @@ fn one_detected_agent_with_unusable_settings_keeps_no_other_out() {
         assert_eq!(project.read(file), content);
     }
 }
+
+#[test]
+fn doctor_does_not_promise_hooks_that_are_paused_or_not_trusted() {
+    let project = Project::enabled();
+    project.ok(&["pause"]);
+    assert_eq!(
+        project.ok(&["doctor"]),
+        "No problems. Recording is paused. The stores are whole.\n"
+    );
+    project.ok(&["unpause"]);
+    project.ok(&["enable", "--agent", "codex"]);
+    let doctor = project.run(&["doctor"]).success();
+    assert_eq!(doctor.stdout, "No problems. The stores are whole.\n");
+    assert!(doctor.stderr.contains("Codex skips the hooks until you trust"), "{doctor}");
+}

@@ -1,4 +1,5 @@
-use backtrail_recorder::{Problem, describe};
+use backtrail_agents::Weight;
+use backtrail_recorder::{AgentStatus, Problem, describe};
 
 use super::Json;
 use crate::context::{self, Context};
@@ -24,8 +25,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         if args.fix {
             global.mend(&context::program()?)?.iter().for_each(|done| ui.note(done));
         }
-        let checked = "The hooks will run. To check the stores, run this in a repository.";
-        return report(args, ui, &global.current_problems(), checked);
+        let agents = global.agents().unwrap_or_default();
+        let checked = match need_permission(&agents) {
+            true => "To check the stores, run this in a repository.",
+            false => "The hooks will run. To check the stores, run this in a repository.",
+        };
+        return report(args, ui, &global.current_problems(), &agents, checked);
     }
     let recorder = context.recorder()?;
     if args.fix {
@@ -39,15 +44,32 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         vec![format!("Entire's checkpoints cannot be read: {}.", describe(&error))]
     });
     remarks.iter().for_each(|remark| ui.warn(remark));
+    // Whatever stops these from being read is among the problems.
+    let agents = recorder.agents().unwrap_or_default();
+    let is_paused = recorder.paused_since().unwrap_or_default().is_some();
     let checked = match recorder.is_enabled() {
-        true => "The hooks will run, and the stores are whole.",
         false => "Recording is off. The stores are whole.",
+        true if is_paused => "Recording is paused. The stores are whole.",
+        true if need_permission(&agents) => "The stores are whole.",
+        true => "The hooks will run, and the stores are whole.",
     };
-    report(args, ui, &problems, checked)
+    report(args, ui, &problems, &agents, checked)
+}
+
+/// Whether an agent skips its hooks until the user allows them.
+fn need_permission(agents: &[AgentStatus]) -> bool {
+    let mut notes = agents.iter().flat_map(|status| &status.hooks.notes);
+    notes.any(|note| note.weight == Weight::Permission)
 }
 
 /// Lists the problems, or with none says what has been `checked`.
-fn report(args: &Args, ui: &mut Ui, problems: &[Problem], checked: &str) -> CommandResult {
+fn report(
+    args: &Args,
+    ui: &mut Ui,
+    problems: &[Problem],
+    agents: &[AgentStatus],
+    checked: &str,
+) -> CommandResult {
     if args.json.wanted {
         ui.json(&Doctor { problems })?;
     } else if problems.is_empty() {
@@ -55,5 +77,6 @@ fn report(args: &Args, ui: &mut Ui, problems: &[Problem], checked: &str) -> Comm
     } else {
         render::problems(ui, problems, false)?;
     }
+    render::agent_notes(ui, agents, false);
     if problems.is_empty() { Ok(()) } else { Err(CommandError::Finding) }
 }
