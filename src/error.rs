@@ -32,6 +32,24 @@ impl CommandError {
         Self::Usage { message: message.into(), hint: hint.into() }
     }
 
+    /// For a command that has `--global`: offers that flag if there is no repository.
+    pub(crate) fn or_global(mut self) -> Self {
+        use backtrail_git::Error::NotARepository;
+        use backtrail_recorder::Error as Recorder;
+        if let Self::Failure { error, hint } = &mut self
+            && matches!(
+                error.downcast_ref::<Recorder>(),
+                Some(Recorder::Git(NotARepository { .. }))
+            )
+        {
+            *hint = Some(
+                "Go to a repository, name one with `-C DIR`, or add `--global` for all of them."
+                    .into(),
+            );
+        }
+        self
+    }
+
     fn unexplained(error: impl Error + Send + Sync + 'static) -> Self {
         Self::Failure { error: error.into(), hint: None }
     }

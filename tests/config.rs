@@ -66,3 +66,15 @@ fn mistakes_are_named() {
     [exit 1]
     ");
 }
+
+#[test]
+fn unset_says_whether_there_was_a_value() {
+    let project = Project::plain();
+    let unset = || project.run(&["config", "unset", "steps.keep_days"]).success().stderr;
+    project.ok(&["config", "set", "--global", "steps.keep_days", "60"]);
+    assert!(unset().starts_with("It was not set in"));
+    project.ok(&["config", "set", "steps.keep_days", "90"]);
+    assert!(unset().starts_with("Removed from"));
+    project.write(".git/backtrail/config.toml", "[steps]\nkeep_days = 'for ever'\n");
+    assert!(unset().starts_with("Removed from"));
+}

@@ -49,6 +49,7 @@ fn a_repository_that_was_never_enabled_is_recorded() {
       Claude Code  hooks in ~/.claude/settings.json
       git          no hooks, so commits get no trailer
     --- stderr ---
+    No agent was detected, so the hooks are for Claude Code. Name another with `--agent`.
     Claude Code runs hooks only once you have told it to trust a folder. Answer yes when it asks; `claude -p` does not ask.
     Hint: Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.
     Hint: To leave a repository out, run `backtrail disable` in it.

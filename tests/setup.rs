@@ -39,6 +39,7 @@ fn enable_says_what_it_did_and_status_agrees() {
       Claude Code  hooks in .claude/settings.local.json
       git          hooks in .git/hooks
     --- stderr ---
+    No agent was detected, so the hooks are for Claude Code. Name another with `--agent`.
     Claude Code runs hooks only once you have told it to trust this folder. Answer yes when it asks; `claude -p` does not ask.
     Hint: Start a new session of the agent and work as usual. Then try `backtrail undo` or `backtrail show`.
     ");
@@ -230,4 +231,23 @@ fn doctor_does_not_promise_hooks_that_are_paused_or_not_trusted() {
     let doctor = project.run(&["doctor"]).success();
     assert_eq!(doctor.stdout, "No problems. The stores are whole.\n");
     assert!(doctor.stderr.contains("Codex skips the hooks until you trust"), "{doctor}");
+}
+
+#[test]
+fn an_agent_that_is_named_or_detected_is_no_guess() {
+    let (named, detected) = (Project::plain(), Project::plain());
+    assert!(!named.screen(&["enable", "--agent", "claude-code"]).contains("was detected"));
+    detected.shell("mkdir .claude");
+    assert!(!detected.screen(&["enable"]).contains("was detected"));
+}
+
+#[test]
+fn outside_a_repository_the_global_flag_is_offered() {
+    let project = Project::plain();
+    for args in
+        [&["-C", "..", "enable"][..], &["-C", "..", "config", "set", "link.trailer", "false"]]
+    {
+        let output = project.run(args);
+        assert!(output.code == Some(1) && output.stderr.contains("`--global`"), "{output}");
+    }
 }

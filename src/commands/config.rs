@@ -4,7 +4,7 @@ use backtrail_recorder::settings::{self, KEYS, Key, Scope, Settings, find_key};
 
 use super::Json;
 use crate::context::{self, Context};
-use crate::error::CommandResult;
+use crate::error::{CommandError, CommandResult};
 use crate::output::settings::Setting;
 use crate::ui::{Ui, style};
 
@@ -39,7 +39,7 @@ enum Action {
         /// The new value. A list may be given as words with commas between them
         value: String,
     },
-    /// Take a setting back to its default
+    /// Remove this clone's value of a setting, or with `--global` the user's
     Unset {
         /// The setting, such as `steps.keep_days`
         key: String,
@@ -53,15 +53,24 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Some(Action::Set { key, value }) => (key, Some(value.as_str())),
         Some(Action::Unset { key }) => (key, None),
     };
-    let repo =
-        (!args.global).then(|| Repository::discover(&context.env, &context.dir)).transpose()?;
-    let file = settings::store(&context.env, repo.as_ref(), find_key(name)?, value)?;
+    let repo = (!args.global).then(|| Repository::discover(&context.env, &context.dir));
+    let repo = repo.transpose().map_err(|error| CommandError::from(error).or_global())?;
+    let (key, scope) = (find_key(name)?, if args.global { Scope::User } else { Scope::Clone });
+    // Settings that do not load must still be open to correction.
+    let was_unset = Settings::load(&context.env, repo.as_ref())
+        .is_ok_and(|settings| settings.get(key).1 != scope);
+    let file = settings::store(&context.env, repo.as_ref(), key, value)?;
     if name == "share.remote" && repo.is_some() {
         let recorder = context.recorder()?;
         recorder.restore_git_hooks(&context::program()?)?;
         recorder.note_chosen_destination()?;
     }
-    ui.note(format_args!("Saved in {}.", ui.path(&file)));
+    let done = match value {
+        Some(_) => "Saved in",
+        None if was_unset => "It was not set in",
+        None => "Removed from",
+    };
+    ui.note(format_args!("{done} {}.", ui.path(&file)));
     Ok(())
 }
 

@@ -1,6 +1,7 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
-use backtrail_agents::Agent;
+use backtrail_agents::{Agent, Site};
 use backtrail_recorder::{
     EnableOptions, Enabled, Error, Global, Problem, Recorder, describe, discover_if_any, sentence,
     settings,
@@ -26,7 +27,9 @@ pub(crate) struct Args {
     agent: Vec<String>,
     /// Record in every repository, through the agents' user settings alone
     ///
-    /// It needs no repository, installs no git hook, and so adds no trailer to a commit.
+    /// It needs no repository, installs no git hook, and so adds no trailer to a commit. It
+    /// cannot be used with `--push`, `--entire`, `--no-trailer` or `--shared-hooks`: for those, run
+    /// `backtrail enable` with the flag in each repository that needs it.
     #[arg(long, conflicts_with_all = ["no_trailer", "shared_hooks"])]
     global: bool,
     /// Share the checkpoints of the commits that you push, through a git remote, a git URL or an s3:// URL
@@ -51,17 +54,23 @@ impl Args {
     fn agents(&self) -> Vec<&'static dyn Agent> {
         self.agent.iter().filter_map(|name| backtrail_agents::by_name(name)).collect()
     }
+
+    /// Whether no agent is named or detected, so that a first installation falls back on a guess.
+    fn finds_no_agent(&self, site: Site) -> bool {
+        self.agent.is_empty() && !backtrail_agents::all().iter().any(|agent| agent.detect(site))
+    }
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     if args.global {
         return run_globally(args, context, ui);
     }
-    let recorder = context.recorder()?;
+    let recorder = context.recorder().map_err(CommandError::or_global)?;
     // With nowhere to keep conversations, there is no point in hooks.
     context::lane(&recorder, ui)?;
     // A slip in its name must not leave half a set-up.
     args.push.as_ref().map(|name| recorder.destination(name)).transpose()?;
+    let is_guess = !recorder.has_git_hooks() && args.finds_no_agent(Site::Clone(recorder.repo()));
     let enabled = install(args, &recorder, ui)?;
     let chosen = [
         ("link.trailer", args.no_trailer.then_some("false")),
@@ -103,6 +112,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             "checkpoints also go to entire/checkpoints/v1, which it pushes",
         )?;
     }
+    if is_guess {
+        own_up_to_guess(ui, &enabled.agents);
+    }
     render::agent_notes(ui, &recorder.agents()?, true);
 
     require_working_hooks(ui, &recorder.current_problems()?)?;
@@ -125,6 +137,8 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     for note in global.home().notes() {
         ui.note(sentence(&note.to_string()));
     }
+    let site = Site::User { env: &context.env, work_tree: None };
+    let is_guess = !global.is_enabled() && args.finds_no_agent(site);
     let agents = global.enable(&context::program()?, &args.agents())?;
     ui.line(&[(style::GOOD, &"Recording"), (style::PLAIN, &" in every repository.")])?;
     for (agent, files) in &agents {
@@ -132,6 +146,9 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
         render::field(ui, agent.display_name(), format_args!("hooks in {}", files.join(", ")))?;
     }
     render::field(ui, "git", render::NO_GIT_HOOKS)?;
+    if is_guess {
+        own_up_to_guess(ui, &agents);
+    }
     render::agent_notes(ui, &global.agents()?, true);
     require_working_hooks(ui, &global.current_problems())?;
 
@@ -151,6 +168,13 @@ fn run_globally(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     ui.hint(WHAT_NEXT);
     ui.hint("To leave a repository out, run `backtrail disable` in it.");
     Ok(())
+}
+
+fn own_up_to_guess(ui: &mut Ui, agents: &[(&'static dyn Agent, Vec<PathBuf>)]) {
+    let names = words::listed(agents.iter().map(|(agent, _)| agent.display_name()), "and");
+    ui.note(format_args!(
+        "No agent was detected, so the hooks are for {names}. Name another with `--agent`."
+    ));
 }
 
 fn offer_import(recorder: &Recorder, ui: &mut Ui) {
