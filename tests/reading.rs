@@ -268,3 +268,12 @@ fn the_demo_runs_the_main_job_and_touches_nothing_else() {
         Some(1)
     );
 }
+
+#[test]
+fn json_gives_a_step_whole_and_an_agent_by_its_id() {
+    let (project, _) = history();
+    let step = &project.json(&["steps"])[0];
+    assert_eq!(project.json(&["show", step["id"].as_str().unwrap()])["step"], *step);
+    assert!(project.json(&["show"]).get("step").is_none());
+    assert_eq!(project.json(&["checkpoints"])[0]["sessions"][0]["agent"], "claude-code");
+}

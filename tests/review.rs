@@ -235,6 +235,7 @@ fn a_teammate_needs_only_the_checkpoint() {
     let review = teammate.json(&["review", "origin/main"]);
     assert_eq!(review["lines"], json!({"agent": 0, "human": 0, "unknown": 4}));
     assert_eq!(review["files"][0]["authors"][0]["reason"], "missing-checkpoint");
+    assert!(review["files"][0]["authors"][0].get("turn_index").is_some());
 
     fetch_checkpoints(&teammate);
     assert_eq!(teammate.json(&["review", "origin/main"]), project.json(&["review", "main"]));

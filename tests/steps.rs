@@ -245,7 +245,8 @@ fn another_branch_needs_force() {
 fn gc_expires_steps_but_not_by_broken_settings() {
     let project = Project::enabled();
     write_in_a_turn(&mut project.agent(), "a", "A.\n");
-    assert_eq!(project.json(&["gc"])["expired"], 0);
+    let gc = project.json(&["gc"]);
+    assert!(gc["expired"] == 0 && gc["freed_bytes"].is_u64(), "{gc}");
     project.write(".git/backtrail/config.toml", "[steps]\nkeep_days = 'for ever'\n");
     assert_eq!(project.run(&["gc"]).code, Some(1));
     project.write(".git/backtrail/config.toml", "[steps]\nkeep_days = 0\n");

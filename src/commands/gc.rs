@@ -32,7 +32,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     if args.json.wanted {
         return Ok(ui.json(&Gc {
             expired,
-            freed,
+            freed_bytes: freed,
             steps: Total { count: steps.kept, bytes: steps.size_after },
             checkpoints: Total { count: checkpoints.checkpoints, bytes: checkpoints.bytes },
             sessions: Total { count: sessions, bytes: sessions_size },

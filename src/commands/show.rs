@@ -7,8 +7,9 @@ use super::Json;
 use crate::context::Context;
 use crate::error::CommandResult;
 use crate::output::checkpoints::Show;
+use crate::output::steps::Step;
 use crate::render::page::Page;
-use crate::render::steps::{Labeller, marked};
+use crate::render::steps::{Labeller, marked, unexpected_gaps};
 use crate::render::{self, authors, story};
 use crate::ui::{Ui, style, words};
 
@@ -30,7 +31,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let target = recorder.resolve(&args.name)?;
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     if args.json.wanted {
-        ui.json(&Show::new(&checkpoints)?)?;
+        let step = match &target {
+            Target::Step(saved) => Some(step_row(context, &recorder, saved)?),
+            _ => None,
+        };
+        ui.json(&Show::new(&checkpoints, step)?)?;
         return render::sharing::require_stored(&recorder, &target, &missing);
     }
     ui.page();
@@ -59,6 +64,16 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         }
     }
     render::sharing::require_stored(&recorder, &target, &missing)
+}
+
+fn step_row<'a>(
+    context: &Context,
+    recorder: &Recorder,
+    saved: &'a SavedStep,
+) -> CommandResult<Step<'a>> {
+    let changes = recorder.steps().changes_of(std::slice::from_ref(saved))?.concat();
+    let gaps = unexpected_gaps(recorder, saved)?;
+    Ok(Step::new(&Labeller::new(context), saved, &changes, &gaps))
 }
 
 fn write_commit(

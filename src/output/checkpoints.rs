@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer, ser};
 
+use super::steps::Step;
 use crate::error::CommandResult;
 
 #[derive(Serialize, JsonSchema)]
@@ -35,7 +36,10 @@ pub(super) struct SessionName<'a> {
 
 impl<'a> SessionName<'a> {
     pub(super) fn new(Session { record, .. }: &'a Session) -> Self {
-        Self { session_id: &record.session_id, agent: record.agent.as_deref() }
+        let agent = record.agent.as_deref().map(|stored| {
+            backtrail_agents::by_display_name(stored).map_or(stored, |agent| agent.name())
+        });
+        Self { session_id: &record.session_id, agent }
     }
 }
 
@@ -43,6 +47,8 @@ impl<'a> SessionName<'a> {
 pub(crate) struct Show<'a> {
     #[serde(serialize_with = "with_later_keys_in_place")]
     checkpoints: Vec<Shown<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    step: Option<Step<'a>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,8 +68,14 @@ struct Slot<'a> {
 }
 
 impl<'a> Show<'a> {
-    pub(crate) fn new(checkpoints: &'a [Checkpoint]) -> CommandResult<Self> {
-        Ok(Self { checkpoints: checkpoints.iter().map(Shown::new).collect::<Result<_, _>>()? })
+    pub(crate) fn new(
+        checkpoints: &'a [Checkpoint],
+        step: Option<Step<'a>>,
+    ) -> CommandResult<Self> {
+        Ok(Self {
+            checkpoints: checkpoints.iter().map(Shown::new).collect::<Result<_, _>>()?,
+            step,
+        })
     }
 }
 

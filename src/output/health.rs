@@ -130,7 +130,7 @@ pub(crate) struct Doctor<'a> {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Gc {
     pub(crate) expired: usize,
-    pub(crate) freed: u64,
+    pub(crate) freed_bytes: u64,
     pub(crate) steps: Total,
     pub(crate) checkpoints: Total,
     pub(crate) sessions: Total,

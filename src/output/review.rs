@@ -93,7 +93,7 @@ struct Run {
     line: usize,
     count: u64,
     author: LineAuthor,
-    turn: Option<usize>,
+    turn_index: Option<usize>,
     reason: Option<Reason>,
 }
 
@@ -109,7 +109,7 @@ impl<'a> File<'a> {
             line: *one.lines.start(),
             count: one.count(),
             author: one.author.kind(),
-            turn: one.turn,
+            turn_index: one.turn,
             reason: Reason::of(&one.author),
         };
         let hunks = file.hunks.iter().map(|hunk| Hunk {
