@@ -192,3 +192,15 @@ fn side_files_that_the_agent_has_deleted_come_from_the_corpus() {
         assert_eq!(project.calls_of(fork.id()), [2, 0]);
     }
 }
+
+#[test]
+fn the_help_lists_the_agents_for_which_a_session_can_be_written() {
+    let project = Project::plain();
+    let (help, env) = (project.ok(&["fork", "--help"]), project.sandbox().env());
+    for agent in backtrail_agents::installable() {
+        let planting = agent.planting();
+        let place = planting.transcript_path(&env, project.root(), &planting.new_session_id());
+        let is_refused = matches!(place, Err(backtrail_agents::Error::RecordOnly { .. }));
+        assert_ne!(help.contains(agent.name()), is_refused, "{}", agent.name());
+    }
+}

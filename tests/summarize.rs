@@ -199,12 +199,12 @@ fn a_bad_answer_leaves_the_stored_summary_alone() {
 #[test]
 fn a_time_out_ends_all_that_the_command_started() {
     let project = committed();
-    project.ok(&["config", "set", "summarize.timeout", "2"]);
+    project.ok(&["config", "set", "summarize.timeout_seconds", "2"]);
     use_model(&project, &format!("{ANSWER}; trap '' TERM; sleep 600 & echo $! >~/pid; wait"));
     assert_snapshot!(project.screen(&["summarize"]), @"
     --- stderr ---
     Error: `sh` gave no summary within 2 s.
-    Hint: Nothing was stored. Try again, or raise `summarize.timeout`.
+    Hint: Nothing was stored. Try again, or raise `summarize.timeout_seconds`.
     [exit 1]
     ");
     wait_until(|| has_ended(&project));

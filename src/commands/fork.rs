@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 fn agent_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(backtrail_agents::installable().map(|agent| agent.name()))
+    PossibleValuesParser::new(backtrail_agents::resumable().map(|agent| agent.name()))
 }
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {

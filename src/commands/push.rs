@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// A git remote, a git URL or an s3:// URL. By default, the setting `share.remote`
     remote: Option<String>,
     /// Show what would leave, and send nothing
-    #[arg(long, short = 'n')]
+    #[arg(long)]
     dry_run: bool,
     /// Send every checkpoint, also those of unpushed commits and those fetched from elsewhere
     #[arg(long)]

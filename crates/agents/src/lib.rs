@@ -101,6 +101,12 @@ pub fn installable() -> impl Iterator<Item = &'static dyn Agent> {
     all().iter().copied().filter(|agent| !is_built_in(*agent))
 }
 
+/// Those of the [`installable`] agents for which a session can be written.
+pub fn resumable() -> impl Iterator<Item = &'static dyn Agent> {
+    let record_only = [cursor::Cursor.name(), droid::Droid.name()];
+    installable().filter(move |agent| !record_only.contains(&agent.name()))
+}
+
 /// Whether an agent calls its hook by itself, wherever it runs, with nothing installed.
 pub fn is_built_in(agent: &dyn Agent) -> bool {
     [GENERIC, JOURNAL].contains(&agent.name())

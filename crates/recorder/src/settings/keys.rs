@@ -118,7 +118,7 @@ pub const KEYS: &[Key] = &[
         field: |values| Field::Command(&mut values.summaries.command),
     },
     Key {
-        name: "summarize.timeout",
+        name: "summarize.timeout_seconds",
         description: "How many seconds one summary may take",
         field: |values| Field::Seconds(&mut values.summaries.timeout),
     },

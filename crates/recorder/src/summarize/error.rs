@@ -41,7 +41,9 @@ impl SummaryError {
                 "Install it, or set `summarize.command` to an absolute path or a program on PATH."
             }
             Self::Failed { .. } => "Nothing was stored. Check that it runs, and is logged in.",
-            Self::TimedOut { .. } => "Nothing was stored. Try again, or raise `summarize.timeout`.",
+            Self::TimedOut { .. } => {
+                "Nothing was stored. Try again, or raise `summarize.timeout_seconds`."
+            }
             Self::TooLong { .. } | Self::Malformed { .. } => {
                 "Nothing was stored. `backtrail summarize --dry-run` shows what was asked for."
             }
