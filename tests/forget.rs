@@ -150,8 +150,8 @@ fn it_asks_first_and_needs_a_known_session() {
     let id = agent.session_id();
     insta::assert_snapshot!(project.run(&["sessions", "forget", id]).to_string().replace(id, "ID"), @r#"
     --- stderr ---
-    This forgets session ID ("Tell the quokka about a"): 1 record, 0 unredacted files, and its words in 3 steps and 0 checkpoints.
-    Error: Nothing was deleted, since there is no terminal to ask on.
+    This forgets session ID ("Tell the quokka about a"): 1 transcript, 0 unredacted files, and its words in 3 steps and 0 checkpoints.
+    Error: Nothing was changed, since there is no terminal to ask on.
     Hint: Add `--yes` to go ahead.
     [exit 1]
     "#);
@@ -274,4 +274,21 @@ fn stores_that_git_has_tidied_and_leftovers_of_crashes_are_cleaned_too() {
     drop(workers);
     forget(&project, &private);
     assert_gone(&project);
+}
+
+#[test]
+fn the_plan_counts_what_the_result_does_and_the_result_has_the_whole_id() {
+    let project = Project::enabled();
+    let (mut private, mut other) = (project.agent(), project.agent());
+    write_in_a_turn(&mut other, "a", "Another's work.\n");
+    project.ok(&["undo", "--yes"]);
+    private_turn(&mut private, "b");
+    project.ok(&["undo", "--yes"]);
+    project.ok(&["redo", "--yes"]);
+
+    let id = private.session_id();
+    let plan = project.run(&["sessions", "forget", &id[..8]]).stderr;
+    let result = project.ok(&["sessions", "forget", &id[..8], "--yes"]);
+    assert!(plan.contains("in 5 steps") && result.contains("in 5 steps"), "{plan}{result}");
+    assert!(result.contains(&format!("`backtrail purge {id}`")), "{result}");
 }

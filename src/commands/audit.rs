@@ -43,10 +43,22 @@ impl Reach {
     }
 }
 
+/// Reads the value for `--value-stdin` of a `command`.
+pub(super) fn read_value(ui: &mut Ui, command: &str) -> CommandResult<Quarry> {
+    let value = ui.read_secret()?;
+    if value.is_empty() {
+        return Err(CommandError::new(
+            "standard input gave no value",
+            format!("Pipe it in: `printf %s \"$SECRET\" | backtrail {command} --value-stdin`."),
+        ));
+    }
+    Ok(Quarry::value(value)?)
+}
+
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
     let destinations = args.reach.destinations(&recorder)?;
-    let quarry = if args.value_stdin { Quarry::value(ui.read_secret()?)? } else { Quarry::Secrets };
+    let quarry = if args.value_stdin { read_value(ui, "audit")? } else { Quarry::Secrets };
     let audit = recorder.audit(&quarry, &destinations, sharing::attendance(ui))?;
     if args.json.wanted {
         ui.json(&Audit::new(&audit))?;

@@ -170,12 +170,12 @@ impl Consent {
         stakes(ui)?;
         if !ui.can_ask() {
             return Err(CommandError::new(
-                "nothing was deleted, since there is no terminal to ask on",
+                "nothing was changed, since there is no terminal to ask on",
                 "Add `--yes` to go ahead.",
             ));
         }
         if !ui.confirm("This cannot be undone. Go ahead?")? {
-            ui.note("Nothing was deleted.");
+            ui.note("Nothing was changed.");
             return Err(CommandError::Finding);
         }
         Ok(())

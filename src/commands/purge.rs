@@ -1,6 +1,6 @@
 use backtrail_recorder::{Audit, Destination, Error, Holder, Purging, Quarry, Recorder, Target};
 
-use super::audit::Reach;
+use super::audit::{Reach, read_value};
 use super::{Consent, Json};
 use crate::context::Context;
 use crate::error::{CommandError, CommandResult};
@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let mut destinations = args.reach.destinations(&recorder)?;
     let quarry = match &args.name {
         Some(name) => named(&recorder, name)?,
-        None => Quarry::value(ui.read_secret()?)?,
+        None => read_value(ui, "purge")?,
     };
     let attendance = sharing::attendance(ui);
     let plan = recorder.audit(&quarry, &destinations, attendance)?;
@@ -145,7 +145,7 @@ fn remains(
         (true, "The agent's own transcripts, and what it sent to its model"),
         (true, "Your work tree, your commits, and the files in steps, which are never redacted"),
         (is_value, "The start of each prompt in steps and in the state of open sessions"),
-        (is_value, "The records of your other repositories"),
+        (is_value, "The sessions and checkpoints of your other repositories"),
         (
             is_value && has_raw,
             "Unredacted files that wait to be stored; see `backtrail sessions staged`",

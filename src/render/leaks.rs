@@ -65,7 +65,8 @@ fn write_session(
     facts.extend(first.and_then(|it| it.author.as_ref()).map(|author| format!("by {author}")));
     facts.extend(first.and_then(|it| it.since).map(|at| format!("since {}", words::ago(at))));
     facts.extend(findings.iter().all(|it| !it.is_current).then(|| "only in the history".into()));
-    let name = session.map_or("records".to_owned(), |id| format!("session {}", words::session(id)));
+    let name = session
+        .map_or("outside any session".to_owned(), |id| format!("session {}", words::session(id)));
     ui.line(&[(style::ID, &format_args!("  {name}  ")), (style::PLAIN, &facts.join(", "))])?;
 
     let place = |finding: &&Finding| match &finding.checkpoint {

@@ -61,8 +61,13 @@ fn a_place_that_cannot_be_searched_is_not_called_clean() {
     let audit = project.run(&["audit", "--remote", "./gone.git"]);
     assert_eq!(audit.code, Some(1));
     assert!(audit.stderr.contains("Not searched: ./gone.git") && !audit.stdout.contains("gone"));
-    for value in ["", "short", "REDACTED"] {
+    for value in ["short", "REDACTED"] {
         let refused = project.with_value(&["audit"], value);
         assert!(refused.code == Some(1) && refused.stderr.contains("8 to"), "{refused}");
+    }
+    for command in ["audit", "purge"] {
+        let empty = project.with_value(&[command], "");
+        assert!(empty.code == Some(1) && empty.stderr.contains("gave no value"), "{empty}");
+        assert!(empty.stderr.contains(&format!("| backtrail {command} --value-stdin")), "{empty}");
     }
 }

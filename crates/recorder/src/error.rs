@@ -93,7 +93,7 @@ pub enum Error {
     RemoteNotFetched { name: String },
     #[error("new purges kept arriving while the checkpoints were being sent")]
     PurgesKeepComing,
-    #[error("a value must have 8 to 16,384 bytes, and must not be the mask itself")]
+    #[error("a value must have 8 to 16,384 bytes, and must not be `REDACTED`")]
     UnusableValue,
     #[error("Backtrail has a bug, and stopped")]
     Panicked,
@@ -181,9 +181,7 @@ impl Error {
             Self::RemoteNotFetched { name } => {
                 return Some(format!("Run `git fetch {name}`, and then `backtrail push {name}`."));
             }
-            Self::UnusableValue => {
-                "Purge a longer stretch of text around it, or its whole session."
-            }
+            Self::UnusableValue => "If it is too short, give a longer stretch of text around it.",
             Self::NoConversation { .. } => {
                 "`backtrail log` and `backtrail sessions` show what is recorded."
             }

@@ -7,11 +7,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use backtrail_checkpoint::backend::{self, ContentWriter};
+use backtrail_checkpoint::ephemeral::{Step, StepKind};
 use backtrail_checkpoint::{CheckpointId, PersistentStore as _, SessionId};
 use backtrail_corpus::{Holdings, Lane};
 use backtrail_fs::{Document, ensure_private_dir, load_document, remove_file, save_document};
 use backtrail_search::Index;
-use backtrail_steps::Scope;
+use backtrail_steps::{SavedStep, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -95,8 +96,7 @@ impl Recorder {
             corpus.generations += held.generations;
             corpus.raw_files += held.raw_files;
         }
-        let mut steps = self.steps().history(Scope::AllWorkTrees)?;
-        steps.retain(|saved| saved.step.context.session_id.as_deref() == Some(session_id));
+        let steps = count_steps(&self.steps().history(Scope::AllWorkTrees)?, session_id);
         let mut unidentified = self.lane()?.raw_files()?;
         unidentified.retain(|file| file.session_id.is_none());
 
@@ -115,7 +115,7 @@ impl Recorder {
         Ok(Footprint {
             session_id: session_id.into(),
             corpus,
-            steps: steps.len(),
+            steps,
             checkpoints: holding(self.checkpoints().own(), |id| id.as_str() == session_id)?,
             agent_file: named.or_else(|| self.find_agent_file(session_id)),
             is_live,
@@ -208,6 +208,24 @@ impl Recorder {
         self.note_copied(self.checkpoints().own().version()?)?;
         in_entires.map(|_| changed)
     }
+}
+
+/// Counts the steps that have a session's words or its name.
+///
+/// The step before an undo or a redo names no session, but repeats a turn's prompt. It loses that
+/// unless the turn is another session's.
+fn count_steps(history: &[SavedStep], session_id: &str) -> usize {
+    let is_own = |step: &Step| step.context.session_id.as_deref() == Some(session_id);
+    let others: BTreeSet<&str> = history
+        .iter()
+        .filter(|saved| saved.step.kind != StepKind::Rewind && !is_own(&saved.step))
+        .filter_map(|saved| saved.step.context.prompt.as_deref())
+        .collect();
+    let repeats = |step: &Step| {
+        let prompt = step.context.prompt.as_deref();
+        step.kind == StepKind::Rewind && prompt.is_some_and(|prompt| !others.contains(prompt))
+    };
+    history.iter().filter(|saved| is_own(&saved.step) || repeats(&saved.step)).count()
 }
 
 /// The names that the hooks can have known a session by.

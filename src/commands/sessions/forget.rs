@@ -48,13 +48,14 @@ fn write_stakes(ui: &mut Ui, recorder: &Recorder, id: &str) -> CommandResult {
 
 fn extent(session: &Footprint) -> String {
     let counts = [
-        (session.corpus.generations, "record"),
+        (session.corpus.generations, "transcript"),
         (session.corpus.raw_files, "unredacted file"),
         (session.steps, "step"),
         (session.checkpoints.len(), "checkpoint"),
     ];
-    let [records, raw_files, steps, checkpoints] = counts.map(|(n, noun)| words::count(n, noun));
-    format!("{records}, {raw_files}, and its words in {steps} and {checkpoints}")
+    let [transcripts, raw_files, steps, checkpoints] =
+        counts.map(|(n, noun)| words::count(n, noun));
+    format!("{transcripts}, {raw_files}, and its words in {steps} and {checkpoints}")
 }
 
 fn write_remains(ui: &mut Ui, gone: &Footprint) -> CommandResult {
@@ -65,7 +66,10 @@ fn write_remains(ui: &mut Ui, gone: &Footprint) -> CommandResult {
     }
     ui.say("  The files that it wrote, in your work tree, commits and steps")?;
     ui.say("  Any fork of it, and the steps and checkpoints of other clones")?;
-    ui.say("  Whatever of it has been shared, which `backtrail purge` removes")?;
+    ui.say(format_args!(
+        "  Whatever of it has been shared, which `backtrail purge {}` removes",
+        gone.session_id
+    ))?;
     for path in &gone.unidentified {
         ui.say(format_args!("  Perhaps {}, whose session is unknown", ui.path(path)))?;
     }

@@ -10,7 +10,7 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
     let listing = context::lane(&recorder, ui)?.list()?;
     for error in &listing.unreadable {
-        ui.warn(ui.with_tilde(&format!("Skipped a record: {}.", describe(error))));
+        ui.warn(ui.with_tilde(&format!("Skipped a transcript: {}.", describe(error))));
     }
     if json {
         let rows = listing.items.iter().map(|record| {
