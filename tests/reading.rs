@@ -131,7 +131,7 @@ fn a_transcript_can_be_read_whole_or_in_part() {
     assert_snapshot!(project.screen(&["transcript", "HEAD", "--slot", "3"]), @"
     --- stderr ---
     Error: Checkpoint ############ has no slot 3.
-    Hint: Its slots are 0.
+    Hint: Its only slot is 0.
     [exit 1]
     ");
     assert_snapshot!(project.screen(&["transcript", "README"]), @"
@@ -276,4 +276,24 @@ fn json_gives_a_step_whole_and_an_agent_by_its_id() {
     assert_eq!(project.json(&["show", step["id"].as_str().unwrap()])["step"], *step);
     assert!(project.json(&["show"]).get("step").is_none());
     assert_eq!(project.json(&["checkpoints"])[0]["sessions"][0]["agent"], "claude-code");
+}
+
+#[test]
+fn transcript_refuses_a_flag_that_does_not_fit_what_is_named() {
+    let (project, agent) = history();
+    let (session, file) = (agent.session_id(), agent.transcript_path().to_str().unwrap());
+    let checkpoint = project.trailers().remove(0);
+    for (name, flag, code, words) in [
+        ("HEAD", "--turn=1", 2, "`--turn` needs a session's id"),
+        (checkpoint.as_str(), "--turn=1", 2, "`--turn` needs a session's id"),
+        (file, "--turn=1", 2, "`--turn` needs a session's id"),
+        ("nobody", "--turn=1", 1, "There is no session `nobody`"),
+        (session, "--turn=0", 1, "has no turn 0"),
+        (session, "--part", 2, "Leave out `--part`"),
+        (session, "--slot=4", 2, "A session has no slots"),
+        (file, "--slot=2", 2, "A file has no slots"),
+    ] {
+        let output = project.run(&["transcript", name, flag]);
+        assert!(output.code == Some(code) && output.stderr.contains(words), "{flag}: {output}");
+    }
 }

@@ -201,7 +201,7 @@ fn every_kind_of_name_leads_to_the_latest_state() {
     }
     insta::assert_snapshot!(project.screen(&["resume", &tip[..9]]), @"
     --- stderr ---
-    Error: No conversation is linked to `#########`.
+    Error: No conversation is linked to #########.
     Hint: `backtrail log` and `backtrail sessions` show what is recorded.
     [exit 1]
     ");

@@ -153,7 +153,7 @@ fn each_session_gets_its_own_summary_of_its_own_turns() {
     assert_eq!(summary(&project, "HEAD~"), Value::Null);
     assert_snapshot!(project.screen(&["summarize", "HEAD~2"]), @"
     --- stderr ---
-    Error: No checkpoint holds a conversation for HEAD~2.
+    Error: No conversation is linked to HEAD~2.
     Hint: A summary is stored with a commit. `backtrail log` shows which have a conversation.
     [exit 1]
     ");

@@ -33,8 +33,12 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let slots = slots_of(&target, &checkpoints);
     if slots.is_empty() {
         render::sharing::require_stored(&recorder, &target, &missing)?;
+        let message = match target {
+            Target::Commit(_) => Error::NoConversation { name: args.name.clone() }.to_string(),
+            _ => format!("no checkpoint holds a conversation for {}", args.name),
+        };
         return Err(CommandError::new(
-            format!("no checkpoint holds a conversation for {}", args.name),
+            message,
             "A summary is stored with a commit. `backtrail log` shows which have a conversation.",
         ));
     }

@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 
 use backtrail_checkpoint::{Checkpoint, Session};
-use backtrail_recorder::{Conversation, Recorder, Selection, SessionTurn, Target};
+use backtrail_recorder::{Conversation, Error, Recorder, Selection, SessionTurn, Target};
 
 use super::Json;
 use crate::context::{self, Context};
@@ -45,22 +45,21 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         return write_turn(args, context, ui, number);
     }
     if let Some(file) = context.transcript_file(&args.name)? {
+        refuse_checkpoint_flags(args, "file")?;
         return write(args, ui, None, Conversation::File(&file));
     }
     let recorder = context.caught_up(ui)?;
     let target = recorder.resolve(&args.name)?;
     if let Some(record) = recorder.session_of(&target)? {
+        let kind = if matches!(target, Target::Step(_)) { "step" } else { "session" };
+        refuse_checkpoint_flags(args, kind)?;
         return write(args, ui, Some(&recorder), Conversation::Record(&record));
     }
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     let Some(checkpoint) = checkpoints.last() else {
         render::sharing::require_stored(&recorder, &target, &missing)?;
-        let kind = if matches!(target, Target::Step(_)) { "step" } else { "commit" };
-        let message = format!("no conversation is linked to {kind} {}", args.name);
-        return Err(CommandError::new(
-            message,
-            "`backtrail log` and `backtrail sessions` show what is recorded.",
-        ));
+        let kind = if matches!(target, Target::Step(_)) { "step " } else { "" };
+        return Err(Error::NoConversation { name: format!("{kind}{}", args.name) }.into());
     };
     if checkpoints.len() > 1 {
         let ids: Vec<_> = checkpoints.iter().map(Checkpoint::id).collect();
@@ -73,13 +72,42 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     write(args, ui, Some(&recorder), Conversation::Slot(checkpoint, session))
 }
 
+/// Fails if a flag is given that only a checkpoint has a use for.
+fn refuse_checkpoint_flags(args: &Args, kind: &str) -> CommandResult {
+    if args.slot.is_some() {
+        return Err(CommandError::usage(format!("a {kind} has no slots"), "Leave out `--slot`."));
+    }
+    if args.part {
+        let message = format!("`--part` needs a commit or a checkpoint, and this is a {kind}");
+        return Err(CommandError::usage(message, "Leave out `--part`."));
+    }
+    Ok(())
+}
+
 fn write_turn(args: &Args, context: &Context, ui: &mut Ui, number: u32) -> CommandResult {
+    let no_session = || {
+        CommandError::usage(
+            "`--turn` needs a session's id",
+            "`backtrail sessions` lists them, and `backtrail show COMMIT` names a commit's.",
+        )
+    };
+    if context.transcript_file(&args.name)?.is_some() {
+        return Err(no_session());
+    }
     let recorder = context.with_lines(ui)?;
     let found = context::with_index(&recorder, ui, |index| {
-        let session = recorder.indexed_session(index, &args.name)?;
-        Ok((index.outline(&session)?, index.usage(&session)?, session))
+        let session = match recorder.indexed_session(index, &args.name) {
+            Err(Error::UnknownSession { .. }) => return Ok(None),
+            session => session?,
+        };
+        Ok(Some((index.outline(&session)?, index.usage(&session)?, session)))
     })?;
-    let (outline, usage, session) = &found;
+    let Some((outline, usage, session)) = &found else {
+        return Err(match recorder.resolve(&args.name) {
+            Ok(Target::Commit(_) | Target::Checkpoint(_) | Target::Step(_)) => no_session(),
+            _ => Error::UnknownSession { name: args.name.clone() }.into(),
+        });
+    };
     let at = SessionTurn::new(session, outline, number)?;
     if args.json.wanted {
         let mut messages = Vec::new();
@@ -117,7 +145,10 @@ fn choose_slot<'a>(
     let named = checkpoint.find_session(|id| id.has_prefix(&args.name)).map(|session| session.slot);
     let asked = args.slot.or(named.filter(|_| !checkpoint.id().has_prefix(&args.name)));
     let slot = asked.or(slots.last().copied()).unwrap_or(0);
-    let choices = format!("Its slots are {}.", words::some_of(&slots, 20));
+    let choices = match &slots[..] {
+        [only] => format!("Its only slot is {only}."),
+        all => format!("Its slots are {}.", words::some_of(all, 20)),
+    };
     let session =
         checkpoint.slot(slot).map_err(|error| CommandError::new(error.to_string(), &choices))?;
     if asked.is_none() && slots.len() > 1 {

@@ -28,8 +28,8 @@ pub enum Error {
     UnknownRef { name: String },
     #[error("there is no session `{name}`")]
     UnknownSession { name: String },
-    #[error("session {session} has only {turns} turn{}", if *turns == 1 { "" } else { "s" })]
-    NoSuchTurn { session: String, turns: u32 },
+    #[error("session {session} has {}", lack_of_turn(*number, *turns))]
+    NoSuchTurn { session: String, number: u32, turns: u32 },
     #[error("session {name} was forgotten")]
     Forgotten { name: String },
     #[error("this clone lacks the parent of commit {commit:.12}")]
@@ -190,7 +190,8 @@ impl Error {
             }
             Self::NoSuchSlot { slots, .. } => {
                 let slots: Vec<_> = slots.iter().map(u32::to_string).collect();
-                return Some(format!("Its slots are {}.", slots.join(", ")));
+                let subject = if slots.len() == 1 { "only slot is" } else { "slots are" };
+                return Some(format!("Its {subject} {}.", slots.join(", ")));
             }
             Self::NoTranscript { checkpoint, .. } => {
                 return Some(format!("`backtrail show {checkpoint}` has its prompts."));
@@ -272,5 +273,13 @@ impl Error {
         kinds
             .map(io::Error::kind)
             .any(|kind| matches!(kind, io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+}
+
+fn lack_of_turn(number: u32, turns: u32) -> String {
+    match (number, turns) {
+        (0, _) => "no turn 0".into(),
+        (_, 1) => "only 1 turn".into(),
+        _ => format!("only {turns} turns"),
     }
 }

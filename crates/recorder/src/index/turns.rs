@@ -27,7 +27,7 @@ impl<'a> SessionTurn<'a> {
     /// Picks a turn by its number.
     pub fn new(session: &'a Session, outline: &'a Outline, number: u32) -> Result<Self> {
         let absent =
-            || Error::NoSuchTurn { session: session.id.clone(), turns: session.turn_count };
+            || Error::NoSuchTurn { session: session.id.clone(), number, turns: session.turn_count };
         Ok(Self { session, outline, turn: outline.turn(number).ok_or_else(absent)? })
     }
 }

@@ -172,7 +172,7 @@ impl Recorder {
                 Ok(last)
             }
             (None, Some(id)) => Err(Error::CheckpointMissing { id }),
-            (None, None) => Err(Error::NoConversation { name: format!("`{name}`") }),
+            (None, None) => Err(Error::NoConversation { name: name.into() }),
         }
     }
 
