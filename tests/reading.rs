@@ -175,7 +175,7 @@ fn a_checkpoint_that_is_not_here_is_told_from_no_link() {
     let clone = Project(project.sandbox().open_repo("home/clone"));
     assert_snapshot!(clone.screen(&["log", "HEAD~1"]), @"
     ####### Add notes  2026-01-02
-            checkpoint ############ is not fetched; run `backtrail fetch`
+            checkpoint ############ is not in this clone yet; run `backtrail fetch`
     ####### Start  2026-01-02
     ");
     assert_snapshot!(clone.screen(&["show"]), @"
@@ -184,7 +184,7 @@ fn a_checkpoint_that_is_not_here_is_told_from_no_link() {
 
       greet.sh  +1 -0
     --- stderr ---
-    Error: Checkpoint ############ has not been fetched.
+    Error: Checkpoint ############ is not in this clone yet.
     Hint: Run `backtrail fetch`, with the remote or URL if your team shares checkpoints elsewhere.
     [exit 1]
     ");

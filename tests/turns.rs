@@ -117,7 +117,7 @@ fn a_teammate_sees_each_turns_committed_lines_and_its_subagents() {
     project.commit_all("Add a list");
 
     let theirs = teammate(&project);
-    assert!(theirs.run(&["export", "--format=md"]).stderr.contains("has not been fetched"));
+    assert!(theirs.run(&["export", "--format=md"]).stderr.contains("not in this clone yet"));
     fetch_checkpoints(&theirs);
     let file = "`list` (new, +1 −0)";
     assert_eq!(diffs(&theirs, "HEAD"), [[file, "+the first line"], [file, "+the second line"]]);

@@ -156,7 +156,7 @@ fn why_says_plainly_that_a_line_is_no_agents() {
     Author  unknown
     Commit  ####### Fix the cart  Test User, 2026-01-02
 
-    Checkpoint ############ would say who wrote this, and is not here. Try `backtrail fetch`.
+    Checkpoint ############ is not in this clone; try `backtrail fetch`. It would say who wrote this.
     ");
 }
 

@@ -64,7 +64,7 @@ fn run(call: &Call, reply: &mut Reply) -> CommandResult {
         Author::Human => "A person wrote this line, while Backtrail was recording.",
         Author::Unknown(Doubt::NoRecord) => "There is no record of who wrote this line.",
         Author::Unknown(Doubt::MissingCheckpoint(_)) => {
-            "The checkpoint that says who wrote this line is not here. `backtrail fetch` may get it."
+            "The checkpoint that says who wrote this line is not in this clone. `backtrail fetch` may get it."
         }
         Author::Unknown(Doubt::NoLineRecord(_)) => {
             "Its commit's checkpoint does not say who wrote which line. Call `show` with the \

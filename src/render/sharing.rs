@@ -77,7 +77,7 @@ pub(crate) fn require_none_skipped(
 pub(crate) fn absence(absence: &Absence) -> String {
     match absence {
         Absence::Missing => "is missing from this clone".to_owned(),
-        Absence::NotFetched => "is not fetched; run `backtrail fetch`".to_owned(),
+        Absence::NotFetched => "is not in this clone yet; run `backtrail fetch`".to_owned(),
         Absence::NotShared(place, at) => {
             format!("is missing: {place} did not have it {}", words::ago(*at))
         }
@@ -94,7 +94,7 @@ pub(crate) fn require_stored(
     let ids = words::some_of(missing, 5);
     Err(match recorder.absences().of(commit, first) {
         Absence::NotFetched => CommandError::new(
-            format!("checkpoint {ids} has not been fetched"),
+            format!("checkpoint {ids} is not in this clone yet"),
             "Run `backtrail fetch`, with the remote or URL if your team shares checkpoints elsewhere.",
         ),
         why => CommandError::new(

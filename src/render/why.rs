@@ -64,7 +64,8 @@ pub(crate) fn write(
             .into(),
         (Author::Unknown(Doubt::MissingCheckpoint(id)), _) => {
             format!(
-                "Checkpoint {id} would say who wrote this, and is not here. Try `backtrail fetch`."
+                "Checkpoint {id} is not in this clone; try `backtrail fetch`. It would say who \
+                 wrote this."
             )
         }
         (Author::Unknown(Doubt::NoLineRecord(id)), _) => format!(

@@ -40,7 +40,7 @@ fn standing(commit: &ReviewedCommit) -> String {
         ([], None) if !commit.linked.checkpoints.is_empty() => "no record of its lines".into(),
         ([], None) => "no record".into(),
         ([], Some(share)) => authors::brief_share(share).unwrap_or("adds no lines".into()),
-        (missing, _) => format!("checkpoint {} is not here", words::some_of(missing, 3)),
+        (missing, _) => format!("checkpoint {} is not in this clone", words::some_of(missing, 3)),
     }
 }
 
