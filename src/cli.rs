@@ -83,6 +83,10 @@ pub(crate) fn run(env: &Environment, args: Vec<OsString>, ui: &mut Ui) -> Comman
     let cli = Cli::from_arg_matches(&matches).map_err(CommandError::Arguments)?;
     let is_elsewhere = cli.directory.is_some();
     let dir = cli.directory.unwrap_or_else(|| ".".into());
+    if dir.try_exists().is_ok_and(|exists| !exists) {
+        let message = format!("there is no folder {}", dir.display());
+        return Err(CommandError::new(message, "Paths are relative to the current folder."));
+    }
     let dir = dir.canonicalize().context("enter", &dir)?;
     cli.command.run(&Context { env: env.clone(), dir, is_elsewhere }, ui)
 }

@@ -42,6 +42,7 @@ mod kinds;
 mod linking;
 mod marks;
 mod mcp;
+mod mistakes;
 mod model;
 mod pause;
 mod planted;

@@ -255,10 +255,13 @@ fn bad_arguments_are_named() {
     Hint: Name commits or ranges, such as `main..HEAD`. Paths are not taken.
     [exit 1]
     $ review main
-    There is nothing to review: `main` holds no commits.
+    There is nothing to review: HEAD has no commits that `main` lacks.
     Hint: Name the branch that the work is to be merged into, as in `main..topic`.
     ");
     assert_eq!(project.json(&["review", "main"])["files"], json!([]));
+    assert!(
+        project.screen(&["review", "..main"]).contains("`main` has no commits that HEAD lacks")
+    );
 }
 
 #[test]

@@ -364,7 +364,7 @@ fn a_mistaken_argument_is_named_as_such() {
     assert_snapshot!(screens.map(|args| project.screen(args).trim_end().to_owned()).join("\n"), @"
     --- stderr ---
     Error: The name `HEAD` is not a step id.
-    Hint: `backtrail steps` lists them.
+    Hint: `backtrail steps` lists them, and `backtrail steps --session ID` those of one session.
     [exit 1]
     --- stderr ---
     Error: There is no sub/nope in the step or in the work tree.

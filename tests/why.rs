@@ -328,8 +328,8 @@ fn bad_arguments_are_named() {
     Hint: Paths are relative to the current folder.
     [exit 1]
     $ why cart.py:1 --rev nowhere
-    Error: Git knows no revisions `nowhere`.
-    Hint: Name commits or ranges, such as `main..HEAD`. Paths are not taken.
+    Error: Git knows no commit `nowhere`.
+    Hint: `--rev` takes one commit, such as `HEAD~2` or a branch.
     [exit 1]
     ");
 }

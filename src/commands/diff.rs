@@ -1,6 +1,6 @@
 use anstyle::Style;
 use backtrail_recorder::Recorder;
-use backtrail_steps::{Binary, Options, Snapshot, Turn};
+use backtrail_steps::{Binary, Options, Scope, Snapshot, Turn};
 
 use super::Json;
 use crate::context::Context;
@@ -11,9 +11,9 @@ use crate::ui::{Ui, style};
 
 /// Show what a turn changed, as a patch
 ///
-/// With no step, that is the last turn that changed a file. With one, it is the turn that the step
-/// belongs to; a step outside any turn is compared with the work tree as it is now. With two, it
-/// is the difference from the first to the second.
+/// With no step, that is the last turn that changed a file and has not been undone. With one, it is
+/// the turn that the step belongs to; a step outside any turn is compared with the work tree as it
+/// is now. With two, it is the difference from the first to the second.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A step's id, or the start of one
@@ -70,13 +70,15 @@ fn ends(
         Ok((turn.first.snapshot, steps.end_of(&turn)?))
     };
     let Some(first) = args.step.as_deref().map(|id| steps.find(id)).transpose()? else {
-        let none = || {
-            CommandError::new(
-                "no turn has changes that are still in place",
-                "`backtrail steps` lists the steps.",
-            )
+        if let Some(turn) = steps.last_turn()? {
+            return whole(turn);
+        }
+        let history = steps.history(Scope::ThisWorkTree)?;
+        let message = match history.iter().any(|saved| saved.step.context.turn_id.is_some()) {
+            true => "no turn has changes that are still in place",
+            false => "there are no turns in this work tree",
         };
-        return whole(steps.last_turn()?.ok_or_else(none)?);
+        return Err(CommandError::new(message, "`backtrail steps` lists the steps."));
     };
     match &args.other {
         Some(other) => Ok((first.snapshot, steps.find(other)?.snapshot)),

@@ -11,7 +11,9 @@ use crate::ui::{Ui, style, words};
 /// How many vanished folders are named, and how many skipped files.
 const MOST_NAMED: usize = 5;
 /// What mends a file, by the code of its failure.
-const REMEDIES: [(&str, &str); 3] = [
+const REMEDIES: [(&str, &str); 5] = [
+    ("missing", "Paths are relative to the current folder."),
+    ("unknown-format", "Name an agent's transcript, or a folder of them."),
     ("utf16", "`iconv -f UTF-16 -t UTF-8 FILE` converts UTF-16."),
     ("pretty-printed", "`jq -c . FILE` converts indented JSON."),
     ("json-array", "`jq -c '.[]' FILE` converts a JSON array."),
@@ -105,7 +107,7 @@ fn tell(ui: &mut Ui, report: &ImportReport) -> CommandResult {
             ui.hint(remedy);
         }
     }
-    if !report.failed.is_empty() {
+    if report.failed.iter().any(|note| !matches!(note.code, "missing" | "unknown-format")) {
         ui.hint("Running the command again takes in only what is new.");
     }
     offer_elsewhere(ui, &report.elsewhere);

@@ -42,6 +42,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
             ui.json(&commits.map(|commit| commit.map(describe)).collect::<Result<Vec<_>, _>>()?)?
         );
     }
+    if args.revisions.is_empty() && recorder.head().commit.is_none() {
+        ui.note("There are no commits yet.");
+        return Ok(());
+    }
     ui.page();
     for commit in commits {
         let commit = commit?;

@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use backtrail_agents::SNIFF_LENGTH;
 use backtrail_fs::Context as _;
@@ -25,7 +25,7 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let redactor = redactor_for(&context.env, &context.dir)?;
     let mut input: Box<dyn Read> = match args.file.as_ref().filter(|file| *file != "-") {
-        Some(file) => Box::new(File::open(context.dir.join(file)).context("open", file)?),
+        Some(file) => Box::new(open(context, file)?),
         None => Box::new(io::stdin().lock()),
     };
     let mut start = Vec::new();
@@ -59,6 +59,21 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         ui.note(format_args!("Masked {}.", words::count(stream.counts().replacements, "secret")));
     }
     if left_out == 0 { Ok(()) } else { Err(CommandError::Finding) }
+}
+
+fn open(context: &Context, file: &Path) -> CommandResult<File> {
+    let path = context.dir.join(file);
+    if path.is_dir() {
+        let message = format!("the path {} is a folder", file.display());
+        return Err(CommandError::new(message, "Name a file in it."));
+    }
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(CommandError::new(
+            format!("there is no file {}", file.display()),
+            "Paths are relative to the current folder.",
+        )),
+        opened => Ok(opened.context("open", file)?),
+    }
 }
 
 /// Recognises text in a form that hides it from the redactor, and names a command that undoes that.

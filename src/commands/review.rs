@@ -46,7 +46,10 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         return Ok(ui.json(&Review::new(&found))?);
     }
     if found.commits.is_empty() {
-        ui.note(format_args!("There is nothing to review: `{}` holds no commits.", args.range));
+        let [target, tip] = sides(&args.range);
+        ui.note(format_args!(
+            "There is nothing to review: {tip} has no commits that {target} lacks."
+        ));
         ui.hint("Name the branch that the work is to be merged into, as in `main..topic`.");
         return Ok(());
     }
@@ -57,4 +60,11 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Format::Html => backtrail_viewer::export::write_review(&found, ui.document())?,
     }
     Ok(())
+}
+
+/// Names the two ends of a range. One that is left out is HEAD.
+fn sides(range: &str) -> [String; 2] {
+    let split = range.split_once("...").or_else(|| range.split_once(".."));
+    let (target, tip) = split.unwrap_or((range, ""));
+    [target, tip].map(|side| if side.is_empty() { "HEAD".to_owned() } else { format!("`{side}`") })
 }

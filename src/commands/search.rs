@@ -42,7 +42,7 @@ pub(crate) struct Args {
     all_repos: bool,
     /// List at most this many turns
     #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(value_parser = parse_limit)]
     limit: u32,
     #[command(flatten)]
     json: Json,
@@ -55,6 +55,10 @@ fn agents() -> PossibleValuesParser {
 fn roles() -> impl clap::builder::TypedValueParser<Value = Role> {
     let names = PossibleValuesParser::new(Role::ALL.map(Role::name));
     names.map(|name| Role::by_name(&name).expect("it is one of the names"))
+}
+
+fn parse_limit(text: &str) -> Result<u32, &'static str> {
+    text.parse::<u32>().ok().filter(|limit| *limit > 0).ok_or("give a number, at least 1")
 }
 
 /// A hit, with the repository that it is in unless that is this one.

@@ -5,7 +5,7 @@ use backtrail_steps::SavedStep;
 
 use super::Json;
 use crate::context::Context;
-use crate::error::CommandResult;
+use crate::error::{CommandError, CommandResult};
 use crate::output::checkpoints::Show;
 use crate::output::steps::Step;
 use crate::render::page::Page;
@@ -28,6 +28,12 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult {
     let recorder = context.caught_up(ui)?;
+    if args.name == "HEAD" && recorder.head().commit.is_none() {
+        return Err(CommandError::new(
+            "there are no commits yet",
+            "`backtrail sessions` and `backtrail steps` show what is recorded.",
+        ));
+    }
     let target = recorder.resolve(&args.name)?;
     let (checkpoints, missing) = recorder.checkpoints_of(&target)?;
     if args.json.wanted {

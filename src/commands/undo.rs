@@ -14,7 +14,7 @@ use crate::ui::Ui;
 /// nothing is changed. `backtrail redo` takes the undo back.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Any step of the turn. By default, the last turn that changed a file
+    /// Any step of the turn. By default, the last turn that changed a file and has not been undone
     step: Option<String>,
     #[command(flatten)]
     flags: Flags,

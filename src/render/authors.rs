@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anstyle::Style;
 use backtrail_checkpoint::record::LineTurn;
 use backtrail_git::ObjectId;
-use backtrail_recorder::{Author, BlamedLine, DiffLine, Doubt, Error, Recorder, Share, Sign};
+use backtrail_recorder::{Author, BlamedLine, DiffLine, Doubt, Recorder, Share, Sign};
 use bstr::BString;
 
 use crate::context::Context;
@@ -20,9 +20,10 @@ pub(crate) fn locate(
     file: &Path,
     revision: Option<&str>,
 ) -> CommandResult<(Option<ObjectId>, BString)> {
-    let resolve = |name: &str| {
-        let found = recorder.repo().resolve_commit(name).map_err(Error::from)?;
-        found.ok_or_else(|| Error::UnknownRevisions { revisions: name.into() })
+    let resolve = |name: &str| -> CommandResult<ObjectId> {
+        let hint = "`--rev` takes one commit, such as `HEAD~2` or a branch.";
+        let found = recorder.repo().resolve_commit(name)?;
+        found.ok_or_else(|| CommandError::new(format!("git knows no commit `{name}`"), hint))
     };
     let commit = revision.map(resolve).transpose()?;
     let path = context.repo_paths(recorder, &[PathBuf::from(file)])?.remove(0);

@@ -189,6 +189,8 @@ fn each_bad_file_is_named_with_its_cause_and_the_rest_go_in() {
     Failed: ~/in/wide.jsonl: the file is UTF-16, and must be converted to UTF-8.
     Failed: ~/project/bare: the folder holds no transcript.
     Failed: ~/project/gone: there is no such file or folder.
+    Hint: Paths are relative to the current folder.
+    Hint: Name an agent's transcript, or a folder of them.
     Hint: `iconv -f UTF-16 -t UTF-8 FILE` converts UTF-16.
     Hint: `jq -c . FILE` converts indented JSON.
     Hint: `jq -c '.[]' FILE` converts a JSON array.

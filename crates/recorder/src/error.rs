@@ -220,8 +220,11 @@ impl Error {
             Self::Steps(Steps::WorkTreeTooLarge { .. }) => {
                 "No steps are taken, and only the agent's own commits are linked, until you raise `steps.max_work_tree_size`."
             }
-            Self::Steps(Steps::NoSuchStep { .. } | Steps::NotInATurn { .. }) => {
-                "`backtrail steps` lists them."
+            Self::Steps(Steps::NoSuchStep { .. }) => {
+                "`backtrail steps` lists them, and `backtrail steps --session ID` those of one session."
+            }
+            Self::Steps(Steps::NotInATurn { id }) => {
+                return Some(format!("`backtrail rewind {id:.8}` takes the files back to it."));
             }
             Self::Steps(Steps::Unfinished) => FINISH_OR_REDO,
             Self::Steps(Steps::StalePlan { .. }) => "Nothing was changed. Run the command again.",

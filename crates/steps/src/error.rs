@@ -24,7 +24,7 @@ pub enum Error {
     NoSuchStep { prefix: String },
     #[error("{} steps have an id that starts with {prefix}", candidates.len())]
     AmbiguousStep { prefix: String, candidates: Vec<String> },
-    #[error("step {id:.12} is not part of a turn")]
+    #[error("step {id:.8} is not part of a turn")]
     NotInATurn { id: String },
     #[error("there is no {} in the step or in the work tree", spell_path(path))]
     NoSuchPath { path: BString },
