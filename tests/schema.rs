@@ -95,6 +95,7 @@ fn the_first_steps_say_what_comes_next() {
     $ check --dir none
     --- stderr ---
     Error: Cannot open the folder $SANDBOX/home/project/none: No such file or directory (os error 2).
+    Hint: Put a JSON Schema for each stored type in none/roots/, or name another folder with `--dir`.
     [exit 1]
     $ check
     --- stderr ---
@@ -204,7 +205,7 @@ fn a_nested_change_names_each_root_that_it_reaches() {
     Wrote schemas/changes/2026-03-02-number.schema.json
     Recorded 2 changed roots as same-version.
     $ check
-    The history is sound, and ends in the 3 roots of version 1.
+    The history is sound and up to date: 3 roots of version 1.
     $ diff --before old.json --after schemas
     type-changed: was string, is now integer
       note.author.name  needs review
@@ -232,7 +233,7 @@ fn a_version_is_finalized_archived_raised_and_released() {
     $ archive 1
     Wrote schemas/formats/v1.md
     Wrote schemas/formats/v1.schema.json
-    Archived the 3 roots of version 1.
+    Archived 3 roots of version 1.
     $ release v1.0 --from schemas
     root-added: is a new header, version at .version
       header  needs review
@@ -273,7 +274,7 @@ fn a_version_is_finalized_archived_raised_and_released() {
     Wrote schemas/releases/v2.0.schema.json
     Added the release v2.0, with 1 changed root.
     $ check
-    The history is sound, and ends in the 3 roots of version 2.
+    The history is sound and up to date: 3 roots of version 2.
     ");
 }
 
@@ -326,7 +327,7 @@ fn a_translation_is_paired() {
     Wrote schemas/changes/2026-01-10-initial.pair.json
     Confirmed that 2026-01-10-initial agrees in all languages.
     $ check
-    The history is sound, and ends in the 3 roots.
+    The history is sound and up to date: 3 roots.
     ");
 }
 

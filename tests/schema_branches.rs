@@ -44,7 +44,7 @@ fn branches_that_change_one_root_fork_until_a_record_is_updated() {
     Wrote schemas/inventory.json
     Updated the record: 1 changed root as same-version.
     $ check
-    The history is sound, and ends in the 3 roots of version 1.
+    The history is sound and up to date: 3 roots of version 1.
     ");
     assert!(project.read("schemas/changes/2026-03-02-colour.md").contains("Adds the colour."));
 }

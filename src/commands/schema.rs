@@ -184,7 +184,7 @@ impl Action {
         let decided = report.decision.map(|it| format!(" as {it}")).unwrap_or_default();
         match self {
             Self::Check | Self::Diff { .. } => {
-                format!("The history is sound, and ends in the {roots}{of_version}.")
+                format!("The history is sound and up to date: {roots}{of_version}.")
             }
             Self::Generate if report.files.is_empty() => "All is up to date.".into(),
             Self::Generate => format!("Refreshed {}.", count(report.files.len(), "file")),
@@ -192,7 +192,7 @@ impl Action {
             Self::Record(_) => format!("Recorded {changed}{decided}."),
             Self::Update(_) => format!("Updated the record: {changed}{decided}."),
             Self::Finalize => format!("Finalized the history{of_version}."),
-            Self::Archive { .. } => format!("Archived the {roots}{of_version}."),
+            Self::Archive { .. } => format!("Archived {roots}{of_version}."),
             Self::Release { tag, .. } => format!("Added the release {tag}, with {changed}."),
             Self::Pair { name } => format!("Confirmed that {name} agrees in all languages."),
         }
@@ -225,7 +225,8 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         Err(_) if json.wanted => return Err(CommandError::Finding),
         Err(error) => {
             error.pending().map_or(Ok(()), |pending| render::schema::changes(ui, pending))?;
-            return Err(CommandError::Failure { hint: args.remedy(&error), error: error.into() });
+            let hint = args.remedy(&error, &context.dir);
+            return Err(CommandError::Failure { hint, error: error.into() });
         }
     };
     if !json.wanted {
@@ -271,7 +272,7 @@ impl Args {
         }
     }
 
-    fn remedy(&self, error: &Error) -> Option<String> {
+    fn remedy(&self, error: &Error, base: &Path) -> Option<String> {
         let record = || {
             let today = Timestamp::now().to_zoned_datetime(TimeZone::system()).date();
             format!("Run {}.", self.command(&format!("record {today}-SLUG")))
@@ -287,6 +288,10 @@ impl Args {
                  `--decision same-version`. If not, archive this version and raise it."
                     .into()
             }
+            Error::Io { path, .. } if *path == base.join(&self.dir) && !path.exists() => format!(
+                "Put a JSON Schema for each stored type in {}, or name another folder with `--dir`.",
+                self.dir.join("roots/").display()
+            ),
             _ => return None,
         })
     }

@@ -101,8 +101,7 @@ impl Directory {
     /// Marks the history as accepted for the current version, so that no record in it can be updated.
     pub fn finalize(&self) -> Result<Report> {
         self.change(|state| {
-            let (version, (ends, pending)) =
-                (version_for("a checkpoint", state)?, state.pending()?);
+            let (version, (ends, pending)) = (version_for("finalizing", state)?, state.pending()?);
             state.require_settled(pending)?;
             state.checkpoints.add(version, ends.roots, &state.records)
         })
