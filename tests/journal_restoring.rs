@@ -192,7 +192,8 @@ fn a_lost_or_deleted_session_is_restored() {
         }
 
         assert_eq!(project.json(&["repair", ID, "--check"])["turns"], 2);
-        project.ok(&["repair", ID, "--output", "../copy.jsonl"]);
+        let written = project.run(&["repair", ID, "--output", "../copy.jsonl"]).success();
+        assert!(written.stderr.contains("Wrote the copy"), "{written}");
         assert_eq!(project.json(&["repair", "../copy.jsonl", "--check"])["turns"], 2);
         agent.gets(&["fork", ID], &["one", "two"]);
         let steps = project.ok(&["steps"]);

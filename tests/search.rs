@@ -42,7 +42,7 @@ fn a_hit_leads_to_its_turn_and_its_commit() {
     write_in_a_turn(&mut agent, "b.txt", "b\n");
 
     insta::assert_snapshot!(project.screen(&["search", "slow", "cache"]), @r"
-    ######## turn 2  Write a.txt  Claude Code, just now
+    ########  Write a.txt  turn 2, Claude Code, just now
       user: Why is the [31m déjà-vu cache slow?
       commit ####### Warm the cache
 

@@ -56,7 +56,8 @@ fn an_overdue_file_is_named_everywhere_until_it_is_drained() {
     assert!(project.ok(&["sessions", "staged"]).starts_with(&format!("{name}  overdue")));
 
     assert_eq!(project.ok(&["sessions", "drain"]), "Drained 1 staged file.\n");
-    assert_eq!(project.ok(&["sessions", "drain"]), "Nothing is staged.\n");
+    let again = project.run(&["sessions", "drain"]).success();
+    assert!(again.stdout.is_empty() && again.stderr.contains("Nothing is staged."), "{again}");
     assert_eq!(strings(&project.json(&["sessions"]), "title"), ["Hello"]);
 }
 

@@ -116,7 +116,7 @@ fn the_table_shows_what_is_known_and_what_is_not() {
     Total       200.0M         2.0M        2.4B    9.1M  >$1,554.76
 
     Costs are estimates, from the list prices of 2026-12-31.
-    They leave out 20 tokens with no price. Add ours to [prices] in the settings.
+    They leave out 20 tokens with no price. Add ours to [prices] in ~/.backtrail.noindex/config.toml.
     ");
     assert_snapshot!(project.screen(&["stats", "--by", "session"]), @r"
     Session                 Input  Cache write  Cache read  Output        Cost
@@ -128,7 +128,7 @@ fn the_table_shows_what_is_known_and_what_is_not() {
     Total                  200.0M         2.0M        2.4B    9.1M  >$1,554.76
 
     Costs are estimates, from the list prices of 2026-12-31.
-    They leave out 20 tokens with no price. Add ours to [prices] in the settings.
+    They leave out 20 tokens with no price. Add ours to [prices] in ~/.backtrail.noindex/config.toml.
     ");
 }
 
@@ -146,6 +146,7 @@ fn the_table_has_lines_and_keeps_recorded_text_inert() {
     Total                                                                 240  unknown      3        33%
 
     Costs are estimates, from the list prices of 2026-12-31.
-    They leave out 240 tokens with no price. Add scripted-model to [prices] in the settings.
+    They leave out 240 tokens with no price. Add scripted-model to [prices] in
+    ~/.backtrail.noindex/config.toml.
     ");
 }

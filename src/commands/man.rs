@@ -21,5 +21,6 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     let dir = context.dir.join(&args.dir);
     fs::create_dir_all(&dir).context("create", &dir)?;
     clap_mangen::generate_to(crate::cli::definition(), &dir).context("write to", &dir)?;
-    Ok(ui.say(format_args!("Wrote the man pages to {}.", args.dir.display()))?)
+    ui.note(format_args!("Wrote the man pages to {}.", args.dir.display()));
+    Ok(())
 }

@@ -11,8 +11,8 @@ use crate::ui::Ui;
 
 /// Find what keeps an agent from resuming a session whole, and mend it in a copy
 ///
-/// Names each damage, and says how many turns the agent would lose. The mended copy is a new
-/// session, and the original stays as it is. A rewind is no damage, and is not undone.
+/// Names each kind of damage, and says how many turns the agent would lose. The mended copy is a
+/// new session, and the original stays as it is. A rewind is no damage, and is not undone.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A commit, a branch, the start of the id of a session, a checkpoint or a step, or an agent's

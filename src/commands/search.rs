@@ -148,12 +148,12 @@ fn commits_of<'a>(hit: &'a Hit, commits: &'a Commits) -> Vec<&'a CommitLink> {
 
 fn write(ui: &mut Ui, Found { hit, elsewhere }: &Found, commits: &Commits) -> CommandResult {
     let Hit { session, turn, .. } = hit;
-    let mut facts = vec![render::agent_name(&session.agent).to_owned()];
+    let mut facts =
+        vec![format!("turn {}", turn.number), render::agent_name(&session.agent).to_owned()];
     facts.extend(hit.timestamp.map(words::ago));
     facts.extend(session.origin.iter().map(|origin| format!("from {origin}")));
     facts.extend(elsewhere.iter().map(|place| format!("in {place}")));
-    let (name, facts) =
-        (format!("{} turn {}", words::session(&session.id), turn.number), facts.join(", "));
+    let (name, facts) = (words::session(&session.id), facts.join(", "));
     let room = ui.width().saturating_sub(name.len() + facts.len() + 4).max(20);
     let title = words::one_line(session.title.as_deref().unwrap_or_default(), room);
     ui.line(&[

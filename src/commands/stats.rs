@@ -58,8 +58,9 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
         return Ok(ui.json(&Stats::new(&stats))?);
     }
     if !stats.rows.is_empty() {
+        let settings = recorder.home()?.config_file();
         ui.page();
-        return Ok(render::stats::table(ui, &stats, by)?);
+        return Ok(render::stats::table(ui, &stats, by, &settings)?);
     }
     if args.since.is_some() {
         ui.note("Nothing has been recorded since then.");

@@ -257,7 +257,7 @@ fn conclude(
     };
     let surprises: Vec<_> = applied.kept.iter().filter(|kept| !is_planned(kept)).collect();
     for kept in surprises.iter().take(PATHS_SHOWN) {
-        ui.warn(format_args!("Left {} alone: {}.", spell_path(&kept.path), kept.reason));
+        ui.warn(format_args!("Left {} alone ({}).", spell_path(&kept.path), kept.reason));
     }
     let failed = surprises
         .iter()

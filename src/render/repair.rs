@@ -35,7 +35,8 @@ pub(crate) fn write(ui: &mut Ui, context: &Context, repair: &Repair) -> io::Resu
         Some(copy) if copy.is_apart => {
             copy.notices.iter().for_each(|notice| ui.note(notice));
             let path = ui.path(&copy.transcript_path);
-            ui.line(&[(style::PLAIN, &format_args!("Wrote the copy to {path}."))])
+            ui.note(format_args!("Wrote the copy to {path}."));
+            Ok(())
         }
         Some(copy) => planted::write(ui, context, copy, false),
     }

@@ -1,6 +1,7 @@
 //! The table of `stats`.
 
 use std::io;
+use std::path::Path;
 
 use anstyle::Style;
 use backtrail_recorder::{Figures, Grouping, Stats, StatsRow};
@@ -39,7 +40,8 @@ impl Column {
     }
 }
 
-pub(crate) fn table(ui: &mut Ui, stats: &Stats, by: Grouping) -> io::Result<()> {
+/// `settings` is the file in which the user can add prices.
+pub(crate) fn table(ui: &mut Ui, stats: &Stats, by: Grouping, settings: &Path) -> io::Result<()> {
     let columns = columns(stats, by, ui.width());
     let widths: Vec<_> = columns.iter().map(Column::width).collect();
     let last = stats.rows.len() + 1;
@@ -63,7 +65,8 @@ pub(crate) fn table(ui: &mut Ui, stats: &Stats, by: Grouping) -> io::Result<()> 
         ui.line(&Vec::from_iter(cells.iter().map(|(style, text)| (*style, text as _))))?;
     }
     ui.say("")?;
-    for note in notes(stats) {
+    let settings = ui.path(settings);
+    for note in notes(stats, &settings) {
         words::wrap(&note, ui.width()).try_for_each(|line| ui.line(&[(style::FAINT, &line)]))?;
     }
     Ok(())
@@ -144,7 +147,7 @@ fn bars(stats: &Stats) -> Option<Column> {
         .then(|| Column::text("", costs.map(bar), "", style::HINT))
 }
 
-fn notes(Stats { total, prices_date, unpriced_models, .. }: &Stats) -> Vec<String> {
+fn notes(Stats { total, prices_date, unpriced_models, .. }: &Stats, settings: &str) -> Vec<String> {
     let mut notes = vec![format!("Costs are estimates, from the list prices of {prices_date}.")];
     if total.unpriced_tokens > 0 {
         let tokens = words::rounded(total.unpriced_tokens);
@@ -152,7 +155,7 @@ fn notes(Stats { total, prices_date, unpriced_models, .. }: &Stats) -> Vec<Strin
         notes.push(match models.is_empty() {
             true => format!("They leave out {tokens} tokens, whose model is not on record."),
             false => format!(
-                "They leave out {tokens} tokens with no price. Add {} to [prices] in the settings.",
+                "They leave out {tokens} tokens with no price. Add {} to [prices] in {settings}.",
                 words::some_of(&models, 4)
             ),
         });

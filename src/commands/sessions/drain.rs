@@ -17,7 +17,7 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
             failed: RawFile::all(&drained.failed),
         })?;
     } else if drained.stored.is_empty() && stuck.is_empty() {
-        ui.say("Nothing is staged.")?;
+        ui.note("Nothing is staged.");
     } else {
         ui.say(format_args!("Drained {}.", words::count(drained.stored.len(), "staged file")))?;
         if !stuck.is_empty() {

@@ -29,14 +29,16 @@ pub(super) fn run(json: bool, context: &Context, ui: &mut Ui) -> CommandResult {
         return Ok(());
     }
     ui.page();
-    for record in &listing.items {
+    let ids: Vec<_> = listing.items.iter().map(|it| words::session(it.session_id())).collect();
+    let width = ids.iter().map(|id| id.chars().count()).max().unwrap_or(0);
+    for (record, id) in listing.items.iter().zip(&ids) {
         let summary = record.summary();
         let title = summary.title.as_deref().map_or("(no prompt yet)", String::as_str);
         let mark = recorder.mark_of(record.session_id())?;
         let mark = mark.map(|mark| format!("[{}] ", mark.name())).unwrap_or_default();
-        let room = ui.width().saturating_sub(54 + mark.len()).max(20);
+        let room = ui.width().saturating_sub(46 + width + mark.len()).max(20);
         ui.line(&[
-            (style::ID, &format_args!("{}  ", words::session(record.session_id()))),
+            (style::ID, &format_args!("{id:<width$}  ")),
             (style::FAINT, &format_args!("{:<14}  ", words::ago(summary.updated_at))),
             (style::ACTION, &format_args!("{:<11}  ", render::agent_name(record.agent()))),
             (
