@@ -13,3 +13,8 @@ pub(crate) fn size(bytes: u64) -> String {
 pub(crate) fn ago(time: Timestamp) -> String {
     ago_at(time, Timestamp::now(), &TimeZone::system())
 }
+
+/// Has the time zone looked up meanwhile, which takes a tenth as long as a search.
+pub(crate) fn prepare_dates() {
+    std::thread::Builder::new().spawn(TimeZone::system).ok();
+}

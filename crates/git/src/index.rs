@@ -1,9 +1,9 @@
 //! A glance at what is staged, for those who cannot afford to start git.
 
+use std::io::{BufRead, BufReader};
 use std::time::SystemTime;
 
-use backtrail_fs::read_capped;
-use bstr::ByteSlice as _;
+use backtrail_fs::open_regular;
 
 use crate::{ObjectFormat, ObjectId, Repository};
 
@@ -20,9 +20,9 @@ impl Repository {
     pub fn glance_at_index(&self, wanted: impl Fn(&[u8]) -> bool) -> Vec<(Vec<u8>, ObjectId)> {
         let named = self.env().get("GIT_INDEX_FILE").map(|path| self.work_tree().join(path));
         let path = named.unwrap_or_else(|| self.git_dir().join("index"));
-        let index = read_capped(&path, u64::MAX).ok().flatten().unwrap_or_default();
         let mut found = Vec::new();
-        read_entries(&index, self.object_format(), |path, id| {
+        let Ok(Some(file)) = open_regular(&path) else { return found };
+        read_entries(BufReader::with_capacity(64 << 10, file), self.object_format(), |path, id| {
             // A split index leaves the names of some entries to the shared one.
             found.extend((!path.is_empty() && wanted(path)).then(|| (path.to_vec(), id)));
         });
@@ -39,24 +39,27 @@ impl Repository {
 
 /// Reads the plain entries of versions 2 and 3, as far as they make sense.
 fn read_entries(
-    index: &[u8],
+    mut index: impl BufRead,
     format: ObjectFormat,
     mut visit: impl FnMut(&[u8], ObjectId),
 ) -> Option<()> {
-    let ([b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3], rest) = index.split_first_chunk()? else {
-        return None;
-    };
-    let (count, mut rest) = rest.split_first_chunk()?;
-    for _ in 0..u32::from_be_bytes(*count) {
-        let (id, after) = rest.get(STAT_LENGTH..)?.split_at_checked(format.id_len())?;
-        let (flags, after) = after.split_first_chunk()?;
-        let flags = u16::from_be_bytes(*flags);
-        let after = after.get(if flags & HAS_MORE_FLAGS == 0 { 0 } else { 2 }..)?;
-        let path = &after[..after.find_byte(0)?];
+    let mut header = [0; 12];
+    index.read_exact(&mut header).ok()?;
+    let [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, count @ ..] = header else { return None };
+    let (mut fixed, mut path) = (vec![0; STAT_LENGTH + format.id_len() + 2], Vec::new());
+    for _ in 0..u32::from_be_bytes(count) {
+        index.read_exact(&mut fixed).ok()?;
+        let (id, flags) = fixed[STAT_LENGTH..].split_last_chunk()?;
+        let (flags, mut skipped) = (u16::from_be_bytes(*flags), [0; 8]);
+        let more = if flags & HAS_MORE_FLAGS == 0 { 0 } else { 2 };
+        index.read_exact(&mut skipped[..more]).ok()?;
+        path.clear();
+        let length = fixed.len() + more + index.read_until(0, &mut path).ok()?;
+        let path = path.strip_suffix(b"\0")?;
         if flags & (HAS_MORE_FLAGS | STAGE) == 0 {
             visit(path, ObjectId::from_bytes(id).ok()?);
         }
-        rest = rest.get((rest.len() - after.len() + path.len() + 1).next_multiple_of(8)..)?;
+        index.read_exact(&mut skipped[..length.next_multiple_of(8) - length]).ok()?;
     }
     Some(())
 }

@@ -148,7 +148,7 @@ impl<'a> Reader<'a> {
             (LineReader::new(text), Message::new(MessageKind::Reply, "", 1));
         while let Some(line) = lines.next_line()? {
             message.text.extend([&String::from_utf8_lossy(line.bytes), "\n"]);
-            if message.text.len() > PAGE_LENGTH && line.bytes.is_empty()
+            if message.text.len() > page_length(Role::Tool) && line.bytes.is_empty()
                 || message.text.len() > BATCH_LENGTH
             {
                 self.add_message(&message);

@@ -5,7 +5,6 @@ use std::ops::Range;
 use backtrail_attribution::{Line, Text};
 use backtrail_checkpoint::record::LineTurn;
 use backtrail_git::{BlameSource, ObjectId};
-use backtrail_steps::Scope;
 use bstr::ByteSlice as _;
 use jiff::Timestamp;
 use schemars::JsonSchema;

@@ -2,7 +2,7 @@
 //!
 //! If this misses a session, the worker still links it, from the checkpoint's side.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -73,7 +73,7 @@ impl Recorder {
         let tree = ledger.trees.get(&now.name);
         if let Some(tree) = tree.filter(|tree| now.head.is_some() && tree.differs_from == now.head)
         {
-            let files: HashMap<_, _> =
+            let files: BTreeMap<_, _> =
                 tree.files.iter().map(|(key, version)| (key_path(key), version)).collect();
             for (path, id) in self.repo().glance_at_index(|path| files.contains_key(path.as_bstr()))
             {
