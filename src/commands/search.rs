@@ -74,7 +74,6 @@ pub(super) fn run(args: &Args, context: &Context, ui: &mut Ui) -> CommandResult 
     if text.trim().is_empty() {
         return Err(CommandError::usage("the query is empty", "Give some words to look for."));
     }
-    words::prepare_dates();
     let recorder = context.with_lines(ui)?;
     let query = Query {
         text,

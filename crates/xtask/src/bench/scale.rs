@@ -1,6 +1,7 @@
 //! Whether costs stay flat at ten times the usual size.
 
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use backtrail_player::Player;
@@ -119,7 +120,8 @@ fn play_round(project: &Project, player: &mut Player, round: usize) -> Result<Ve
     assert_eq!(project.report(&["steps", "--limit=1"])?[0]["kind"], json!("turn"));
     let output = project.repo.sandbox().path("printed");
     for (args, text) in COMMANDS {
-        times.push(meter::cost(|| run_into(&mut project.backtrail(args), &output))?.blocking);
+        let mut command = project.backtrail(args);
+        times.push(meter::cost(|| run_into(command.stderr(Stdio::null()), &output))?.blocking);
         assert!(std::fs::read_to_string(&output)?.contains(text), "`{}` lacks {text}", args[0]);
     }
     Ok(times)
