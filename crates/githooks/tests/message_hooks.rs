@@ -238,6 +238,8 @@ fn a_final_message_starts_no_git() {
     let env = sandbox.env().with("GIT_EDITOR", ":").with("GIT_TRACE", sandbox.path("trace"));
     scene.repo.write("message", "S\n\n## Summary\n\n- a list\n");
     let repository = Repository::discover(&env, scene.repo.root()).unwrap();
+    // This does start git, which shows that the trace works.
+    repository.head().unwrap();
     let trace = scene.repo.read("../trace");
     for hook in [Hook::PrepareCommitMsg, Hook::CommitMsg] {
         let state_dir = scene.repo.path(".git/backtrail");
