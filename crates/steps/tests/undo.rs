@@ -2,7 +2,7 @@
 
 use backtrail_checkpoint::ephemeral::StepKind;
 use backtrail_steps::{
-    Applied, ApplyOptions, Error, Gap, KeptReason, Options, SavedStep, Turn, Warning,
+    Applied, ApplyOptions, Error, Gap, KeptReason, Options, SavedStep, Scope, Turn, Warning,
 };
 
 use crate::fixture::{Fixture, in_turn, kept, settle};
@@ -226,4 +226,30 @@ fn a_turn_is_open_while_it_goes_on_after_an_end() {
     f.step(StepKind::Task, "1");
     assert!(!is_open());
     assert_eq!(f.undo().deleted, ["late"]);
+}
+
+#[test]
+fn a_long_turn_over_several_commits_is_found_whole_from_the_newest_step() {
+    let f = Fixture::new("echo 0 >a");
+    f.turn("earlier", "echo 1 >a");
+    let first = f.step(StepKind::Prompt, "long");
+    for number in 2..130 {
+        f.shell(&format!("echo {number} >a"));
+        if number % 40 == 0 {
+            f.shell("git add a; git commit -qm More");
+        }
+        f.step(StepKind::Shell, "long");
+    }
+    f.step(StepKind::Turn, "long");
+    f.turn("idle", ":");
+
+    let history = f.steps.history(Scope::ThisWorkTree).unwrap();
+    assert_eq!(history.len(), 134);
+    assert!(history.is_sorted_by(|newer, older| newer.step.created_at > older.step.created_at));
+    assert_eq!(f.steps.newest(Scope::ThisWorkTree, 50).unwrap(), history[..50]);
+    let changes = f.steps.changes_of(&history[..4]).unwrap();
+    assert_eq!(Vec::from_iter(changes.iter().map(Vec::len)), [0, 0, 0, 1]);
+    assert_eq!(f.steps.last_turn().unwrap().unwrap().first, first);
+    f.undo();
+    assert_eq!(f.read("a"), "1\n");
 }
