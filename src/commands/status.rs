@@ -182,7 +182,7 @@ fn write_stores(ui: &mut Ui, recorder: &Recorder, sharing: Option<&Sharing>) -> 
         render::field(ui, "Sharing", render::sharing::arrangement(sharing))?;
     }
     let sessions = context::lane(recorder, ui).and_then(|lane| {
-        let (home, count) = (recorder.home()?, lane.filed()?.len());
+        let (home, count) = (recorder.home()?, lane.count()?);
         let chosen = if home.is_override() { " (set by BACKTRAIL_HOME)" } else { "" };
         let home = format!("{}{chosen}", ui.path(home.path()));
         Ok(match lane.path().parent().filter(|_| lane.is_pulled_in()) {

@@ -82,6 +82,12 @@ impl Lane {
         Ok(filed)
     }
 
+    /// Counts the sessions that have a header, without reading any.
+    pub fn count(&self) -> Result<usize> {
+        let has_header = |dir: &&PathBuf| Header::list(dir).is_ok_and(|all| !all.is_empty());
+        Ok(self.session_dirs()?.iter().filter(has_header).count())
+    }
+
     /// The latest readable generation of each session, most recently updated first.
     pub fn list(&self) -> Result<Listing<Record>> {
         self.find("")

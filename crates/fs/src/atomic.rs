@@ -71,9 +71,15 @@ impl AtomicFile {
 
     fn rename(self, path: &Path) -> Result<()> {
         let replaced = open_regular(path).unwrap_or_default();
-        self.0.persist(path).context("write", path)?;
-        replaced.into_iter().for_each(close_aside);
-        Ok(())
+        let Err(refused) = self.0.persist(path) else {
+            replaced.into_iter().for_each(close_aside);
+            return Ok(());
+        };
+        // Some network file systems replace no file that is open.
+        match replaced.map(drop) {
+            Some(()) => refused.file.persist(path).map(drop).context("write", path),
+            None => Err(refused).context("write", path),
+        }
     }
 
     fn holding(path: &Path, bytes: &[u8], mode: u32) -> Result<Self> {

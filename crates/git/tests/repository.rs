@@ -117,6 +117,7 @@ fn discovery_gives_gits_answer_whatever_the_layout() {
         "mv .git ../elsewhere; ln -s ../elsewhere .git",
         "rmdir sub/deep; ln -s ../../home sub/deep",
         "rm -r .git/objects",
+        "printf '%064d\\n' 1 >.git/refs/heads/main",
     ] {
         let repo = Sandbox::new().init_repo("repo");
         repo.commit_all("First");

@@ -9,9 +9,6 @@ use jiff::Timestamp;
 use crate::history::{Link, read_links};
 use crate::{Result, SavedStep, Scope, Steps};
 
-/// A turn has no more steps before so many that are not its own.
-const TURN_GAP: usize = 100;
-
 /// The newest steps, to which older ones are added on demand.
 pub(crate) struct Past<'a> {
     work_tree: Option<&'a str>,
@@ -40,16 +37,19 @@ impl Past<'_> {
         Ok(self.steps.get(position))
     }
 
-    /// Reads on to the first step of a turn, or to the end if it has none.
-    pub(crate) fn read_turn(&mut self, is_member: impl Fn(&Step) -> bool) -> Result<()> {
-        let (mut position, mut end) = (0, usize::MAX);
-        while (position < end || position < self.steps.len())
-            && let Some(saved) = self.get(position)?
-        {
-            position += 1;
-            if is_member(&saved.step) {
-                end = position + TURN_GAP;
+    /// Reads on until a turn is whole, which only an earlier turn of its session or the end shows.
+    ///
+    /// Any number of other sessions' steps may lie within it, and it may have several prompts.
+    pub(crate) fn read_turn(&mut self, session_id: Option<&str>, turn_id: &str) -> Result<()> {
+        let (mut position, mut is_within) = (0, false);
+        while let Some(SavedStep { step: Step { context, .. }, .. }) = self.get(position)? {
+            let is_its_session = context.session_id.as_deref() == session_id;
+            match context.turn_id.as_deref().filter(|_| is_its_session) {
+                Some(id) if id == turn_id => is_within = true,
+                Some(_) if is_within => break,
+                _ => {}
             }
+            position += 1;
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ impl Steps {
                 && context.turn_id.as_deref() == Some(turn_id)
         };
         let mut past = self.past(Scope::AllWorkTrees)?;
-        past.read_turn(is_member)?;
+        past.read_turn(Some(session_id), turn_id)?;
         past.steps.retain(|saved| is_member(&saved.step));
         Ok(past.steps)
     }

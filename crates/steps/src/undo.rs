@@ -78,9 +78,8 @@ fn same_turn(a: &Step, b: &Step) -> bool {
 impl Steps {
     /// Finds the turn that a step belongs to.
     pub fn turn_of(&self, step: &Step) -> Result<Turn> {
-        let mut past = self.past(Scope::AllWorkTrees)?;
-        past.read_turn(|other| other.id == step.id || same_turn(other, step))?;
-        Turn::find(&past.steps, step).ok_or_else(|| Error::NotInATurn { id: step.id.clone() })
+        let history = self.history(Scope::AllWorkTrees)?;
+        Turn::find(&history, step).ok_or_else(|| Error::NotInATurn { id: step.id.clone() })
     }
 
     /// The state at the end of a turn.
@@ -112,12 +111,11 @@ impl Steps {
                 Some(Action::Rewind { taken_at, whole: true, .. }) => horizon = Some(taken_at),
                 _ => {}
             }
-            let Step { context, .. } = &step;
-            let is_new = |id: &String| seen.insert((context.session_id.clone(), id.clone()));
-            if !context.turn_id.as_ref().is_some_and(is_new) {
+            let Some((_, session_id, turn_id)) = turn_key(&step) else { continue };
+            if !seen.insert((session_id.map(str::to_owned), turn_id.to_owned())) {
                 continue;
             }
-            past.read_turn(|other| same_turn(other, &step))?;
+            past.read_turn(session_id, turn_id)?;
             let mut turn = Turn::find(&past.steps, &step).expect("the step is in the history");
             if is_target && (turn.is_open || turn.last.step.id != step.id) {
                 // The rest of the turn is already gone.

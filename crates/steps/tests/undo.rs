@@ -253,3 +253,23 @@ fn a_long_turn_over_several_commits_is_found_whole_from_the_newest_step() {
     f.undo();
     assert_eq!(f.read("a"), "1\n");
 }
+
+#[test]
+fn a_turn_that_waited_beside_a_busy_session_is_found_whole() {
+    let f = Fixture::new("echo good >a");
+    f.turn("good", "touch b");
+    let first = f.step(StepKind::Prompt, "bad");
+    f.shell("echo bad >a");
+    let mut other = in_turn("busy");
+    other.session_id = Some("another".into());
+    for _ in 0..150 {
+        f.take(StepKind::Task, other.clone(), Options::default());
+    }
+    f.take(StepKind::Turn, other, Options::default());
+    let last = f.step(StepKind::Turn, "bad");
+
+    assert_eq!(f.steps.last_turn().unwrap().unwrap().first, first);
+    assert_eq!(f.steps.turn_of(&last.step).unwrap().first, first);
+    let session = first.step.context.session_id.clone().unwrap();
+    assert_eq!(f.steps.of_turn(&session, "bad").unwrap(), [last, first]);
+}

@@ -43,7 +43,9 @@ impl Repository {
         let is_reached = is_reached.map(device).collect::<BTreeSet<_>>().len() == 1;
         let is_trusted = [top, &top.join(".git"), &found.git_dir].into_iter().all(is_own);
         let config = read_capped(&found.common_dir.join("config"), MAX_CONFIG).ok()??;
-        let is_whole = found.common_dir.join("objects").is_dir();
+        // Plain settings rule out SHA-256, so a longer id means that the ref is damaged.
+        let is_whole =
+            found.format == ObjectFormat::Sha1 && found.common_dir.join("objects").is_dir();
         (is_reached && is_trusted && is_whole && is_plain(&config)).then_some((found, head))
     }
 
