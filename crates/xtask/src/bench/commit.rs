@@ -38,7 +38,7 @@ fn commit_with_git_ai(git_ai: &Path, files: usize) -> Result<Duration> {
 }
 
 /// Measures linked and unrelated commits, against those in a repository that is `unrecorded`.
-pub(super) fn commits(
+fn commits(
     project: &Project,
     player: &mut Player,
     unrecorded: &TestRepo,

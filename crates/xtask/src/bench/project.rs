@@ -34,8 +34,13 @@ pub(super) fn plain_repo(files: usize) -> TestRepo {
     }
     // Git reads again every file that is no older than its index, which would slow the baselines.
     thread::sleep(Duration::from_millis(1100));
-    // Straight into a pack, as in a clone.
-    repo.git(&["-c", "core.bigFileThreshold=1", "add", "--all"]);
+    // Straight into a pack, as in a clone. Git's time for one grows with the square of its objects.
+    for first in (0..files).step_by(50_000) {
+        let folders = (first..files.min(first + 50_000)).step_by(1000);
+        let folders: Vec<_> = folders.map(|number| format!("src/{:02}", number / 1000)).collect();
+        let add = ["-c", "core.bigFileThreshold=1", "add"].into_iter();
+        repo.git(&Vec::from_iter(add.chain(folders.iter().map(String::as_str))));
+    }
     repo.commit_all("Start");
     repo
 }

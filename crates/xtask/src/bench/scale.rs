@@ -7,11 +7,10 @@ use std::time::Duration;
 use backtrail_player::Player;
 use serde_json::json;
 
-use super::commit::{commit, commits, has_trailer};
+use super::commit::{commit, has_trailer};
 use super::meter::{self, median};
 use super::past::change;
-use super::project::{Project, file, plain_repo, run_into};
-use super::step::slowest_step;
+use super::project::{Project, file, run_into};
 use super::table::{Figure, Row, Target};
 use crate::Result;
 
@@ -34,12 +33,55 @@ const COMMANDS: [(&[&str], &str); 5] = [
     (&["search", "change"], "Change a file."),
 ];
 
+/// Plays turns and commits them. A step may miss its deadline here, so those are counted.
 pub(super) fn files(binary: &Path) -> Result<Vec<Row>> {
     let (project, mut player) = Project::start(binary, MANY_FILES)?;
-    let unrecorded = plain_repo(MANY_FILES);
-    let commits = commits(&project, &mut player, &unrecorded, MANY_FILES, Target::Ratio(1.3))?;
-    let step = slowest_step(&project, &mut player, MANY_FILES, Target::Ratio(1.0))?;
-    Ok([step].into_iter().chain(commits).collect())
+    let repo = &project.repo;
+    let git = |args: &[&str]| {
+        let cost = meter::cost(|| {
+            repo.git(args);
+            Ok(())
+        });
+        cost.map(|cost| cost.blocking)
+    };
+    let (mut times, mut cut_short) = ([const { Vec::new() }; 5], 0);
+    for round in 0..ROUNDS {
+        let (agents, users) = (file(round * MANY_FILES / ROUNDS), file(MANY_FILES - 1 - round));
+        repo.write(&users, format!("// The user's note number {round}.\n"));
+        repo.git(&["add", &users]);
+        let plain = git(&["-c", "core.hooksPath=/dev/null", "commit", "--message=Change"])?;
+        let prompt = meter::cost(|| Ok(player.prompt("Change a file.")?))?.blocking;
+        player.write(&agents, &format!("// Changed by the agent in round {round}.\n"))?;
+        let end = meter::cost(|| Ok(player.finish("It is changed.")?))?.blocking;
+        let status = git(&["status", "--porcelain", "-uall"])?;
+        let steps = project.report(&["steps", "--limit=2"])?;
+        let is_whole = [0, 1].iter().all(|at| steps[at]["partial"] == json!(false));
+        let linked = commit(repo, &agents)?;
+        assert!(!is_whole || has_trailer(repo), "the agent's work was not linked");
+        cut_short += usize::from(!is_whole);
+        times
+            .iter_mut()
+            .zip([prompt, end, status, linked, plain])
+            .for_each(|(all, it)| all.push(it));
+    }
+    project.check_health()?;
+
+    let [prompt, end, status, linked, plain] = times.map(|all| Figure::Time(median(all)));
+    let row = |work: String, measured, (against, baseline), target| Row {
+        work: format!("{work}, on 500,000 files, blocking"),
+        measured,
+        against,
+        baseline,
+        target: Target::Ratio(target),
+    };
+    let first = format!(
+        "A turn's first step, after a commit ({cut_short} of {ROUNDS} turns had a partial step)"
+    );
+    Ok(vec![
+        row(first, prompt, ("`git status`", status), 1.0),
+        row("Its last step".into(), end, ("`git status`", status), 1.0),
+        row("Its commit".into(), linked, ("`git commit`, no hooks", plain), 1.3),
+    ])
 }
 
 pub(super) fn sessions(binary: &Path) -> Result<Vec<Row>> {

@@ -42,7 +42,7 @@ fn slower_shell_hook(git_ai: &Path, files: usize) -> Result<Duration> {
     Ok(hooks.map(median).into_iter().max().expect("there are two"))
 }
 
-pub(super) fn slowest_step(
+fn slowest_step(
     project: &Project,
     player: &mut Player,
     files: usize,
